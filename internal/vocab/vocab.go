@@ -1,0 +1,113 @@
+// Package vocab gives types to the words that the API and the agent protocol carry as strings.
+package vocab
+
+// JobKind is what a job asks of a worker.
+type JobKind string
+
+// The kinds of job.
+const (
+	Implement JobKind = "implement"
+	Fix       JobKind = "fix"
+	Check     JobKind = "check"
+	Review    JobKind = "review"
+	Rereview  JobKind = "rereview"
+	Final     JobKind = "final"
+)
+
+// Writes reports whether the job's agent changes code.
+func (k JobKind) Writes() bool { return k == Implement || k == Fix }
+
+// Judges reports whether the job's agent gives a verdict on a diff.
+func (k JobKind) Judges() bool { return k == Review || k == Rereview || k == Final }
+
+// Tier is how capable a model a job deserves.
+type Tier string
+
+// The tiers, from the lowest.
+const (
+	Cheap    Tier = "cheap"
+	Standard Tier = "standard"
+	Capable  Tier = "capable"
+)
+
+// Known reports whether t is one of the tiers.
+func (t Tier) Known() bool { return t == Cheap || t == Standard || t == Capable }
+
+// Up returns the next tier, or the highest.
+func (t Tier) Up() Tier {
+	if t == Cheap {
+		return Standard
+	}
+	return Capable
+}
+
+// ReportStatus is what an implementer claims of its work.
+type ReportStatus string
+
+// The statuses of a report.
+const (
+	Done             ReportStatus = "done"
+	DoneWithConcerns ReportStatus = "done_with_concerns"
+	NeedsContext     ReportStatus = "needs_context"
+	Blocked          ReportStatus = "blocked"
+	InProgress       ReportStatus = "in_progress"
+)
+
+// Severity is how much a finding matters.
+type Severity string
+
+// The severities of a finding.
+const (
+	Critical  Severity = "critical"
+	Important Severity = "important"
+	Minor     Severity = "minor"
+)
+
+// Serious reports whether a finding of this severity starts a fix round.
+func (s Severity) Serious() bool { return s == Critical || s == Important }
+
+// RunState is where a run stands.
+type RunState string
+
+// The states of a run.
+const (
+	RunRunning RunState = "running"
+	RunPaused  RunState = "paused"
+	RunWaiting RunState = "waiting"
+	RunSuccess RunState = "success"
+	RunPartial RunState = "partial"
+	RunError   RunState = "error"
+)
+
+// Ended reports whether the run has a result.
+func (s RunState) Ended() bool { return s == RunSuccess || s == RunPartial || s == RunError }
+
+// Live reports whether the run takes work as soon as it has any.
+func (s RunState) Live() bool { return s == RunRunning || s == RunWaiting }
+
+// ErrorCode says why a run did not succeed.
+type ErrorCode string
+
+// The codes of a run's error.
+const (
+	CodeBlocked          ErrorCode = "blocked"
+	CodeRetriesExhausted ErrorCode = "retries_exhausted"
+	CodeRedBase          ErrorCode = "red_base"
+	CodeFinalReview      ErrorCode = "final_review_failed"
+	CodeTimeout          ErrorCode = "timeout"
+	CodeCancelled        ErrorCode = "cancelled"
+	CodeWaiting          ErrorCode = "waiting"
+	CodeUnfinished       ErrorCode = "unfinished"
+	CodeInvalidInput     ErrorCode = "invalid_input"
+	CodeFailed           ErrorCode = "failed"
+)
+
+// Origin is where a run's task came from.
+type Origin string
+
+// The origins of a task.
+const (
+	FromPlan   Origin = "plan"
+	FromFinal  Origin = "final"
+	FromUpdate Origin = "update"
+)
