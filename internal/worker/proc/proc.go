@@ -1,0 +1,127 @@
+// Package proc runs one child process and ends everything that it started.
+package proc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// The limits that a command can run into.
+var (
+	ErrTimeout = errors.New("timed out")
+	ErrIdle    = errors.New("printed nothing")
+)
+
+// ErrStart marks a program that could not be started.
+var ErrStart = errors.New("cannot start")
+
+// Command is a program to run.
+type Command struct {
+	Argv []string
+	Dir  string
+	// Env is the complete environment. Run adds only PWD and the mark of the tree.
+	Env []string
+	// Stdin need not be read by the program. Nil means empty.
+	Stdin io.Reader
+	// Stdout and Stderr may be the same writer, which keeps their order, or nil.
+	// Their errors are ignored, and they are not written to after Run returns.
+	Stdout, Stderr io.Writer
+	// Timeout limits the whole run, and IdleTimeout the time with no output. Zero means no limit.
+	Timeout, IdleTimeout time.Duration
+	// Owner marks the whole tree, so that Reap can find it.
+	Owner string
+}
+
+// Shell returns the arguments that run script.
+func Shell(script string) []string { return []string{"sh", "-c", script} }
+
+// Run runs c and then ends whatever it left running, also in other sessions.
+//
+// A non-zero exit is no error, and death by a signal is 128 plus its number.
+// With an error the code is -1, and the error wraps ErrTimeout, ErrIdle,
+// ErrStart or the context's cause.
+func Run(ctx context.Context, c Command) (exitCode int, err error) {
+	if ctx.Err() != nil {
+		return -1, context.Cause(ctx)
+	}
+	if len(c.Argv) == 0 {
+		return -1, fmt.Errorf("%w: the command is empty", ErrStart)
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	limit := newAlarm(c.Timeout, func() { stop(fmt.Errorf("%w after %s", ErrTimeout, c.Timeout)) })
+	defer limit.stop()
+	idle := newAlarm(c.IdleTimeout, func() { stop(fmt.Errorf("%w for %s", ErrIdle, c.IdleTimeout)) })
+	defer idle.stop()
+
+	mark := newMark(c.Owner)
+	cmd := exec.Command(c.Argv[0], c.Argv[1:]...)
+	cmd.Dir = c.Dir
+	cmd.Env = childEnviron(c, mark)
+	cmd.SysProcAttr = childAttributes()
+
+	// Linux kills the child when the thread that started it ends, so hold on to this one.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	var streams pipes
+	defer streams.close()
+	if err := streams.start(cmd, c, idle.reset); err != nil {
+		return -1, fmt.Errorf("%w %s: %w", ErrStart, c.Argv[0], err)
+	}
+	family := newTree(mark, cmd.Process.Pid)
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+
+	select {
+	case err := <-exited:
+		if cmd.ProcessState == nil {
+			return -1, errors.Join(err, family.end())
+		}
+		if err := family.end(); err != nil {
+			return -1, err
+		}
+		return statusOf(cmd.ProcessState), nil
+	case <-ctx.Done():
+		return -1, errors.Join(context.Cause(ctx), family.end())
+	}
+}
+
+func statusOf(state *os.ProcessState) int {
+	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+// alarm is a timer that never rings when its period is zero.
+type alarm struct {
+	timer  *time.Timer
+	period time.Duration
+}
+
+func newAlarm(period time.Duration, ring func()) alarm {
+	if period <= 0 {
+		return alarm{}
+	}
+	return alarm{time.AfterFunc(period, ring), period}
+}
+
+func (a alarm) reset() {
+	if a.timer != nil {
+		a.timer.Reset(a.period)
+	}
+}
+
+func (a alarm) stop() {
+	if a.timer != nil {
+		a.timer.Stop()
+	}
+}

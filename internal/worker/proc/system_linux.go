@@ -1,0 +1,118 @@
+package proc
+
+import (
+	"bytes"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// childAttributes puts the child in a session of its own, where Ctrl-C does not
+// reach it and a prompt on the terminal fails instead of hanging.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+}
+
+// processes lists the live processes. A daemon can fork and exit between the
+// listing and the look at it, so the listing is repeated when one has gone.
+func processes() ([]process, error) {
+	const maxListings = 5
+	var all []process
+	seen := map[int]bool{}
+	for range maxListings {
+		pids, err := listPids()
+		if err != nil {
+			return nil, err
+		}
+		complete := true
+		for _, pid := range pids {
+			if seen[pid] {
+				continue
+			}
+			seen[pid] = true
+			if s := readStat(pid); s.alive() {
+				all = append(all, process{identity{pid, s.number(statStarted)}, int(s.number(statParent)), int(s.number(statSession))})
+			} else {
+				complete = false
+			}
+		}
+		if complete {
+			break
+		}
+	}
+	return all, nil
+}
+
+func listPids() ([]int, error) {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	names, err := dir.Readdirnames(0)
+	var pids []int
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+func startTime(pid int) uint64 { return readStat(pid).number(statStarted) }
+
+// environOf returns the environment that a process started with, if it may be read.
+func environOf(pid int) []string {
+	const maxTries = 200
+	for range maxTries {
+		data, err := os.ReadFile(procFile(pid, "environ"))
+		if err != nil {
+			return nil
+		}
+		if len(data) > 0 {
+			return strings.Split(string(data), "\x00")
+		}
+		// It also reads as empty in the middle of an exec, which sets the code's address last.
+		s := readStat(pid)
+		if !s.alive() || s.number(statMemory) == 0 || s.number(statCode) != 0 && s.number(statEnvStart) == s.number(statEnvEnd) {
+			return nil
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// Fields of /proc/PID/stat, numbered as in proc(5).
+const (
+	statState    = 3
+	statParent   = 4
+	statSession  = 6
+	statStarted  = 22
+	statMemory   = 23
+	statCode     = 26
+	statEnvStart = 50
+	statEnvEnd   = 51
+)
+
+// stat holds the fields from statState on. It is empty when the process has gone.
+type stat []string
+
+func readStat(pid int) stat {
+	data, _ := os.ReadFile(procFile(pid, "stat"))
+	// The program's name comes before, in brackets, and may hold anything.
+	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+}
+
+func (s stat) alive() bool { return len(s) > 0 && s[0] != "Z" && s[0] != "X" }
+
+func (s stat) number(field int) uint64 {
+	if field-statState >= len(s) {
+		return 0
+	}
+	n, _ := strconv.ParseUint(s[field-statState], 10, 64)
+	return n
+}

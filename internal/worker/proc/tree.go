@@ -1,0 +1,119 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// grace is the time between SIGTERM and SIGKILL, and the time that SIGKILL gets to work.
+const grace = 2 * time.Second
+
+// Reap ends whatever is left of the commands that were run with this Owner, by
+// this process or by one that was killed. An empty owner has none.
+func Reap(owner string) error {
+	if owner == "" {
+		return nil
+	}
+	return (&tree{mark: ownerMark(owner)}).end()
+}
+
+// identity tells a process from a later one with the same id.
+type identity struct {
+	pid int
+	// started is in the system's own unit.
+	started uint64
+}
+
+// process is one live process of the system.
+type process struct {
+	identity
+	parent, session int
+}
+
+// tree is a command and everything that it started: the processes that carry
+// its mark, their children, and the sessions that they lead.
+type tree struct {
+	mark string
+	// root is the command, when it is known. Nothing older can belong to the tree.
+	root identity
+	// members are remembered, because a child cannot be traced once its parent has died.
+	members []process
+}
+
+// newTree must be called before the command is waited for.
+func newTree(mark string, pid int) *tree {
+	return &tree{mark: mark, root: identity{pid, startTime(pid)}}
+}
+
+// end asks every member to stop, kills those that have not after the grace
+// period, and returns as soon as none is left.
+func (t *tree) end() error {
+	asked := map[identity]bool{}
+	began := time.Now()
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		all, err := processes()
+		if err != nil {
+			return fmt.Errorf("list processes: %w", err)
+		}
+		t.members = t.find(all, t.marked)
+		if len(t.members) == 0 {
+			return nil
+		}
+		waited := time.Since(began)
+		if waited > 2*grace {
+			return fmt.Errorf("process %d survives SIGKILL: end it yourself", t.members[0].pid)
+		}
+		// A signal fails only when the process has gone, or is another user's.
+		for _, p := range t.members {
+			if waited > grace {
+				_ = syscall.Kill(p.pid, syscall.SIGKILL)
+			} else if !asked[p.identity] {
+				asked[p.identity] = true
+				_ = syscall.Kill(p.pid, syscall.SIGTERM)
+			}
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (t *tree) marked(p process) bool {
+	return slices.ContainsFunc(environOf(p.pid), func(variable string) bool { return strings.HasPrefix(variable, t.mark) })
+}
+
+// find picks the members of the tree out of all processes.
+func (t *tree) find(all []process, marked func(process) bool) []process {
+	known := map[identity]bool{}
+	for _, p := range t.members {
+		known[p.identity] = true
+	}
+	var members []process
+	found := map[int]bool{}
+	add := func(p process) {
+		if !found[p.pid] {
+			found[p.pid] = true
+			members = append(members, p)
+		}
+	}
+	followers := map[int][]process{}
+	self := os.Getpid()
+	for _, p := range all {
+		if p.pid == self || p.started < t.root.started {
+			continue
+		}
+		followers[p.parent] = append(followers[p.parent], p)
+		followers[p.session] = append(followers[p.session], p)
+		if known[p.identity] || t.root.pid != 0 && p.session == t.root.pid || marked(p) {
+			add(p)
+		}
+	}
+	for i := 0; i < len(members); i++ {
+		for _, p := range followers[members[i].pid] {
+			add(p)
+		}
+	}
+	return members
+}
