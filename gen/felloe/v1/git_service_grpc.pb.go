@@ -114,7 +114,7 @@ func (c *gitServiceClient) Diff(ctx context.Context, in *DiffRequest, opts ...gr
 type GitService_DiffClient = grpc.ServerStreamingClient[DiffResponse]
 
 // GitServiceServer is the server API for GitService service.
-// All implementations must embed UnimplementedGitServiceServer
+// All implementations should embed UnimplementedGitServiceServer
 // for forward compatibility.
 //
 // GitService moves git objects to and from the hub's bare copy of a project.
@@ -130,10 +130,9 @@ type GitServiceServer interface {
 	Fetch(*FetchRequest, grpc.ServerStreamingServer[FetchResponse]) error
 	// Diff streams the difference between two commits as a unified diff.
 	Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error
-	mustEmbedUnimplementedGitServiceServer()
 }
 
-// UnimplementedGitServiceServer must be embedded to have
+// UnimplementedGitServiceServer should be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
@@ -152,8 +151,7 @@ func (UnimplementedGitServiceServer) Fetch(*FetchRequest, grpc.ServerStreamingSe
 func (UnimplementedGitServiceServer) Diff(*DiffRequest, grpc.ServerStreamingServer[DiffResponse]) error {
 	return status.Error(codes.Unimplemented, "method Diff not implemented")
 }
-func (UnimplementedGitServiceServer) mustEmbedUnimplementedGitServiceServer() {}
-func (UnimplementedGitServiceServer) testEmbeddedByValue()                    {}
+func (UnimplementedGitServiceServer) testEmbeddedByValue() {}
 
 // UnsafeGitServiceServer may be embedded to opt out of forward compatibility for this service.
 // Use of this interface is not recommended, as added methods to GitServiceServer will

@@ -260,6 +260,185 @@ func (x *StartRunResponse) GetAfterSeq() uint64 {
 	return 0
 }
 
+// SolveRequest is a blueprint to carry out. Its JSON form is what "hub solve" reads.
+type SolveRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Blueprint *Blueprint             `protobuf:"bytes,1,opt,name=blueprint,proto3" json:"blueprint,omitempty"`
+	Context   *BlueprintContext      `protobuf:"bytes,2,opt,name=context,proto3" json:"context,omitempty"`
+	Options   *BlueprintOptions      `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	// The rest is as in StartRunRequest; "hub solve" fills it in from the
+	// repository and its flags. The blueprint's path is relative to base's root.
+	Project string `protobuf:"bytes,4,opt,name=project,proto3" json:"project,omitempty"`
+	Base    string `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	Branch  string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The options win over these, and boxes are never ticked.
+	Settings      *RunSettings `protobuf:"bytes,7,opt,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SolveRequest) Reset() {
+	*x = SolveRequest{}
+	mi := &file_felloe_v1_run_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SolveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SolveRequest) ProtoMessage() {}
+
+func (x *SolveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_run_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SolveRequest.ProtoReflect.Descriptor instead.
+func (*SolveRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SolveRequest) GetBlueprint() *Blueprint {
+	if x != nil {
+		return x.Blueprint
+	}
+	return nil
+}
+
+func (x *SolveRequest) GetContext() *BlueprintContext {
+	if x != nil {
+		return x.Context
+	}
+	return nil
+}
+
+func (x *SolveRequest) GetOptions() *BlueprintOptions {
+	if x != nil {
+		return x.Options
+	}
+	return nil
+}
+
+func (x *SolveRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *SolveRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *SolveRequest) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *SolveRequest) GetSettings() *RunSettings {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+// SolveResponse is a progress report, or the result.
+type SolveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Message:
+	//
+	//	*SolveResponse_Progress
+	//	*SolveResponse_Result
+	Message       isSolveResponse_Message `protobuf_oneof:"message"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SolveResponse) Reset() {
+	*x = SolveResponse{}
+	mi := &file_felloe_v1_run_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SolveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SolveResponse) ProtoMessage() {}
+
+func (x *SolveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_run_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SolveResponse.ProtoReflect.Descriptor instead.
+func (*SolveResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SolveResponse) GetMessage() isSolveResponse_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *SolveResponse) GetProgress() *RunProgress {
+	if x != nil {
+		if x, ok := x.Message.(*SolveResponse_Progress); ok {
+			return x.Progress
+		}
+	}
+	return nil
+}
+
+func (x *SolveResponse) GetResult() *RunResult {
+	if x != nil {
+		if x, ok := x.Message.(*SolveResponse_Result); ok {
+			return x.Result
+		}
+	}
+	return nil
+}
+
+type isSolveResponse_Message interface {
+	isSolveResponse_Message()
+}
+
+type SolveResponse_Progress struct {
+	Progress *RunProgress `protobuf:"bytes,1,opt,name=progress,proto3,oneof"`
+}
+
+type SolveResponse_Result struct {
+	Result *RunResult `protobuf:"bytes,2,opt,name=result,proto3,oneof"`
+}
+
+func (*SolveResponse_Progress) isSolveResponse_Message() {}
+
+func (*SolveResponse_Result) isSolveResponse_Message() {}
+
 // GetRunRequest names a run.
 type GetRunRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -270,7 +449,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[3]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +461,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[3]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +474,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetRunRequest) GetRunId() string {
@@ -319,7 +498,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[4]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +510,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[4]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +523,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetRunResponse) GetRun() *Run {
@@ -390,7 +569,7 @@ type ListRunsRequest struct {
 
 func (x *ListRunsRequest) Reset() {
 	*x = ListRunsRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[5]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +581,7 @@ func (x *ListRunsRequest) String() string {
 func (*ListRunsRequest) ProtoMessage() {}
 
 func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[5]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +594,7 @@ func (x *ListRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsRequest.ProtoReflect.Descriptor instead.
 func (*ListRunsRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListRunsRequest) GetProject() string {
@@ -458,7 +637,7 @@ type ListRunsResponse struct {
 
 func (x *ListRunsResponse) Reset() {
 	*x = ListRunsResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[6]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +649,7 @@ func (x *ListRunsResponse) String() string {
 func (*ListRunsResponse) ProtoMessage() {}
 
 func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[6]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +662,7 @@ func (x *ListRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRunsResponse.ProtoReflect.Descriptor instead.
 func (*ListRunsResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{6}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListRunsResponse) GetRuns() []*Run {
@@ -510,7 +689,7 @@ type GetPlanRequest struct {
 
 func (x *GetPlanRequest) Reset() {
 	*x = GetPlanRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[7]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +701,7 @@ func (x *GetPlanRequest) String() string {
 func (*GetPlanRequest) ProtoMessage() {}
 
 func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[7]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +714,7 @@ func (x *GetPlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanRequest.ProtoReflect.Descriptor instead.
 func (*GetPlanRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetPlanRequest) GetRunId() string {
@@ -555,7 +734,7 @@ type GetPlanResponse struct {
 
 func (x *GetPlanResponse) Reset() {
 	*x = GetPlanResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[8]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +746,7 @@ func (x *GetPlanResponse) String() string {
 func (*GetPlanResponse) ProtoMessage() {}
 
 func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[8]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +759,7 @@ func (x *GetPlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPlanResponse.ProtoReflect.Descriptor instead.
 func (*GetPlanResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{8}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetPlanResponse) GetPlan() *Plan {
@@ -600,7 +779,7 @@ type GetResultRequest struct {
 
 func (x *GetResultRequest) Reset() {
 	*x = GetResultRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[9]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +791,7 @@ func (x *GetResultRequest) String() string {
 func (*GetResultRequest) ProtoMessage() {}
 
 func (x *GetResultRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[9]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +804,7 @@ func (x *GetResultRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetResultRequest.ProtoReflect.Descriptor instead.
 func (*GetResultRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{9}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetResultRequest) GetRunId() string {
@@ -645,7 +824,7 @@ type GetResultResponse struct {
 
 func (x *GetResultResponse) Reset() {
 	*x = GetResultResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[10]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +836,7 @@ func (x *GetResultResponse) String() string {
 func (*GetResultResponse) ProtoMessage() {}
 
 func (x *GetResultResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[10]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +849,7 @@ func (x *GetResultResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetResultResponse.ProtoReflect.Descriptor instead.
 func (*GetResultResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{10}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetResultResponse) GetResult() *RunResult {
@@ -691,7 +870,7 @@ type PauseRunRequest struct {
 
 func (x *PauseRunRequest) Reset() {
 	*x = PauseRunRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[11]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +882,7 @@ func (x *PauseRunRequest) String() string {
 func (*PauseRunRequest) ProtoMessage() {}
 
 func (x *PauseRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[11]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +895,7 @@ func (x *PauseRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRunRequest.ProtoReflect.Descriptor instead.
 func (*PauseRunRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{11}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PauseRunRequest) GetRequestId() string {
@@ -743,7 +922,7 @@ type PauseRunResponse struct {
 
 func (x *PauseRunResponse) Reset() {
 	*x = PauseRunResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[12]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +934,7 @@ func (x *PauseRunResponse) String() string {
 func (*PauseRunResponse) ProtoMessage() {}
 
 func (x *PauseRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[12]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +947,7 @@ func (x *PauseRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRunResponse.ProtoReflect.Descriptor instead.
 func (*PauseRunResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PauseRunResponse) GetRun() *Run {
@@ -789,7 +968,7 @@ type ResumeRunRequest struct {
 
 func (x *ResumeRunRequest) Reset() {
 	*x = ResumeRunRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[13]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +980,7 @@ func (x *ResumeRunRequest) String() string {
 func (*ResumeRunRequest) ProtoMessage() {}
 
 func (x *ResumeRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[13]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +993,7 @@ func (x *ResumeRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRunRequest.ProtoReflect.Descriptor instead.
 func (*ResumeRunRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{13}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResumeRunRequest) GetRequestId() string {
@@ -841,7 +1020,7 @@ type ResumeRunResponse struct {
 
 func (x *ResumeRunResponse) Reset() {
 	*x = ResumeRunResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[14]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1032,7 @@ func (x *ResumeRunResponse) String() string {
 func (*ResumeRunResponse) ProtoMessage() {}
 
 func (x *ResumeRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[14]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1045,7 @@ func (x *ResumeRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeRunResponse.ProtoReflect.Descriptor instead.
 func (*ResumeRunResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{14}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResumeRunResponse) GetRun() *Run {
@@ -888,7 +1067,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[15]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +1079,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[15]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +1092,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{15}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CancelRunRequest) GetRequestId() string {
@@ -947,7 +1126,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[16]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1138,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[16]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1151,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{16}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CancelRunResponse) GetRun() *Run {
@@ -997,7 +1176,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[17]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1188,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[17]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1201,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{17}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchEventsRequest) GetRunId() string {
@@ -1065,7 +1244,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[18]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1256,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[18]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1269,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{18}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchEventsResponse) GetEvents() []*Event {
@@ -1122,7 +1301,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[19]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1313,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[19]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1326,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{19}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReadLogRequest) GetRunId() string {
@@ -1188,7 +1367,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[20]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1379,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[20]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1392,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{20}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLogResponse) GetData() []byte {
@@ -1227,7 +1406,7 @@ var File_felloe_v1_run_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bfelloe/v1/run_service.proto\x12\tfelloe.v1\x1a\x15felloe/v1/event.proto\x1a\x13felloe/v1/job.proto\x1a\x14felloe/v1/plan.proto\x1a\x16felloe/v1/result.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\"\xee\x02\n" +
+	"\x1bfelloe/v1/run_service.proto\x12\tfelloe.v1\x1a\x19felloe/v1/blueprint.proto\x1a\x15felloe/v1/event.proto\x1a\x13felloe/v1/job.proto\x1a\x14felloe/v1/plan.proto\x1a\x16felloe/v1/result.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\"\xee\x02\n" +
 	"\x0fStartRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
@@ -1247,7 +1426,19 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\x10StartRunResponse\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.felloe.v1.RunR\x03run\x12\x18\n" +
 	"\aresumed\x18\x02 \x01(\bR\aresumed\x12\x1b\n" +
-	"\tafter_seq\x18\x03 \x01(\x04R\bafterSeq\"&\n" +
+	"\tafter_seq\x18\x03 \x01(\x04R\bafterSeq\"\xaa\x02\n" +
+	"\fSolveRequest\x122\n" +
+	"\tblueprint\x18\x01 \x01(\v2\x14.felloe.v1.BlueprintR\tblueprint\x125\n" +
+	"\acontext\x18\x02 \x01(\v2\x1b.felloe.v1.BlueprintContextR\acontext\x125\n" +
+	"\aoptions\x18\x03 \x01(\v2\x1b.felloe.v1.BlueprintOptionsR\aoptions\x12\x18\n" +
+	"\aproject\x18\x04 \x01(\tR\aproject\x12\x12\n" +
+	"\x04base\x18\x05 \x01(\tR\x04base\x12\x16\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x122\n" +
+	"\bsettings\x18\a \x01(\v2\x16.felloe.v1.RunSettingsR\bsettings\"\x80\x01\n" +
+	"\rSolveResponse\x124\n" +
+	"\bprogress\x18\x01 \x01(\v2\x16.felloe.v1.RunProgressH\x00R\bprogress\x12.\n" +
+	"\x06result\x18\x02 \x01(\v2\x14.felloe.v1.RunResultH\x00R\x06resultB\t\n" +
+	"\amessage\"&\n" +
 	"\rGetRunRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\xa6\x01\n" +
 	"\x0eGetRunResponse\x12 \n" +
@@ -1305,10 +1496,11 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06follow\x18\x04 \x01(\bR\x06follow\"%\n" +
 	"\x0fReadLogResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xc8\x05\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\x86\x06\n" +
 	"\n" +
 	"RunService\x12C\n" +
-	"\bStartRun\x12\x1a.felloe.v1.StartRunRequest\x1a\x1b.felloe.v1.StartRunResponse\x12=\n" +
+	"\bStartRun\x12\x1a.felloe.v1.StartRunRequest\x1a\x1b.felloe.v1.StartRunResponse\x12<\n" +
+	"\x05Solve\x12\x17.felloe.v1.SolveRequest\x1a\x18.felloe.v1.SolveResponse0\x01\x12=\n" +
 	"\x06GetRun\x12\x18.felloe.v1.GetRunRequest\x1a\x19.felloe.v1.GetRunResponse\x12C\n" +
 	"\bListRuns\x12\x1a.felloe.v1.ListRunsRequest\x1a\x1b.felloe.v1.ListRunsResponse\x12@\n" +
 	"\aGetPlan\x12\x19.felloe.v1.GetPlanRequest\x1a\x1a.felloe.v1.GetPlanResponse\x12F\n" +
@@ -1331,78 +1523,91 @@ func file_felloe_v1_run_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_run_service_proto_rawDescData
 }
 
-var file_felloe_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_felloe_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_felloe_v1_run_service_proto_goTypes = []any{
 	(*StartRunRequest)(nil),     // 0: felloe.v1.StartRunRequest
 	(*PriorLedger)(nil),         // 1: felloe.v1.PriorLedger
 	(*StartRunResponse)(nil),    // 2: felloe.v1.StartRunResponse
-	(*GetRunRequest)(nil),       // 3: felloe.v1.GetRunRequest
-	(*GetRunResponse)(nil),      // 4: felloe.v1.GetRunResponse
-	(*ListRunsRequest)(nil),     // 5: felloe.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),    // 6: felloe.v1.ListRunsResponse
-	(*GetPlanRequest)(nil),      // 7: felloe.v1.GetPlanRequest
-	(*GetPlanResponse)(nil),     // 8: felloe.v1.GetPlanResponse
-	(*GetResultRequest)(nil),    // 9: felloe.v1.GetResultRequest
-	(*GetResultResponse)(nil),   // 10: felloe.v1.GetResultResponse
-	(*PauseRunRequest)(nil),     // 11: felloe.v1.PauseRunRequest
-	(*PauseRunResponse)(nil),    // 12: felloe.v1.PauseRunResponse
-	(*ResumeRunRequest)(nil),    // 13: felloe.v1.ResumeRunRequest
-	(*ResumeRunResponse)(nil),   // 14: felloe.v1.ResumeRunResponse
-	(*CancelRunRequest)(nil),    // 15: felloe.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),   // 16: felloe.v1.CancelRunResponse
-	(*WatchEventsRequest)(nil),  // 17: felloe.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil), // 18: felloe.v1.WatchEventsResponse
-	(*ReadLogRequest)(nil),      // 19: felloe.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),     // 20: felloe.v1.ReadLogResponse
-	(*Plan)(nil),                // 21: felloe.v1.Plan
-	(*RunSettings)(nil),         // 22: felloe.v1.RunSettings
-	(*Run)(nil),                 // 23: felloe.v1.Run
-	(*Job)(nil),                 // 24: felloe.v1.Job
-	(*RunProgress)(nil),         // 25: felloe.v1.RunProgress
-	(*RunResult)(nil),           // 26: felloe.v1.RunResult
-	(*Event)(nil),               // 27: felloe.v1.Event
+	(*SolveRequest)(nil),        // 3: felloe.v1.SolveRequest
+	(*SolveResponse)(nil),       // 4: felloe.v1.SolveResponse
+	(*GetRunRequest)(nil),       // 5: felloe.v1.GetRunRequest
+	(*GetRunResponse)(nil),      // 6: felloe.v1.GetRunResponse
+	(*ListRunsRequest)(nil),     // 7: felloe.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),    // 8: felloe.v1.ListRunsResponse
+	(*GetPlanRequest)(nil),      // 9: felloe.v1.GetPlanRequest
+	(*GetPlanResponse)(nil),     // 10: felloe.v1.GetPlanResponse
+	(*GetResultRequest)(nil),    // 11: felloe.v1.GetResultRequest
+	(*GetResultResponse)(nil),   // 12: felloe.v1.GetResultResponse
+	(*PauseRunRequest)(nil),     // 13: felloe.v1.PauseRunRequest
+	(*PauseRunResponse)(nil),    // 14: felloe.v1.PauseRunResponse
+	(*ResumeRunRequest)(nil),    // 15: felloe.v1.ResumeRunRequest
+	(*ResumeRunResponse)(nil),   // 16: felloe.v1.ResumeRunResponse
+	(*CancelRunRequest)(nil),    // 17: felloe.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),   // 18: felloe.v1.CancelRunResponse
+	(*WatchEventsRequest)(nil),  // 19: felloe.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil), // 20: felloe.v1.WatchEventsResponse
+	(*ReadLogRequest)(nil),      // 21: felloe.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),     // 22: felloe.v1.ReadLogResponse
+	(*Plan)(nil),                // 23: felloe.v1.Plan
+	(*RunSettings)(nil),         // 24: felloe.v1.RunSettings
+	(*Run)(nil),                 // 25: felloe.v1.Run
+	(*Blueprint)(nil),           // 26: felloe.v1.Blueprint
+	(*BlueprintContext)(nil),    // 27: felloe.v1.BlueprintContext
+	(*BlueprintOptions)(nil),    // 28: felloe.v1.BlueprintOptions
+	(*RunProgress)(nil),         // 29: felloe.v1.RunProgress
+	(*RunResult)(nil),           // 30: felloe.v1.RunResult
+	(*Job)(nil),                 // 31: felloe.v1.Job
+	(*Event)(nil),               // 32: felloe.v1.Event
 }
 var file_felloe_v1_run_service_proto_depIdxs = []int32{
-	21, // 0: felloe.v1.StartRunRequest.plan:type_name -> felloe.v1.Plan
-	22, // 1: felloe.v1.StartRunRequest.settings:type_name -> felloe.v1.RunSettings
+	23, // 0: felloe.v1.StartRunRequest.plan:type_name -> felloe.v1.Plan
+	24, // 1: felloe.v1.StartRunRequest.settings:type_name -> felloe.v1.RunSettings
 	1,  // 2: felloe.v1.StartRunRequest.prior_ledger:type_name -> felloe.v1.PriorLedger
-	23, // 3: felloe.v1.StartRunResponse.run:type_name -> felloe.v1.Run
-	23, // 4: felloe.v1.GetRunResponse.run:type_name -> felloe.v1.Run
-	24, // 5: felloe.v1.GetRunResponse.jobs:type_name -> felloe.v1.Job
-	25, // 6: felloe.v1.GetRunResponse.progress:type_name -> felloe.v1.RunProgress
-	23, // 7: felloe.v1.ListRunsResponse.runs:type_name -> felloe.v1.Run
-	21, // 8: felloe.v1.GetPlanResponse.plan:type_name -> felloe.v1.Plan
-	26, // 9: felloe.v1.GetResultResponse.result:type_name -> felloe.v1.RunResult
-	23, // 10: felloe.v1.PauseRunResponse.run:type_name -> felloe.v1.Run
-	23, // 11: felloe.v1.ResumeRunResponse.run:type_name -> felloe.v1.Run
-	23, // 12: felloe.v1.CancelRunResponse.run:type_name -> felloe.v1.Run
-	27, // 13: felloe.v1.WatchEventsResponse.events:type_name -> felloe.v1.Event
-	23, // 14: felloe.v1.WatchEventsResponse.run:type_name -> felloe.v1.Run
-	0,  // 15: felloe.v1.RunService.StartRun:input_type -> felloe.v1.StartRunRequest
-	3,  // 16: felloe.v1.RunService.GetRun:input_type -> felloe.v1.GetRunRequest
-	5,  // 17: felloe.v1.RunService.ListRuns:input_type -> felloe.v1.ListRunsRequest
-	7,  // 18: felloe.v1.RunService.GetPlan:input_type -> felloe.v1.GetPlanRequest
-	9,  // 19: felloe.v1.RunService.GetResult:input_type -> felloe.v1.GetResultRequest
-	11, // 20: felloe.v1.RunService.PauseRun:input_type -> felloe.v1.PauseRunRequest
-	13, // 21: felloe.v1.RunService.ResumeRun:input_type -> felloe.v1.ResumeRunRequest
-	15, // 22: felloe.v1.RunService.CancelRun:input_type -> felloe.v1.CancelRunRequest
-	17, // 23: felloe.v1.RunService.WatchEvents:input_type -> felloe.v1.WatchEventsRequest
-	19, // 24: felloe.v1.RunService.ReadLog:input_type -> felloe.v1.ReadLogRequest
-	2,  // 25: felloe.v1.RunService.StartRun:output_type -> felloe.v1.StartRunResponse
-	4,  // 26: felloe.v1.RunService.GetRun:output_type -> felloe.v1.GetRunResponse
-	6,  // 27: felloe.v1.RunService.ListRuns:output_type -> felloe.v1.ListRunsResponse
-	8,  // 28: felloe.v1.RunService.GetPlan:output_type -> felloe.v1.GetPlanResponse
-	10, // 29: felloe.v1.RunService.GetResult:output_type -> felloe.v1.GetResultResponse
-	12, // 30: felloe.v1.RunService.PauseRun:output_type -> felloe.v1.PauseRunResponse
-	14, // 31: felloe.v1.RunService.ResumeRun:output_type -> felloe.v1.ResumeRunResponse
-	16, // 32: felloe.v1.RunService.CancelRun:output_type -> felloe.v1.CancelRunResponse
-	18, // 33: felloe.v1.RunService.WatchEvents:output_type -> felloe.v1.WatchEventsResponse
-	20, // 34: felloe.v1.RunService.ReadLog:output_type -> felloe.v1.ReadLogResponse
-	25, // [25:35] is the sub-list for method output_type
-	15, // [15:25] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	25, // 3: felloe.v1.StartRunResponse.run:type_name -> felloe.v1.Run
+	26, // 4: felloe.v1.SolveRequest.blueprint:type_name -> felloe.v1.Blueprint
+	27, // 5: felloe.v1.SolveRequest.context:type_name -> felloe.v1.BlueprintContext
+	28, // 6: felloe.v1.SolveRequest.options:type_name -> felloe.v1.BlueprintOptions
+	24, // 7: felloe.v1.SolveRequest.settings:type_name -> felloe.v1.RunSettings
+	29, // 8: felloe.v1.SolveResponse.progress:type_name -> felloe.v1.RunProgress
+	30, // 9: felloe.v1.SolveResponse.result:type_name -> felloe.v1.RunResult
+	25, // 10: felloe.v1.GetRunResponse.run:type_name -> felloe.v1.Run
+	31, // 11: felloe.v1.GetRunResponse.jobs:type_name -> felloe.v1.Job
+	29, // 12: felloe.v1.GetRunResponse.progress:type_name -> felloe.v1.RunProgress
+	25, // 13: felloe.v1.ListRunsResponse.runs:type_name -> felloe.v1.Run
+	23, // 14: felloe.v1.GetPlanResponse.plan:type_name -> felloe.v1.Plan
+	30, // 15: felloe.v1.GetResultResponse.result:type_name -> felloe.v1.RunResult
+	25, // 16: felloe.v1.PauseRunResponse.run:type_name -> felloe.v1.Run
+	25, // 17: felloe.v1.ResumeRunResponse.run:type_name -> felloe.v1.Run
+	25, // 18: felloe.v1.CancelRunResponse.run:type_name -> felloe.v1.Run
+	32, // 19: felloe.v1.WatchEventsResponse.events:type_name -> felloe.v1.Event
+	25, // 20: felloe.v1.WatchEventsResponse.run:type_name -> felloe.v1.Run
+	0,  // 21: felloe.v1.RunService.StartRun:input_type -> felloe.v1.StartRunRequest
+	3,  // 22: felloe.v1.RunService.Solve:input_type -> felloe.v1.SolveRequest
+	5,  // 23: felloe.v1.RunService.GetRun:input_type -> felloe.v1.GetRunRequest
+	7,  // 24: felloe.v1.RunService.ListRuns:input_type -> felloe.v1.ListRunsRequest
+	9,  // 25: felloe.v1.RunService.GetPlan:input_type -> felloe.v1.GetPlanRequest
+	11, // 26: felloe.v1.RunService.GetResult:input_type -> felloe.v1.GetResultRequest
+	13, // 27: felloe.v1.RunService.PauseRun:input_type -> felloe.v1.PauseRunRequest
+	15, // 28: felloe.v1.RunService.ResumeRun:input_type -> felloe.v1.ResumeRunRequest
+	17, // 29: felloe.v1.RunService.CancelRun:input_type -> felloe.v1.CancelRunRequest
+	19, // 30: felloe.v1.RunService.WatchEvents:input_type -> felloe.v1.WatchEventsRequest
+	21, // 31: felloe.v1.RunService.ReadLog:input_type -> felloe.v1.ReadLogRequest
+	2,  // 32: felloe.v1.RunService.StartRun:output_type -> felloe.v1.StartRunResponse
+	4,  // 33: felloe.v1.RunService.Solve:output_type -> felloe.v1.SolveResponse
+	6,  // 34: felloe.v1.RunService.GetRun:output_type -> felloe.v1.GetRunResponse
+	8,  // 35: felloe.v1.RunService.ListRuns:output_type -> felloe.v1.ListRunsResponse
+	10, // 36: felloe.v1.RunService.GetPlan:output_type -> felloe.v1.GetPlanResponse
+	12, // 37: felloe.v1.RunService.GetResult:output_type -> felloe.v1.GetResultResponse
+	14, // 38: felloe.v1.RunService.PauseRun:output_type -> felloe.v1.PauseRunResponse
+	16, // 39: felloe.v1.RunService.ResumeRun:output_type -> felloe.v1.ResumeRunResponse
+	18, // 40: felloe.v1.RunService.CancelRun:output_type -> felloe.v1.CancelRunResponse
+	20, // 41: felloe.v1.RunService.WatchEvents:output_type -> felloe.v1.WatchEventsResponse
+	22, // 42: felloe.v1.RunService.ReadLog:output_type -> felloe.v1.ReadLogResponse
+	32, // [32:43] is the sub-list for method output_type
+	21, // [21:32] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_run_service_proto_init() }
@@ -1410,19 +1615,24 @@ func file_felloe_v1_run_service_proto_init() {
 	if File_felloe_v1_run_service_proto != nil {
 		return
 	}
+	file_felloe_v1_blueprint_proto_init()
 	file_felloe_v1_event_proto_init()
 	file_felloe_v1_job_proto_init()
 	file_felloe_v1_plan_proto_init()
 	file_felloe_v1_result_proto_init()
 	file_felloe_v1_run_proto_init()
 	file_felloe_v1_settings_proto_init()
+	file_felloe_v1_run_service_proto_msgTypes[4].OneofWrappers = []any{
+		(*SolveResponse_Progress)(nil),
+		(*SolveResponse_Result)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_run_service_proto_rawDesc), len(file_felloe_v1_run_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

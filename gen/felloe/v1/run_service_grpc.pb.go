@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	RunService_StartRun_FullMethodName    = "/felloe.v1.RunService/StartRun"
+	RunService_Solve_FullMethodName       = "/felloe.v1.RunService/Solve"
 	RunService_GetRun_FullMethodName      = "/felloe.v1.RunService/GetRun"
 	RunService_ListRuns_FullMethodName    = "/felloe.v1.RunService/ListRuns"
 	RunService_GetPlan_FullMethodName     = "/felloe.v1.RunService/GetPlan"
@@ -43,6 +44,11 @@ type RunServiceClient interface {
 	// tasks whose text changed. It leaves a successful, unchanged run as it is.
 	// Another owner or plan on the branch fails with ALREADY_EXISTS.
 	StartRun(ctx context.Context, in *StartRunRequest, opts ...grpc.CallOption) (*StartRunResponse, error)
+	// Solve reads a blueprint from an uploaded commit, runs it and follows it. It
+	// streams progress after each step and at the requested interval, and ends
+	// with the result, also for bad input. The run goes on if the stream breaks,
+	// and the same request follows it again.
+	Solve(ctx context.Context, in *SolveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SolveResponse], error)
 	// GetRun reads a run with its open jobs.
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
 	// ListRuns reads runs, newest first.
@@ -80,6 +86,25 @@ func (c *runServiceClient) StartRun(ctx context.Context, in *StartRunRequest, op
 	}
 	return out, nil
 }
+
+func (c *runServiceClient) Solve(ctx context.Context, in *SolveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SolveResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[0], RunService_Solve_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SolveRequest, SolveResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunService_SolveClient = grpc.ServerStreamingClient[SolveResponse]
 
 func (c *runServiceClient) GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -153,7 +178,7 @@ func (c *runServiceClient) CancelRun(ctx context.Context, in *CancelRunRequest, 
 
 func (c *runServiceClient) WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[0], RunService_WatchEvents_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[1], RunService_WatchEvents_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +197,7 @@ type RunService_WatchEventsClient = grpc.ServerStreamingClient[WatchEventsRespon
 
 func (c *runServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadLogResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[1], RunService_ReadLog_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[2], RunService_ReadLog_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +215,7 @@ func (c *runServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts
 type RunService_ReadLogClient = grpc.ServerStreamingClient[ReadLogResponse]
 
 // RunServiceServer is the server API for RunService service.
-// All implementations must embed UnimplementedRunServiceServer
+// All implementations should embed UnimplementedRunServiceServer
 // for forward compatibility.
 //
 // RunService starts, follows and steers runs. Wherever it takes a run_id, that is Run.id.
@@ -201,6 +226,11 @@ type RunServiceServer interface {
 	// tasks whose text changed. It leaves a successful, unchanged run as it is.
 	// Another owner or plan on the branch fails with ALREADY_EXISTS.
 	StartRun(context.Context, *StartRunRequest) (*StartRunResponse, error)
+	// Solve reads a blueprint from an uploaded commit, runs it and follows it. It
+	// streams progress after each step and at the requested interval, and ends
+	// with the result, also for bad input. The run goes on if the stream breaks,
+	// and the same request follows it again.
+	Solve(*SolveRequest, grpc.ServerStreamingServer[SolveResponse]) error
 	// GetRun reads a run with its open jobs.
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
 	// ListRuns reads runs, newest first.
@@ -219,10 +249,9 @@ type RunServiceServer interface {
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// ReadLog streams what a task's agents and checks printed.
 	ReadLog(*ReadLogRequest, grpc.ServerStreamingServer[ReadLogResponse]) error
-	mustEmbedUnimplementedRunServiceServer()
 }
 
-// UnimplementedRunServiceServer must be embedded to have
+// UnimplementedRunServiceServer should be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
@@ -231,6 +260,9 @@ type UnimplementedRunServiceServer struct{}
 
 func (UnimplementedRunServiceServer) StartRun(context.Context, *StartRunRequest) (*StartRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartRun not implemented")
+}
+func (UnimplementedRunServiceServer) Solve(*SolveRequest, grpc.ServerStreamingServer[SolveResponse]) error {
+	return status.Error(codes.Unimplemented, "method Solve not implemented")
 }
 func (UnimplementedRunServiceServer) GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRun not implemented")
@@ -259,8 +291,7 @@ func (UnimplementedRunServiceServer) WatchEvents(*WatchEventsRequest, grpc.Serve
 func (UnimplementedRunServiceServer) ReadLog(*ReadLogRequest, grpc.ServerStreamingServer[ReadLogResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadLog not implemented")
 }
-func (UnimplementedRunServiceServer) mustEmbedUnimplementedRunServiceServer() {}
-func (UnimplementedRunServiceServer) testEmbeddedByValue()                    {}
+func (UnimplementedRunServiceServer) testEmbeddedByValue() {}
 
 // UnsafeRunServiceServer may be embedded to opt out of forward compatibility for this service.
 // Use of this interface is not recommended, as added methods to RunServiceServer will
@@ -297,6 +328,17 @@ func _RunService_StartRun_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _RunService_Solve_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SolveRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RunServiceServer).Solve(m, &grpc.GenericServerStream[SolveRequest, SolveResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunService_SolveServer = grpc.ServerStreamingServer[SolveResponse]
 
 func _RunService_GetRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetRunRequest)
@@ -487,6 +529,11 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Solve",
+			Handler:       _RunService_Solve_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "WatchEvents",
 			Handler:       _RunService_WatchEvents_Handler,

@@ -46,7 +46,8 @@ type Task struct {
 	Holder string `protobuf:"bytes,8,opt,name=holder,proto3" json:"holder,omitempty"`
 	// Counts claims. It fences the holder's transitions.
 	Attempt int32 `protobuf:"varint,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// While failed: "blocked", "exhausted", "cancelled" or "failed".
+	// While failed: "infeasible" (its implementer says so), "blocked" (by findings,
+	// checks or merges), "exhausted" (retries), "cancelled" or "failed" (by a caller).
 	Cause string `protobuf:"bytes,10,opt,name=cause,proto3" json:"cause,omitempty"`
 	// The reason given with the latest transition.
 	Reason string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
@@ -255,7 +256,8 @@ type Placement struct {
 	Digest string `protobuf:"bytes,8,opt,name=digest,proto3" json:"digest,omitempty"`
 	// "plan", or for a task that the hub added, "final" or "update".
 	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
-	// Set when the task was done before the run: "plan" or "ledger".
+	// Who says so, when the task is completed with nothing landed:
+	// "plan" or "ledger"; or "person" after "set-state".
 	DoneBy        string `protobuf:"bytes,10,opt,name=done_by,json=doneBy,proto3" json:"done_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -402,7 +404,9 @@ type Cycle struct {
 	// The tip of the result branch once the task had landed.
 	LandedCommit string `protobuf:"bytes,24,opt,name=landed_commit,json=landedCommit,proto3" json:"landed_commit,omitempty"`
 	// Fix rounds spent, across resumes.
-	RoundsSpent   int32 `protobuf:"varint,25,opt,name=rounds_spent,json=roundsSpent,proto3" json:"rounds_spent,omitempty"`
+	RoundsSpent int32 `protobuf:"varint,25,opt,name=rounds_spent,json=roundsSpent,proto3" json:"rounds_spent,omitempty"`
+	// Head is finished work that nothing has sent back, so it needs no implementer.
+	HeadStands    bool `protobuf:"varint,26,opt,name=head_stands,json=headStands,proto3" json:"head_stands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,6 +616,13 @@ func (x *Cycle) GetRoundsSpent() int32 {
 	return 0
 }
 
+func (x *Cycle) GetHeadStands() bool {
+	if x != nil {
+		return x.HeadStands
+	}
+	return false
+}
+
 // FileChange is one file that a commit range changes.
 type FileChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -807,7 +818,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x06digest\x18\b \x01(\tR\x06digest\x12\x16\n" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x17\n" +
 	"\adone_by\x18\n" +
-	" \x01(\tR\x06doneBy\"\x8f\a\n" +
+	" \x01(\tR\x06doneBy\"\xb0\a\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +
@@ -838,7 +849,9 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"findingIds\x12/\n" +
 	"\bdetected\x18\x17 \x01(\v2\x13.felloe.v1.DetectedR\bdetected\x12#\n" +
 	"\rlanded_commit\x18\x18 \x01(\tR\flandedCommit\x12!\n" +
-	"\frounds_spent\x18\x19 \x01(\x05R\vroundsSpent\"8\n" +
+	"\frounds_spent\x18\x19 \x01(\x05R\vroundsSpent\x12\x1f\n" +
+	"\vhead_stands\x18\x1a \x01(\bR\n" +
+	"headStands\"8\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +

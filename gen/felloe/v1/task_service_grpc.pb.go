@@ -123,7 +123,7 @@ func (c *taskServiceClient) AnswerQuestion(ctx context.Context, in *AnswerQuesti
 }
 
 // TaskServiceServer is the server API for TaskService service.
-// All implementations must embed UnimplementedTaskServiceServer
+// All implementations should embed UnimplementedTaskServiceServer
 // for forward compatibility.
 //
 // TaskService is the task state machine.
@@ -147,10 +147,9 @@ type TaskServiceServer interface {
 	ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error)
 	// AnswerQuestion revives the task that asked. Its next attempt gets the answer.
 	AnswerQuestion(context.Context, *AnswerQuestionRequest) (*AnswerQuestionResponse, error)
-	mustEmbedUnimplementedTaskServiceServer()
 }
 
-// UnimplementedTaskServiceServer must be embedded to have
+// UnimplementedTaskServiceServer should be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
@@ -175,8 +174,7 @@ func (UnimplementedTaskServiceServer) ListQuestions(context.Context, *ListQuesti
 func (UnimplementedTaskServiceServer) AnswerQuestion(context.Context, *AnswerQuestionRequest) (*AnswerQuestionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AnswerQuestion not implemented")
 }
-func (UnimplementedTaskServiceServer) mustEmbedUnimplementedTaskServiceServer() {}
-func (UnimplementedTaskServiceServer) testEmbeddedByValue()                     {}
+func (UnimplementedTaskServiceServer) testEmbeddedByValue() {}
 
 // UnsafeTaskServiceServer may be embedded to opt out of forward compatibility for this service.
 // Use of this interface is not recommended, as added methods to TaskServiceServer will

@@ -199,6 +199,68 @@ func (x *CreateTokenResponse) GetIdentity() *Identity {
 	return nil
 }
 
+// TokenRecord is what the hub stores of a token.
+type TokenRecord struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity *Identity              `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// The SHA-256 of its secret.
+	Hash          []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TokenRecord) Reset() {
+	*x = TokenRecord{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TokenRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TokenRecord) ProtoMessage() {}
+
+func (x *TokenRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TokenRecord.ProtoReflect.Descriptor instead.
+func (*TokenRecord) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *TokenRecord) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *TokenRecord) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *TokenRecord) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 var File_felloe_v1_token_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_token_service_proto_rawDesc = "" +
@@ -216,7 +278,12 @@ const file_felloe_v1_token_service_proto_rawDesc = "" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\"\\\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12/\n" +
-	"\bidentity\x18\x02 \x01(\v2\x13.felloe.v1.IdentityR\bidentity2\\\n" +
+	"\bidentity\x18\x02 \x01(\v2\x13.felloe.v1.IdentityR\bidentity\"q\n" +
+	"\vTokenRecord\x12/\n" +
+	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId2\\\n" +
 	"\fTokenService\x12L\n" +
 	"\vCreateToken\x12\x1d.felloe.v1.CreateTokenRequest\x1a\x1e.felloe.v1.CreateTokenResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
@@ -232,23 +299,25 @@ func file_felloe_v1_token_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_token_service_proto_rawDescData
 }
 
-var file_felloe_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_felloe_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_felloe_v1_token_service_proto_goTypes = []any{
 	(*Identity)(nil),              // 0: felloe.v1.Identity
 	(*CreateTokenRequest)(nil),    // 1: felloe.v1.CreateTokenRequest
 	(*CreateTokenResponse)(nil),   // 2: felloe.v1.CreateTokenResponse
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*TokenRecord)(nil),           // 3: felloe.v1.TokenRecord
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
 }
 var file_felloe_v1_token_service_proto_depIdxs = []int32{
-	3, // 0: felloe.v1.Identity.created_at:type_name -> google.protobuf.Timestamp
+	4, // 0: felloe.v1.Identity.created_at:type_name -> google.protobuf.Timestamp
 	0, // 1: felloe.v1.CreateTokenResponse.identity:type_name -> felloe.v1.Identity
-	1, // 2: felloe.v1.TokenService.CreateToken:input_type -> felloe.v1.CreateTokenRequest
-	2, // 3: felloe.v1.TokenService.CreateToken:output_type -> felloe.v1.CreateTokenResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	0, // 2: felloe.v1.TokenRecord.identity:type_name -> felloe.v1.Identity
+	1, // 3: felloe.v1.TokenService.CreateToken:input_type -> felloe.v1.CreateTokenRequest
+	2, // 4: felloe.v1.TokenService.CreateToken:output_type -> felloe.v1.CreateTokenResponse
+	4, // [4:5] is the sub-list for method output_type
+	3, // [3:4] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_token_service_proto_init() }
@@ -262,7 +331,7 @@ func file_felloe_v1_token_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_token_service_proto_rawDesc), len(file_felloe_v1_token_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -52,7 +52,7 @@ func (c *tokenServiceClient) CreateToken(ctx context.Context, in *CreateTokenReq
 }
 
 // TokenServiceServer is the server API for TokenService service.
-// All implementations must embed UnimplementedTokenServiceServer
+// All implementations should embed UnimplementedTokenServiceServer
 // for forward compatibility.
 //
 // TokenService issues the tokens that callers present.
@@ -60,10 +60,9 @@ type TokenServiceServer interface {
 	// CreateToken issues a token. The hub keeps only its hash, so repeating a
 	// request_id issues a new secret in place of the first.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
-	mustEmbedUnimplementedTokenServiceServer()
 }
 
-// UnimplementedTokenServiceServer must be embedded to have
+// UnimplementedTokenServiceServer should be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
@@ -73,8 +72,7 @@ type UnimplementedTokenServiceServer struct{}
 func (UnimplementedTokenServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
 }
-func (UnimplementedTokenServiceServer) mustEmbedUnimplementedTokenServiceServer() {}
-func (UnimplementedTokenServiceServer) testEmbeddedByValue()                      {}
+func (UnimplementedTokenServiceServer) testEmbeddedByValue() {}
 
 // UnsafeTokenServiceServer may be embedded to opt out of forward compatibility for this service.
 // Use of this interface is not recommended, as added methods to TokenServiceServer will

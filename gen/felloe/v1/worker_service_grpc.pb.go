@@ -82,7 +82,7 @@ func (c *workerServiceClient) ListWorkers(ctx context.Context, in *ListWorkersRe
 }
 
 // WorkerServiceServer is the server API for WorkerService service.
-// All implementations must embed UnimplementedWorkerServiceServer
+// All implementations should embed UnimplementedWorkerServiceServer
 // for forward compatibility.
 //
 // WorkerService is how workers get their work.
@@ -106,10 +106,9 @@ type WorkerServiceServer interface {
 	Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error
 	// ListWorkers reads the connected workers.
 	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)
-	mustEmbedUnimplementedWorkerServiceServer()
 }
 
-// UnimplementedWorkerServiceServer must be embedded to have
+// UnimplementedWorkerServiceServer should be embedded to have
 // forward compatible implementations.
 //
 // NOTE: this should be embedded by value instead of pointer to avoid a nil
@@ -122,8 +121,7 @@ func (UnimplementedWorkerServiceServer) Work(grpc.BidiStreamingServer[WorkReques
 func (UnimplementedWorkerServiceServer) ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListWorkers not implemented")
 }
-func (UnimplementedWorkerServiceServer) mustEmbedUnimplementedWorkerServiceServer() {}
-func (UnimplementedWorkerServiceServer) testEmbeddedByValue()                       {}
+func (UnimplementedWorkerServiceServer) testEmbeddedByValue() {}
 
 // UnsafeWorkerServiceServer may be embedded to opt out of forward compatibility for this service.
 // Use of this interface is not recommended, as added methods to WorkerServiceServer will

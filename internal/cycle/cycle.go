@@ -1,0 +1,140 @@
+// Package cycle decides what follows a report, a check or a review. It does no I/O and reads no clock.
+//
+// Its functions update the records that they are given and return a Decision.
+// The caller makes the decision's moves, and stores them with its events in one transaction.
+package cycle
+
+import (
+	"cmp"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Decision is what must happen to a task.
+type Decision struct {
+	// Events have only their kind set. They come before the moves.
+	Events []*pb.Event
+	Moves  []workflow.Move
+}
+
+func (d *Decision) move(op workflow.Operation, role workflow.Role, reason string) {
+	d.Moves = append(d.Moves, workflow.Move{Op: op, Role: role, Reason: reason})
+}
+
+func (d *Decision) fail(cause workflow.Cause, reason string) {
+	d.Moves = append(d.Moves, workflow.Move{Op: workflow.Fail, Role: workflow.Hub, Cause: cause, Reason: reason})
+}
+
+// sendBack returns a task to the queue from wherever it is.
+func (d *Decision) sendBack(reason string) {
+	d.fail(workflow.Unexplained, reason)
+	d.move(workflow.Retry, workflow.Hub, reason)
+}
+
+// Started reports whether a run's task has been claimed since it was last reset.
+func Started(task *pb.Task) bool { return task.GetCycle().GetBase() != "" }
+
+// Need is the job that a task or a run needs next. The zero Need is none.
+type Need struct {
+	Kind  vocab.JobKind
+	Round int32
+	// Commit and Base are set for jobs that judge a commit. The others get theirs from Claim.
+	Commit, Base string
+}
+
+// MetBy reports whether an open job is the one needed.
+func (n Need) MetBy(job *pb.Job) bool {
+	return n.Kind == vocab.JobKind(job.GetKind()) && n.Round == job.GetRound() &&
+		(n.Kind.Writes() || n.Commit == job.GetCommit() && n.Base == job.GetBase())
+}
+
+// NeedOf returns the job that an admitted task needs. candidate is its entry in the merge queue, if any.
+func NeedOf(task *pb.Task, candidate *pb.Candidate) Need {
+	c := task.GetCycle()
+	need := Need{Round: c.GetRound()}
+	switch workflow.StateOf(task) {
+	case workflow.Submitted, workflow.Running:
+		need.Kind = vocab.Implement
+		if len(c.GetOpen()) > 0 {
+			need.Kind = vocab.Fix
+		}
+	case workflow.Review:
+		need.Commit, need.Base = c.GetHead(), c.GetBase()
+		switch {
+		case c.GetGreenCommit() != c.GetHead():
+			need.Kind = vocab.Check
+		case c.GetReviewedCommit() == "":
+			need.Kind = vocab.Review
+		default:
+			need.Kind, need.Base = vocab.Rereview, c.GetReviewedCommit()
+		}
+	case workflow.Approved:
+		if candidate.GetVerdict() != pb.Verdict_VERDICT_UNCHECKED {
+			return Need{}
+		}
+		need.Kind, need.Commit, need.Base = vocab.Check, candidate.GetCommit(), c.GetBase()
+	default:
+		return Need{}
+	}
+	return need
+}
+
+// escalatedRounds is how many of the last fix rounds use a model one tier up.
+const escalatedRounds = 2
+
+// TierOf returns the tier for one of a task's jobs; task is nil for a run's own.
+func TierOf(task *pb.Task, need Need, settings *pb.RunSettings) vocab.Tier {
+	tier := cmp.Or(vocab.Tier(task.GetPlacement().GetTier()), vocab.Standard)
+	switch {
+	case need.Kind == vocab.Final:
+		return vocab.Capable
+	case need.Kind.Judges() && tier == vocab.Cheap:
+		return vocab.Standard
+	case need.Kind == vocab.Fix && need.Round > 0 && need.Round > settings.GetMaxFixRounds()-escalatedRounds:
+		return tier.Up()
+	}
+	return tier
+}
+
+// Claim pins a task's base when it first starts, and returns the commit that work goes on from.
+func Claim(task *pb.Task, tip string) string {
+	c := task.GetCycle()
+	c.Base = cmp.Or(c.GetBase(), tip)
+	c.HeadStands = false
+	return cmp.Or(c.GetCheckpoint(), c.GetHead(), c.GetBase())
+}
+
+// Proven reports whether the checks were green and the review passed, both for the task's exact commit.
+func Proven(task *pb.Task) bool {
+	c := task.GetCycle()
+	return c.GetHeadStands() && c.GetGreenCommit() == c.GetHead() && c.GetPassedCommit() == c.GetHead()
+}
+
+// Advance makes the moves that recorded evidence already justifies, so that no finished job runs again.
+func Advance(task *pb.Task) Decision {
+	var d Decision
+	state := workflow.StateOf(task)
+	if state == workflow.Submitted && task.GetCycle().GetHeadStands() {
+		d.move(workflow.Claim, workflow.Hub, "its work is already done")
+		d.move(workflow.Submit, workflow.Hub, "its work is already done")
+		state = workflow.Review
+	}
+	if state == workflow.Review && Proven(task) {
+		d.move(workflow.Approve, workflow.PM, "checks green and review passed on "+task.GetCycle().GetHead())
+	}
+	return d
+}
+
+// Refresh gives a failed task fresh budgets, keeping its commits.
+func Refresh(task *pb.Task, settings *pb.RunSettings) {
+	c := task.GetCycle()
+	c.Round, c.RoundBase, c.Repairs, c.Asked = 0, "", 0, 0
+	switch {
+	case c.GetHead() == "" && c.GetCheckpoint() == "" && task.GetPlacement().GetOrigin() == string(vocab.FromPlan):
+		c.Base, c.Writer = "", nil
+	case c.GetHead() != "" && len(c.GetOpen()) > 0 && !c.GetHeadStands() && settings.GetMaxFixRounds() > 0:
+		startRound(c)
+	}
+}

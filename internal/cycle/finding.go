@@ -1,0 +1,93 @@
+package cycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// source says who raised a finding.
+type source string
+
+const (
+	fromReview source = "review"
+	fromCheck  source = "check"
+	fromMerge  source = "merge"
+	fromFinal  source = "final"
+	fromPerson source = "person"
+)
+
+// serious errs on the side of care: only a finding called minor is not.
+func serious(finding *pb.Finding) bool { return vocab.Severity(finding.GetSeverity()) != vocab.Minor }
+
+func loadBearing(finding *pb.Finding) bool {
+	return finding.IsLoadBearing == nil || finding.GetIsLoadBearing()
+}
+
+// mechanical findings are closed by green checks and by nothing else.
+func mechanical(finding *pb.Finding) bool {
+	return source(finding.GetSource()) == fromCheck || source(finding.GetSource()) == fromMerge
+}
+
+// adopt copies a finding into a task, under an id that the task has not used.
+func adopt(c *pb.Cycle, raised *pb.Finding, from source) *pb.Finding {
+	finding := proto.CloneOf(raised)
+	finding.Source, finding.Addressed, finding.Ruling = string(from), nil, ""
+	if serious(finding) && !vocab.Severity(finding.GetSeverity()).Serious() {
+		finding.Severity = string(vocab.Important)
+	}
+	for n := len(c.GetFindingIds()) + 1; finding.GetId() == "" || slices.Contains(c.GetFindingIds(), finding.GetId()); n++ {
+		finding.Id = fmt.Sprintf("F%d", n)
+	}
+	c.FindingIds = append(c.FindingIds, finding.GetId())
+	return finding
+}
+
+// raise opens a finding that Felloe saw for itself, in place of the last from the same source.
+func raise(c *pb.Cycle, from source, description, output string) {
+	c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return source(f.GetSource()) == from })
+	c.Open = append(c.Open, &pb.Finding{
+		Id: "felloe-" + string(from), Source: string(from), Severity: string(vocab.Critical),
+		IsLoadBearing: proto.Bool(true), Description: description, Output: output,
+	})
+}
+
+func (d *Decision) deferFinding(c *pb.Cycle, finding *pb.Finding, ruling string) {
+	repeated := slices.ContainsFunc(c.GetDeferred(), func(f *pb.Finding) bool {
+		return f.GetDescription() == finding.GetDescription() && f.GetFile() == finding.GetFile()
+	})
+	if repeated {
+		return
+	}
+	finding.Ruling = ruling
+	c.Deferred = append(c.Deferred, finding)
+	d.Events = append(d.Events, &pb.Event{Kind: &pb.Event_FindingDeferred{FindingDeferred: finding}})
+}
+
+// FailedCheck returns the check that failed, or nil when all passed.
+func FailedCheck(checks *pb.CheckRun) *pb.CheckResult {
+	for _, result := range checks.GetResults() {
+		if !result.GetPassed() {
+			return result
+		}
+	}
+	return nil
+}
+
+func describeCheck(failed *pb.CheckResult) string {
+	return fmt.Sprintf("check `%s` failed (%s)", failed.GetName(), failed.GetDetail())
+}
+
+// Summaries joins the descriptions of findings.
+func Summaries(findings []*pb.Finding) string {
+	descriptions := make([]string, len(findings))
+	for i, finding := range findings {
+		descriptions[i] = finding.GetDescription()
+	}
+	return strings.Join(descriptions, "; ")
+}

@@ -1,0 +1,66 @@
+package cycle
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// maxQuestions keeps an agent that only ever asks from holding a task for ever.
+const maxQuestions = 5
+
+// Evidence is what the hub saw for itself in git.
+type Evidence struct {
+	// Changes are the files changed from the job's base to the commit made or judged.
+	Changes []*pb.FileChange
+	// Markers are the files that still hold conflict markers.
+	Markers []string
+}
+
+// Checkpoint records unfinished work. A commit that adds nothing is no work.
+func Checkpoint(task *pb.Task, commit string) {
+	if c := task.GetCycle(); commit != "" && commit != cmp.Or(c.GetHead(), c.GetBase()) {
+		c.Checkpoint = commit
+	}
+}
+
+// AfterReport decides what an implementer's report leads to. It is never taken as proof of anything.
+func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings *pb.RunSettings) Decision {
+	var d Decision
+	c, report := task.GetCycle(), proto.CloneOf(outcome.GetReport())
+	Checkpoint(task, outcome.GetCommit())
+	c.Writer = nil
+	switch vocab.ReportStatus(report.GetStatus()) {
+	case vocab.Blocked:
+		d.fail(workflow.Infeasible, cmp.Or(report.GetConcerns(), "the implementer gave no reason"))
+	case vocab.NeedsContext:
+		question := cmp.Or(report.GetConcerns(), "The implementer needs more context, and did not say what. Its log may.")
+		if c.Asked++; c.GetAsked() > maxQuestions {
+			d.fail(workflow.Infeasible, fmt.Sprintf("still unclear after %d answers: %s", maxQuestions, question))
+			break
+		}
+		d.move(workflow.Suspend, workflow.Role(task.GetRole()), question)
+	default:
+		// A fix's report must not erase what the reviewer and later tasks have yet to read.
+		report.Notes = cmp.Or(report.GetNotes(), c.GetReport().GetNotes())
+		report.Concerns = cmp.Or(report.GetConcerns(), c.GetReport().GetConcerns())
+		c.Report, c.Changes = report, evidence.Changes
+		submit(c, outcome.GetCommit())
+		d.move(workflow.Submit, workflow.Role(task.GetRole()), report.GetStatus())
+		if len(evidence.Markers) > 0 {
+			raise(c, fromMerge, "conflict markers are left in "+strings.Join(evidence.Markers, ", "), "")
+			d.repair(c, settings)
+		}
+	}
+	return d
+}
+
+func submit(c *pb.Cycle, commit string) {
+	c.Head, c.Checkpoint, c.HeadStands, c.PassedCommit, c.Writer = commit, "", true, "", nil
+}

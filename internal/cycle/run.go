@@ -1,0 +1,171 @@
+package cycle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Phase is what a live run needs next.
+type Phase int
+
+// The phases of a run.
+const (
+	// CheckBase runs the checks on the tip before any agent is paid.
+	CheckBase Phase = iota
+	// Work leaves it to the tasks.
+	Work
+	// AwaitAnswer means that only a person can move the run.
+	AwaitAnswer
+	// ReviewAll asks for the final review.
+	ReviewAll
+	// FixAll makes the one task that a failed final review earns.
+	FixAll
+	// Tick ticks the plan's boxes.
+	Tick
+	// Succeed, EndPartly, EndBlocked and EndRejected end the run.
+	Succeed
+	EndPartly
+	EndBlocked
+	EndRejected
+)
+
+// PhaseOf decides what a live run needs next.
+func PhaseOf(run *pb.Run) Phase {
+	has := func(s pb.Standing) bool { return slices.Contains(run.GetStandings(), s) }
+	completed := schedule.Count(run, pb.Standing_STANDING_COMPLETED)
+	whole := completed == int(run.GetTotalTasks())
+	addedFailed := slices.Contains(run.GetStandings()[run.GetTotalTasks():], pb.Standing_STANDING_FAILED)
+	switch {
+	case whole && run.GetJobs() == 0 && len(run.GetStandings()) == completed:
+		// The plan was all done before the run, so there is nothing to judge.
+		return Succeed
+	case !run.GetBaseChecked():
+		return CheckBase
+	case has(pb.Standing_STANDING_READY) || has(pb.Standing_STANDING_ACTIVE):
+		return Work
+	case has(pb.Standing_STANDING_WAITING):
+		return AwaitAnswer
+	case addedFailed || !whole && (!run.GetSettings().GetAllowPartial() || completed == 0):
+		return EndBlocked
+	case run.GetFinalCommit() != run.GetTip():
+		return ReviewAll
+	case whole && !Passes(run.GetFinalReview()) && !run.GetFinalFixSpent():
+		return FixAll
+	case whole && !Passes(run.GetFinalReview()):
+		return EndRejected
+	case !run.GetSettings().GetNoTick() && run.GetTickedCommit() != run.GetTip():
+		return Tick
+	case whole:
+		return Succeed
+	}
+	return EndPartly
+}
+
+// NeedOfRun returns the job of a run's own that a phase calls for.
+func NeedOfRun(run *pb.Run, phase Phase) Need {
+	switch phase {
+	case CheckBase:
+		return Need{Kind: vocab.Check, Commit: run.GetTip()}
+	case ReviewAll:
+		return Need{Kind: vocab.Final, Commit: run.GetTip(), Base: run.GetBase()}
+	}
+	return Need{}
+}
+
+// Criteria returns what the final review judges: the plan's criteria, or else that each task does what it says.
+func Criteria(plan *pb.Plan) []*pb.Criterion {
+	if len(plan.GetCriteria()) > 0 {
+		return plan.GetCriteria()
+	}
+	var criteria []*pb.Criterion
+	for _, task := range plan.GetTasks() {
+		if !task.GetDone() {
+			criteria = append(criteria, &pb.Criterion{
+				Id: "task-" + schedule.Key(task), Text: fmt.Sprintf("Task %s (%s) is implemented as the plan describes it.", task.GetId(), task.GetTitle()),
+			})
+		}
+	}
+	return criteria
+}
+
+// Passes reports whether there is a final review, with every criterion met and no serious finding open.
+func Passes(final *pb.FinalReview) bool {
+	return final != nil && len(Shortfalls(final, nil)) == 0
+}
+
+// Shortfalls returns what keeps a final review from passing, as findings. criteria lend them their text.
+func Shortfalls(final *pb.FinalReview, criteria []*pb.Criterion) []*pb.Finding {
+	texts := make(map[string]string, len(criteria))
+	for _, criterion := range criteria {
+		texts[criterion.GetId()] = "\nThe criterion: " + criterion.GetText()
+	}
+	var findings []*pb.Finding
+	for _, verdict := range final.GetCriteria() {
+		if !verdict.GetMet() {
+			findings = append(findings, &pb.Finding{
+				Severity:    string(vocab.Critical),
+				Description: fmt.Sprintf("criterion %s is not met: %s%s", verdict.GetId(), cmp.Or(verdict.GetEvidence(), "no evidence given"), texts[verdict.GetId()]),
+			})
+		}
+	}
+	for _, finding := range final.GetFindings() {
+		if serious(finding) && !finding.GetAddressed() {
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// FinalFix returns the cycle of the task that mends what a final review found.
+func FinalFix(run *pb.Run, criteria []*pb.Criterion) *pb.Cycle {
+	c := &pb.Cycle{Base: run.GetTip()}
+	for _, finding := range Shortfalls(run.GetFinalReview(), criteria) {
+		c.Open = append(c.Open, adopt(c, finding, fromFinal))
+	}
+	return c
+}
+
+// RedBaseError explains a run that stops before any agent is paid.
+func RedBaseError(failed *pb.CheckResult) *pb.RunError {
+	return Stopped(vocab.CodeRedBase, fmt.Sprintf(`%s on the base, before any agent ran:
+
+%s
+
+Commit a fix and run the same command again, or change the checks:
+  correct or narrow them    --check CMD, or "checks:" and "setup:" in felloe.yaml
+  if the plan mends this    --allow-red-base
+  skip them                 --no-checks`, describeCheck(failed), strings.TrimSpace(failed.GetOutput())))
+}
+
+// BlockedError explains a run by the first of its tasks that failed.
+func BlockedError(task *pb.Task) *pb.RunError {
+	id, cause := task.GetPlacement().GetPlanId(), workflow.Cause(task.GetCause())
+	failure := Stopped(vocab.CodeBlocked, fmt.Sprintf("task %s is blocked: %s", id, task.GetReason()))
+	failure.TaskId = id
+	switch cause {
+	case workflow.Exhausted:
+		failure.Code = string(vocab.CodeRetriesExhausted)
+	case workflow.Infeasible:
+		failure.Suggestion = proto.String(fmt.Sprintf("Revise task %s (%s) in the plan: %s", id, task.GetTitle(), task.GetReason()))
+	}
+	return failure
+}
+
+// RejectedError explains a run whose final review failed twice.
+func RejectedError(final *pb.FinalReview) *pb.RunError {
+	return Stopped(vocab.CodeFinalReview, "the final review failed, also after a fix: "+Summaries(Shortfalls(final, nil)))
+}
+
+// Stopped returns an error from which a run can be resumed.
+func Stopped(code vocab.ErrorCode, message string) *pb.RunError {
+	return &pb.RunError{Code: string(code), Message: message, Recoverable: true}
+}

@@ -1,0 +1,148 @@
+package cycle
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// AfterChecks decides what the checks of a task's own commit lead to. Red ones spend no review.
+func AfterChecks(task *pb.Task, checks *pb.CheckRun, settings *pb.RunSettings) Decision {
+	var d Decision
+	c := task.GetCycle()
+	c.Checks = checks
+	if pinned := Pin(c.GetDetected(), checks.GetDetected()); pinned != nil {
+		c.Detected = pinned
+	}
+	if failed := FailedCheck(checks); failed != nil {
+		raise(c, fromCheck, describeCheck(failed), failed.GetOutput())
+		d.conclude(c, settings)
+		return d
+	}
+	c.GreenCommit = c.GetHead()
+	c.Open = slices.DeleteFunc(c.Open, mechanical)
+	return d
+}
+
+// AfterReview decides what a full review leads to. Its findings count, whatever its verdict says.
+func AfterReview(task *pb.Task, review *pb.Review, settings *pb.RunSettings) Decision {
+	var d Decision
+	c := task.GetCycle()
+	c.ReviewedCommit, c.CannotVerify, c.Open = c.GetHead(), review.GetCannotVerify(), nil
+	for _, raised := range review.GetFindings() {
+		d.sort(c, adopt(c, raised, fromReview))
+	}
+	d.conclude(c, settings)
+	return d
+}
+
+// AfterRereview decides what the review of a fix leads to. A new finding in a
+// file that the fix did not touch cannot be its fault, and is deferred.
+func AfterRereview(task *pb.Task, rereview *pb.Rereview, evidence Evidence, settings *pb.RunSettings) Decision {
+	var d Decision
+	c := task.GetCycle()
+	c.ReviewedCommit = c.GetHead()
+	wasOpen := ids(c.GetOpen())
+	addressed := map[string]bool{}
+	for _, marked := range rereview.GetFindings() {
+		if slices.Contains(wasOpen, marked.GetId()) {
+			soFar, seen := addressed[marked.GetId()]
+			addressed[marked.GetId()] = marked.GetAddressed() && (soFar || !seen)
+			continue
+		}
+		if marked.GetAddressed() || blank(marked.GetDescription()) {
+			continue
+		}
+		if finding := adopt(c, marked, fromReview); serious(finding) && !touches(evidence.Changes, finding.GetFile()) {
+			d.deferFinding(c, finding, "raised in a re-review, outside what the fix changed")
+		} else {
+			d.sort(c, finding)
+		}
+	}
+	c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return addressed[f.GetId()] })
+	d.conclude(c, settings)
+	return d
+}
+
+// touches gives a finding that names no file the benefit of the doubt.
+func touches(changes []*pb.FileChange, file string) bool {
+	named := "/" + path.Clean(strings.TrimRight(file, ":-0123456789"))
+	return slices.ContainsFunc(changes, func(change *pb.FileChange) bool {
+		changed := "/" + change.GetPath()
+		return file == "" || file == change.GetPath() || strings.HasSuffix(named, changed) || strings.HasSuffix(changed, named)
+	})
+}
+
+func (d *Decision) sort(c *pb.Cycle, finding *pb.Finding) {
+	if serious(finding) {
+		c.Open = append(c.Open, finding)
+	} else {
+		d.deferFinding(c, finding, "minor")
+	}
+}
+
+// conclude closes the round, and then passes the commit, starts another round or trips the breaker.
+func (d *Decision) conclude(c *pb.Cycle, settings *pb.RunSettings) {
+	d.closeRound(c, settings)
+	switch {
+	case len(c.GetOpen()) == 0:
+		c.PassedCommit = c.GetHead()
+	case c.GetRound() < settings.GetMaxFixRounds():
+		startRound(c)
+		d.move(workflow.Reject, workflow.PM, Summaries(c.GetOpen()))
+	default:
+		d.trip(c)
+	}
+}
+
+func startRound(c *pb.Cycle) {
+	c.Round++
+	c.RoundsSpent++
+	c.RoundBase, c.RoundFindingIds, c.HeadStands = c.GetHead(), ids(c.GetOpen()), false
+}
+
+func (d *Decision) closeRound(c *pb.Cycle, settings *pb.RunSettings) {
+	if c.GetRoundBase() == "" {
+		return
+	}
+	stillOpen := ids(c.GetOpen())
+	addressed := slices.DeleteFunc(c.RoundFindingIds, func(id string) bool { return slices.Contains(stillOpen, id) })
+	d.Events = append(d.Events, &pb.Event{Kind: &pb.Event_RoundClosed{RoundClosed: &pb.RoundClosed{
+		Round: c.GetRound(), MaxRounds: settings.GetMaxFixRounds(), Addressed: int32(len(addressed)),
+		Open: slices.Clone(c.GetOpen()), Base: c.GetRoundBase(), Head: c.GetHead(),
+	}}})
+	c.RoundBase, c.RoundFindingIds = "", nil
+}
+
+// trip is the breaker: what is load-bearing blocks the task, and the rest is parked.
+func (d *Decision) trip(c *pb.Cycle) {
+	var blocking []*pb.Finding
+	for _, finding := range c.GetOpen() {
+		if loadBearing(finding) {
+			blocking = append(blocking, finding)
+			continue
+		}
+		finding.Ruling = fmt.Sprintf("not load-bearing, and still open after fix round %d; left for the final review", c.GetRound())
+		c.Parked = append(c.Parked, finding)
+		d.Events = append(d.Events, &pb.Event{Kind: &pb.Event_FindingParked{FindingParked: finding}})
+	}
+	c.Open = blocking
+	if len(blocking) == 0 {
+		c.PassedCommit = c.GetHead()
+		return
+	}
+	c.HeadStands = false
+	d.fail(workflow.Blocked, fmt.Sprintf("still open after fix round %d: %s", c.GetRound(), Summaries(blocking)))
+}
+
+func ids(findings []*pb.Finding) []string {
+	list := make([]string, len(findings))
+	for i, finding := range findings {
+		list[i] = finding.GetId()
+	}
+	return list
+}

@@ -1,0 +1,69 @@
+package workflow
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+// Role is "agent.<name>" for a program, or "<organisation>.<name>" for a person.
+type Role string
+
+// The roles that the hub gives a meaning.
+const (
+	Develop   Role = "agent.develop"
+	PM        Role = "agent.pm"
+	MainAgent Role = "agent.main_agent"
+	// Worker takes jobs. The hub makes the moves that their results call for.
+	Worker    Role = "agent.worker"
+	Superuser Role = "owner.superuser"
+	// Operator starts and steers runs.
+	Operator Role = "owner.operator"
+	// Hub is the role of the moves that the hub makes on its own account.
+	Hub Role = "hub"
+)
+
+var rolePattern = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}\.[a-z][a-z0-9_-]{0,39}$`)
+
+// ParseRole reads a role's name. "worker" is short for Worker.
+func ParseRole(name string) (Role, error) {
+	if name == "worker" {
+		return Worker, nil
+	}
+	if !rolePattern.MatchString(name) {
+		return "", fmt.Errorf("%q is not a role: use worker, or a name such as %s, %s or %s", name, Develop, Operator, Superuser)
+	}
+	return Role(name), nil
+}
+
+// Holds reports whether who has one of the roles. A superuser has them all.
+func Holds(who *pb.Identity, roles ...Role) bool {
+	return slices.ContainsFunc(who.GetRoles(), func(held string) bool {
+		return Role(held) == Superuser || slices.Contains(roles, Role(held))
+	})
+}
+
+// Authorize returns the role in which who may make op on task.
+func (m Machine) Authorize(task *pb.Task, op Operation, who *pb.Identity) (Role, error) {
+	r, _ := m.rule(op)
+	if r.holder && task.GetHolder() == who.GetName() {
+		return Role(task.GetRole()), nil
+	}
+	allowed := slices.Clone(r.roles)
+	if r.ownRole {
+		allowed = append(allowed, Role(task.GetRole()))
+	}
+	allowed = append(allowed, Superuser)
+	for _, role := range allowed {
+		if slices.Contains(who.GetRoles(), string(role)) {
+			return role, nil
+		}
+	}
+	entitled := list(allowed)
+	if r.holder {
+		entitled = "its holder, " + entitled
+	}
+	return "", fmt.Errorf("%s may not %s task %s: that is for %s", who.GetName(), op, task.GetId(), entitled)
+}
