@@ -1,0 +1,134 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	// landmarkDepth bounds the walk behind Landmarks, which precedes every transfer.
+	landmarkDepth = 1024
+	// landmarkTips bounds the commits that the walk starts from.
+	landmarkTips = 32
+)
+
+// Known returns those of the commits that the repository has, in the order given.
+func (r *Repo) Known(ctx context.Context, commits []Commit) ([]Commit, error) {
+	if err := validate(commits...); err != nil {
+		return nil, err
+	}
+	return r.git.lookUp(ctx, lines("", commits, ""))
+}
+
+// lookUp resolves names, one to a line, and leaves out whatever is not a commit here.
+func (g runner) lookUp(ctx context.Context, names string) ([]Commit, error) {
+	if names == "" {
+		return nil, nil
+	}
+	// A partial clone would otherwise ask its remote about each missing commit.
+	out, err := g.with("GIT_NO_LAZY_FETCH=1").feed(ctx, names, "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)")
+	if err != nil {
+		return nil, err
+	}
+	var found []Commit
+	for line := range strings.Lines(out) {
+		if id, ok := strings.CutPrefix(strings.TrimSpace(line), "commit "); ok {
+			found = append(found, Commit(id))
+		}
+	}
+	return found, nil
+}
+
+// Landmarks samples the history of some commits, ever more thinly, for another
+// repository to say which it has. Missing commits are ignored. When that leaves
+// none, it samples the history of HEAD and of the most recent refs.
+func (r *Repo) Landmarks(ctx context.Context, from ...Commit) ([]Commit, error) {
+	tips, err := r.Known(ctx, distinct(from))
+	if err == nil && len(tips) == 0 {
+		tips, err = r.recentTips(ctx)
+	}
+	if err != nil || len(tips) == 0 {
+		return nil, err
+	}
+	tips = tips[:min(len(tips), landmarkTips)]
+	out, err := r.git.feed(ctx, lines("", tips, ""), "rev-list", fmt.Sprint("--max-count=", landmarkDepth), "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	return distinct(append(tips, thin(parseIDs(out))...)), nil
+}
+
+func (r *Repo) recentTips(ctx context.Context) ([]Commit, error) {
+	out, err := r.git.run(ctx, "for-each-ref", "--sort=-committerdate", fmt.Sprint("--count=", landmarkTips), "--format=%(objectname)")
+	if err != nil {
+		return nil, err
+	}
+	return r.git.lookUp(ctx, "HEAD\n"+out)
+}
+
+// thin keeps the first commits of a history, then fewer and fewer, and the last.
+func thin(history []Commit) []Commit {
+	var sample []Commit
+	for i := 0; i < len(history)-1; i += 1 + i/4 {
+		sample = append(sample, history[i])
+	}
+	return append(sample, history[max(0, len(history)-1):]...)
+}
+
+// RootCommit returns the end of a commit's chain of first parents, which no merge changes.
+func (r *Repo) RootCommit(ctx context.Context, c Commit) (Commit, error) {
+	if err := validate(c); err != nil {
+		return "", err
+	}
+	return parseID(r.git.run(ctx, "rev-list", "--first-parent", "--max-parents=0", string(c), "--"))
+}
+
+// IsAncestor reports whether one commit is in the history of another, or is that commit.
+func (r *Repo) IsAncestor(ctx context.Context, ancestor, of Commit) (bool, error) {
+	if err := validate(ancestor, of); err != nil {
+		return false, err
+	}
+	_, err := r.git.run(ctx, "merge-base", "--is-ancestor", string(ancestor), string(of))
+	if answeredNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// treeID is the id of a tree.
+type treeID string
+
+// kinship is how two commits are related.
+type kinship struct {
+	trees [2]treeID
+	// bases are their best common ancestors.
+	bases []Commit
+}
+
+// isBase reports whether c, being one of the two commits, is contained in the other.
+func (k kinship) isBase(c Commit) bool { return slices.Contains(k.bases, c) }
+
+// relate learns the trees and the merge bases of two commits from one process.
+func (g runner) relate(ctx context.Context, a, b Commit) (kinship, error) {
+	if err := validate(a, b); err != nil {
+		return kinship{}, err
+	}
+	out, err := g.run(ctx, "rev-parse", string(a)+"^{tree}", string(b)+"^{tree}", string(a+"..."+b), "--")
+	if err != nil {
+		return kinship{}, err
+	}
+	words := strings.Fields(out)
+	if len(words) < 2 {
+		return kinship{}, errors.New("git rev-parse printed no trees")
+	}
+	kin := kinship{trees: [2]treeID{treeID(words[0]), treeID(words[1])}}
+	for _, word := range words[2:] {
+		if base, ok := strings.CutPrefix(word, "^"); ok {
+			kin.bases = append(kin.bases, Commit(base))
+		}
+	}
+	return kin, nil
+}

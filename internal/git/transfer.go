@@ -1,0 +1,152 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxPacks is how many packs one of Felloe's repositories gathers before the small ones are joined.
+	maxPacks = 48
+
+	// oddities are faults that old versions of git and converters left in real histories, and that harm nothing.
+	oddities = "badDate=ignore,badDateOverflow=ignore,badEmail=ignore,badFilemode=ignore,badName=ignore," +
+		"badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,missingSpaceBeforeDate=ignore," +
+		"missingSpaceBeforeEmail=ignore,multipleAuthors=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore"
+
+	// emptyPackHeader opens a pack of version 2 with no objects.
+	emptyPackHeader = "PACK\x00\x00\x00\x02\x00\x00\x00\x00"
+)
+
+// ErrBadPack means that a pack was refused for what it holds or lacks.
+var ErrBadPack = errors.New("the pack is damaged or incomplete")
+
+// Pack writes a thin pack of what leads to wants and not to haves. Haves that are missing here are ignored.
+func (r *Repo) Pack(ctx context.Context, w io.Writer, wants, haves []Commit) error {
+	if err := validate(wants...); err != nil {
+		return err
+	}
+	haves, err := r.Known(ctx, haves)
+	if err != nil {
+		return err
+	}
+	return r.git.pack(ctx, w, wants, haves)
+}
+
+func (g runner) pack(ctx context.Context, w io.Writer, wants, haves []Commit) error {
+	revisions := strings.NewReader(lines("", wants, "") + lines("^", haves, ""))
+	return g.stream(ctx, revisions, w, "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout")
+}
+
+// Unpack checks a pack and adds it to the repository, which then has wants and
+// all their history on disk. The objects arrive all at once or not at all.
+func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) error {
+	if err := validate(wants...); err != nil {
+		return err
+	}
+	// By this prefix, git gc knows to remove the folder if a crash leaves it.
+	quarantine, err := os.MkdirTemp(r.objectDir(), "tmp_objdir-felloe-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(quarantine)
+	g := r.git.writingTo(quarantine, r.objectDir())
+
+	buffered := bufio.NewReader(pack)
+	header, err := buffered.Peek(len(emptyPackHeader))
+	if err != nil && err != io.EOF {
+		return fmt.Errorf("read the pack: %w", err)
+	}
+	hasObjects := len(header) > 0 && string(header) != emptyPackHeader
+	if len(header) > 0 {
+		// With --strict, whatever any object refers to must be in the pack or in the repository.
+		if err := g.stream(ctx, buffered, io.Discard, "index-pack", "--stdin", "--fix-thin", "--strict="+oddities); err != nil {
+			return blamePack(err)
+		}
+	}
+	if err := r.checkComplete(ctx, g, wants); err != nil {
+		return blamePack(err)
+	}
+	if !hasObjects {
+		return nil
+	}
+	if err := r.admit(filepath.Join(quarantine, "pack")); err != nil {
+		return err
+	}
+	// The objects are safe whether or not this works, and the next pack tries again.
+	_ = r.tidy(ctx)
+	return nil
+}
+
+func blamePack(err error) error {
+	if _, refused := errors.AsType[*Error](err); refused {
+		return fmt.Errorf("%w: %w", ErrBadPack, err)
+	}
+	return err
+}
+
+func (r *Repo) checkComplete(ctx context.Context, g runner, wants []Commit) error {
+	if len(wants) == 0 {
+		return nil
+	}
+	found, err := g.lookUp(ctx, lines("", wants, ""))
+	if err != nil {
+		return err
+	}
+	if len(found) != len(wants) {
+		return fmt.Errorf("%w: it lacks a commit that it should bring", ErrBadPack)
+	}
+	if r.owned {
+		return nil
+	}
+	// Elsewhere an object that no ref reaches may have lost its history, as after an interrupted fetch.
+	_, err = g.feed(ctx, lines("", wants, ""), "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+	return err
+}
+
+// admit moves a checked pack into the repository. Git sees it only once its index is there, so that goes last.
+func (r *Repo) admit(from string) error {
+	files, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	to := filepath.Join(r.objectDir(), "pack")
+	if err := os.MkdirAll(to, 0o777); err != nil {
+		return err
+	}
+	for _, extension := range []string{".pack", ".rev", ".idx"} {
+		for _, file := range files {
+			if filepath.Ext(file.Name()) != extension {
+				continue
+			}
+			if err := os.Rename(filepath.Join(from, file.Name()), filepath.Join(to, file.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return syncPaths(to)
+}
+
+// tidy joins small packs once there are many, since each slows every command.
+// It drops no object, and rewrites a large pack only when the others rival it.
+func (r *Repo) tidy(ctx context.Context) error {
+	if !r.owned || !r.tidying.TryLock() {
+		return nil
+	}
+	defer r.tidying.Unlock()
+	files, err := os.ReadDir(filepath.Join(r.objectDir(), "pack"))
+	packs := slices.DeleteFunc(files, func(file fs.DirEntry) bool { return filepath.Ext(file.Name()) != ".idx" })
+	if err != nil || len(packs) <= maxPacks {
+		return err
+	}
+	_, err = r.git.run(ctx, "repack", "--quiet", "--geometric=2", "-d", "-n", "--no-write-bitmap-index")
+	return err
+}
