@@ -1,0 +1,126 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+const (
+	// maxResult keeps an outcome well inside one gRPC message.
+	maxResult = 1 << 20
+	// maxNesting is far more than any result needs. Each level of JSON counts up to twice.
+	maxNesting = 100
+	// maxAmount keeps sums of tokens and dollars finite.
+	maxAmount = 1e15
+)
+
+var errNoResult = errors.New("it wrote no result to the file that FELLOE_RESULT names")
+
+// result is the JSON object that an agent handed in. The zero value holds nothing.
+type result struct{ object *structpb.Struct }
+
+func readResult(path string) (result, error) {
+	// Opening a named pipe would otherwise wait for ever.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return result{}, errNoResult
+	}
+	var data []byte
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, maxResult+1))
+	}
+	if err != nil {
+		return result{}, fmt.Errorf("its result cannot be read: %w", err)
+	}
+	return parseResult(string(data))
+}
+
+// parseResult refuses a repeated key, since keeping either value could change a verdict.
+func parseResult(text string) (result, error) {
+	if len(text) > maxResult {
+		return result{}, errors.New("its result is larger than the limit of 1 MiB")
+	}
+	text = unfenced(strings.TrimSpace(strings.TrimPrefix(validText(text), "\uFEFF")))
+	if text == "" {
+		return result{}, errors.New("its result is empty")
+	}
+	object := &structpb.Struct{}
+	if err := (protojson.UnmarshalOptions{RecursionLimit: maxNesting}).Unmarshal([]byte(text), object); err != nil {
+		return result{}, fmt.Errorf("its result is not one JSON object (%s); it begins %q", clip(err.Error(), 200), clip(text, 200))
+	}
+	return result{object}, nil
+}
+
+// unfenced removes a Markdown fence that is around the whole text. Prose beside
+// a fence stays, and is refused, since it may take back what the JSON says.
+func unfenced(text string) string {
+	const fence = "```"
+	opening, rest, _ := strings.Cut(text, "\n")
+	opening = strings.ToLower(strings.TrimSpace(opening))
+	if inside, closed := strings.CutSuffix(rest, fence); closed && (opening == fence || opening == fence+"json") {
+		return strings.TrimSpace(inside)
+	}
+	return text
+}
+
+// outcome reads the result as that of a job of this kind.
+func (r result) outcome(kind vocab.JobKind) *pb.Outcome {
+	outcome := &pb.Outcome{}
+	var message proto.Message
+	switch kind {
+	case vocab.Review:
+		review := &pb.Review{}
+		message, outcome.Result = review, &pb.Outcome_Review{Review: review}
+	case vocab.Rereview:
+		rereview := &pb.Rereview{}
+		message, outcome.Result = rereview, &pb.Outcome_Rereview{Rereview: rereview}
+	case vocab.Final:
+		final := &pb.FinalReview{}
+		message, outcome.Result = final, &pb.Outcome_Final{Final: final}
+	default:
+		report := &pb.Report{}
+		message, outcome.Result = report, &pb.Outcome_Report{Report: report}
+	}
+	if err := decode(r.object, message); err != nil {
+		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "the agent's result does not have the shape that %s jobs need: %v", kind, err)
+	}
+	return outcome
+}
+
+// usage is nil when the result gives none that can be believed. It never fails an attempt.
+func (r result) usage() *pb.Usage {
+	object, usage := r.object.GetFields()["usage"].GetStructValue(), &pb.Usage{}
+	if object == nil || decode(object, usage) != nil {
+		return nil
+	}
+	return believable(usage)
+}
+
+func believable(usage *pb.Usage) *pb.Usage {
+	for _, amount := range []float64{usage.GetInputTokens(), usage.GetOutputTokens(), usage.GetCostUsd()} {
+		if inRange := amount >= 0 && amount <= maxAmount; !inRange {
+			return nil
+		}
+	}
+	return usage
+}
+
+// retryAfterSeconds is zero when the result does not say.
+func (r result) retryAfterSeconds() float64 {
+	seconds, _ := strconv.ParseFloat(asText(r.object.GetFields()["retryAfterSeconds"]), 64)
+	return seconds
+}

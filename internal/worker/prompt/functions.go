@@ -1,0 +1,43 @@
+package prompt
+
+import (
+	"slices"
+	"strings"
+	"text/template"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+func functions() template.FuncMap {
+	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands}
+}
+
+// quote puts text in a Markdown fence that nothing inside it can close.
+func quote(text string) string {
+	longest, run := 2, 0
+	for _, b := range []byte(text) {
+		if b != '`' {
+			run = 0
+			continue
+		}
+		run++
+		longest = max(longest, run)
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
+}
+
+func anyFrom(source string, findings []*pb.Finding) bool {
+	return slices.ContainsFunc(findings, func(f *pb.Finding) bool { return f.GetSource() == source })
+}
+
+// commands leaves out HTTP checks, whose addresses and headers may hold secrets.
+func commands(checks []*pb.Check) []string {
+	var scripts []string
+	for _, check := range checks {
+		if script := check.GetCommand(); script != "" {
+			scripts = append(scripts, script)
+		}
+	}
+	return scripts
+}
