@@ -49,6 +49,8 @@ func answeredNo(err error) bool {
 type runner struct {
 	dir string
 	env []string
+	// options go before git's command.
+	options []string
 	// userConfig lets git read the global and system configuration.
 	userConfig bool
 }
@@ -78,7 +80,7 @@ func (g runner) feed(ctx context.Context, input string, args ...string) (string,
 // stream runs git between a reader and a writer. When one of those fails,
 // its error is returned instead of git's complaint about the broken pipe.
 func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	cmd := exec.CommandContext(ctx, "git", append(pinnedConfig(), args...)...)
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(pinnedConfig(), g.options, args)...)
 	cmd.Dir = g.dir
 	cmd.Env = g.environ()
 	// In a session of its own, git gets no Ctrl-C and has no terminal to prompt on.

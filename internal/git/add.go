@@ -1,0 +1,87 @@
+package git
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// emptyBlob is the id of a file with nothing in it.
+const emptyBlob = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+
+// AddAll brings every file that is not ignored into the draft.
+//
+// Of a repository inside the checkout, git would record only a pointer to a
+// commit that nobody else has. AddAll takes its files instead, unless it is a
+// submodule in base or in .gitmodules.
+func (d *Draft) AddAll(ctx context.Context, base Commit) error {
+	var nested []string
+	for {
+		// Git walks into a repository when the index has a path inside, and then drops that path as deleted.
+		var bait []entry
+		for _, dir := range nested {
+			bait = append(bait, entry{modeAbsent, noObject, dir}, entry{modeFile, emptyBlob, dir + "/.felloe-bait"})
+		}
+		if err := d.put(ctx, bait); err != nil {
+			return err
+		}
+		d.compared = ""
+		var found []string
+		var err error
+		_, addErr := d.files.run(ctx, "add", "--all")
+		if addErr == nil {
+			found, err = d.newGitlinks(ctx, base)
+		} else {
+			// Git gives up at a repository with no commits.
+			found, err = d.untrackedRepositories(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		found = slices.DeleteFunc(found, func(dir string) bool { return slices.Contains(nested, dir) })
+		if found = d.withoutSubmodules(ctx, found); len(found) == 0 {
+			return addErr
+		}
+		nested = append(nested, found...)
+	}
+}
+
+func (d *Draft) newGitlinks(ctx context.Context, base Commit) ([]string, error) {
+	changes, err := d.changesSince(ctx, base)
+	var dirs []string
+	for _, c := range changes {
+		// One that came with a commit was checked out as an empty folder.
+		if c.newMode == modeGitlink && c.old.mode != modeGitlink && hasEntries(filepath.Join(d.checkout.dir, c.old.path)) {
+			dirs = append(dirs, c.old.path)
+		}
+	}
+	return dirs, err
+}
+
+func (d *Draft) untrackedRepositories(ctx context.Context) ([]string, error) {
+	out, err := d.files.run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	var dirs []string
+	for _, file := range records(out) {
+		if dir, ok := strings.CutSuffix(file, "/"); ok {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs, err
+}
+
+func (d *Draft) withoutSubmodules(ctx context.Context, dirs []string) []string {
+	modules := filepath.Join(d.checkout.dir, ".gitmodules")
+	if _, err := os.Stat(modules); err != nil || len(dirs) == 0 {
+		return dirs
+	}
+	// A file that git cannot read declares nothing.
+	out, _ := d.objects.run(ctx, "config", "-z", "--file", modules, "--get-regexp", `^submodule\..*\.path$`)
+	declared := map[string]bool{}
+	for _, record := range records(out) {
+		_, dir, _ := strings.Cut(record, "\n")
+		declared[dir] = true
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return declared[dir] })
+}

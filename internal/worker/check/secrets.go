@@ -1,0 +1,74 @@
+package check
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// shortestSecret keeps a value such as "1" from blanking out half of a response.
+const shortestSecret = 4
+
+// secrets are the parts of a request that must not show, even when a server echoes them.
+type secrets []string
+
+func (s *secrets) add(values ...string) {
+	for _, value := range values {
+		if len(value) >= shortestSecret {
+			*s = append(*s, value, url.QueryEscape(value))
+		}
+	}
+}
+
+func (s *secrets) addURL(target *url.URL) {
+	s.add(target.RawQuery)
+	for _, values := range target.Query() {
+		s.add(values...)
+	}
+	if user := target.User; user != nil {
+		password, _ := user.Password()
+		s.add(cmp.Or(password, user.Username()), base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+}
+
+// expand replaces each ${NAME} in a header's value from an environment, and notes the values as secret.
+func (s *secrets) expand(template string, environ []string) (value string, err error) {
+	value = regexp.MustCompile(`\$\{\w+\}`).ReplaceAllStringFunc(template, func(reference string) string {
+		name := reference[2 : len(reference)-1]
+		for _, entry := range environ {
+			if found, ok := strings.CutPrefix(entry, name+"="); ok {
+				s.add(found)
+				return found
+			}
+		}
+		err = fmt.Errorf("%s is not set: set it in the worker's environment", name)
+		if strings.HasPrefix(name, "FELLOE_") {
+			err = fmt.Errorf("%s is never given to checks: use a variable whose name does not start with FELLOE_", name)
+		}
+		return ""
+	})
+	s.add(value)
+	return value, err
+}
+
+func (s secrets) redact(text string) string {
+	// The longest go first, since one may start with another.
+	var pairs []string
+	for _, secret := range slices.SortedFunc(slices.Values(s), func(a, b string) int { return len(b) - len(a) }) {
+		pairs = append(pairs, secret, "[hidden]")
+	}
+	return strings.ToValidUTF8(strings.NewReplacer(pairs...).Replace(text), "")
+}
+
+// trimPartial drops the end of a text that was cut off, where a secret may have been cut in two.
+func (s secrets) trimPartial(text string) string {
+	longest := 0
+	for _, secret := range s {
+		longest = max(longest, len(secret))
+	}
+	return text[:max(0, len(text)-longest)]
+}
