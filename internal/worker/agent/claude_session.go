@@ -56,6 +56,9 @@ type claudeLimit struct {
 	ResetsAt float64 `json:"resetsAt"`
 }
 
+// rejected does not mean that the run fails: an account can go on past its limit, at a price.
+func (l claudeLimit) rejected() bool { return l.Status == "rejected" }
+
 type claudeTokens struct {
 	Input      float64 `json:"input_tokens"`
 	CacheRead  float64 `json:"cache_read_input_tokens"`
@@ -164,9 +167,9 @@ func (s *claudeSession) failure(exitCode int, now time.Time) *pb.Outcome {
 			"Claude Code is not logged in, or its key was refused: on the worker, run `claude` and log in, or set a valid ANTHROPIC_API_KEY%s", said)
 	case fault.class == "billing_error":
 		return failed(pb.FailureKind_FAILURE_KIND_WORKER, "Claude Code's account cannot be billed: add credit, or log in to another account on the worker%s", said)
-	case fault.limited():
+	case fault.limited() || s.limit.rejected() && s.end == nil:
 		wait := fault.wait.Seconds()
-		if s.limit.Status == "rejected" {
+		if s.limit.rejected() {
 			wait = s.limit.ResetsAt - float64(now.Unix())
 		}
 		return rateLimited("Claude Code is rate-limited"+said, wait)

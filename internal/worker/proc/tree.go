@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -59,7 +60,7 @@ func (t *tree) end() error {
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
 		}
-		t.members = t.find(all, t.marked)
+		t.members = slices.DeleteFunc(t.find(all, t.marked), outOfReach)
 		if len(t.members) == 0 {
 			return nil
 		}
@@ -67,7 +68,7 @@ func (t *tree) end() error {
 		if waited > 2*grace {
 			return fmt.Errorf("process %d survives SIGKILL: end it yourself", t.members[0].pid)
 		}
-		// A signal fails only when the process has gone, or is another user's.
+		// A signal fails only when the process has gone.
 		for _, p := range t.members {
 			if waited > grace {
 				_ = syscall.Kill(p.pid, syscall.SIGKILL)
@@ -79,6 +80,9 @@ func (t *tree) end() error {
 		time.Sleep(pause)
 	}
 }
+
+// outOfReach reports a process that cannot be signalled, such as one started through sudo.
+func outOfReach(p process) bool { return errors.Is(syscall.Kill(p.pid, 0), syscall.EPERM) }
 
 func (t *tree) marked(p process) bool {
 	return slices.ContainsFunc(environOf(p.pid), func(variable string) bool { return strings.HasPrefix(variable, t.mark) })

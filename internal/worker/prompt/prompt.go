@@ -4,7 +4,6 @@ package prompt
 import (
 	"cmp"
 	"embed"
-	"errors"
 	"fmt"
 	"strings"
 	"text/template"
@@ -74,15 +73,14 @@ func render(kind vocab.JobKind, override string, data Data) (string, error) {
 		err = set.ExecuteTemplate(&text, body, data)
 	}
 	if err == nil {
+		text.WriteString("\n")
 		err = set.ExecuteTemplate(&text, "result.tmpl", data)
 	}
 	if err != nil {
-		return "", errors.Join(fmt.Errorf("the %s prompt does not work: %w", kind, err), errSeeDocs)
+		return "", fmt.Errorf("the %s prompt does not work: %w; docs/agents.md lists what a template can use", kind, err)
 	}
 	return text.String(), nil
 }
-
-var errSeeDocs = errors.New("correct the template; docs/agents.md lists what it can use")
 
 // withoutGaps lets a template read any field without asking whether its parent is there.
 func withoutGaps(a *pb.Assignment) *pb.Assignment {

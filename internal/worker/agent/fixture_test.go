@@ -1,0 +1,122 @@
+package agent_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/testing/protocmp"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+)
+
+const (
+	agentFault  = pb.FailureKind_FAILURE_KIND_AGENT
+	workerFault = pb.FailureKind_FAILURE_KIND_WORKER
+	limited     = pb.FailureKind_FAILURE_KIND_RATE_LIMITED
+	released    = pb.FailureKind_FAILURE_KIND_RELEASED
+)
+
+// fixture is a call, and what the agent showed while it ran.
+type fixture struct {
+	agent.Call
+	log *proc.Tail
+
+	mu         sync.Mutex
+	activities []string
+}
+
+func newFixture(t *testing.T, kind vocab.JobKind) *fixture {
+	t.Helper()
+	f := &fixture{log: proc.NewTail(1 << 20)}
+	f.Call = agent.Call{
+		Assignment: &pb.Assignment{
+			Job:        &pb.Job{Kind: string(kind), Tier: string(vocab.Standard)},
+			TaskPlanId: "2.1", TaskTitle: "Greet", Brief: "Say hello in greeting.txt.\n",
+			Settings: &pb.RunSettings{},
+		},
+		Worktree: t.TempDir(), Dir: t.TempDir(), PlanDir: t.TempDir(), Log: f.log,
+		Activity: func(line string) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.activities = append(f.activities, line)
+		},
+	}
+	if kind.Judges() {
+		f.DiffPath = filepath.Join(f.Dir, "change.diff")
+		write(t, f.DiffPath, "+hello\n")
+	}
+	return f
+}
+
+// run also checks what every outcome promises.
+func (f *fixture) run(t *testing.T, a agent.Agent) *pb.Outcome {
+	t.Helper()
+	outcome := a.Run(t.Context(), f.Call)
+	if outcome.GetResult() == nil || outcome.GetCommit() != "" || outcome.GetAgent() != a.Name() {
+		t.Fatalf("outcome = %v, want a result, the agent's name and no commit", outcome)
+	}
+	if _, err := proto.Marshal(outcome); err != nil {
+		t.Fatalf("the outcome cannot be sent: %v", err)
+	}
+	for _, line := range f.activities {
+		if !utf8.ValidString(line) || strings.ContainsAny(line, "\r\n\x1b") || len(line) > 200 {
+			t.Errorf("activity %q is not one short line", line)
+		}
+	}
+	return outcome
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// wantResult compares all but the agent and the usage with an outcome in JSON.
+func wantResult(t *testing.T, got *pb.Outcome, wantJSON string) {
+	t.Helper()
+	want := &pb.Outcome{}
+	if err := protojson.Unmarshal([]byte(wantJSON), want); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(want, "agent", "usage")); diff != "" {
+		t.Errorf("outcome (-want +got):\n%s", diff)
+	}
+}
+
+func wantFailure(t *testing.T, got *pb.Outcome, kind pb.FailureKind, phrases ...string) {
+	t.Helper()
+	if got.GetFailure().GetKind() != kind {
+		t.Fatalf("outcome = %v, want a failure of kind %v", got, kind)
+	}
+	wantText(t, got.GetFailure().GetMessage(), phrases...)
+}
+
+func wantText(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Errorf("%q is missing from:\n%s", phrase, text)
+		}
+	}
+}

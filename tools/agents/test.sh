@@ -1,0 +1,44 @@
+#!/bin/sh
+# Runs the tests that drive the real agent programs against a fake model. They get
+# an empty environment, a new HOME and a network that holds only loopback, so
+# they cannot use a login or reach a real model. Arguments go to "go test".
+set -eu
+cd "$(dirname "$0")/../.."
+prefix=$PWD/.tools/agents
+PATH=$PATH:/usr/sbin:/sbin
+
+for program in go npm unshare ip; do
+	if ! command -v "$program" >/dev/null; then
+		echo "$program is not on PATH: these tests need Linux with Go, npm, util-linux and iproute2" >&2
+		exit 1
+	fi
+done
+
+isolate=-n
+[ "$(id -u)" = 0 ] || isolate=-rn
+if ! unshare "$isolate" true; then
+	echo "cannot make a network namespace: allow unprivileged user namespaces, or run as root" >&2
+	exit 1
+fi
+
+# The copy is made last, so an install that failed or is out of date is done again.
+if ! cmp -s tools/agents/package-lock.json "$prefix/installed.json"; then
+	mkdir -p "$prefix"
+	cp tools/agents/package.json tools/agents/package-lock.json "$prefix"
+	(cd "$prefix" && npm ci --no-audit --no-fund)
+	cp tools/agents/package-lock.json "$prefix/installed.json"
+fi
+
+# Nothing can be downloaded inside the namespace.
+go mod download
+
+home=$(mktemp -d)
+trap 'rm -rf "$home"' EXIT
+[ $# -gt 0 ] || set -- ./internal/...
+
+unshare "$isolate" env -i \
+	HOME="$home" \
+	PATH="$prefix/node_modules/.bin:$(go env GOROOT)/bin:$PATH" \
+	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOPROXY=off GOTOOLCHAIN=local \
+	FELLOE_TEST_AGENTS="$prefix/node_modules/.bin" \
+	sh -c 'ip link set lo up && exec go test -count=1 -tags agents -run RealAgent "$@"' sh "$@"
