@@ -1,0 +1,210 @@
+// Package config reads felloe.yaml, the optional settings at a repository's root.
+// It reports only what the file sets: the hub applies the defaults.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/plan"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// Name is the settings file's name.
+const Name = "felloe.yaml"
+
+// maxBytes bounds the settings file and each prompt template.
+const maxBytes = 1 << 20
+
+// File is what felloe.yaml sets. A zero value means that the file does not say.
+type File struct {
+	Project, Branch, Out string
+	Slots                int
+	// Join lists groups of task ids that run as one task.
+	Join [][]string
+	// Settings is never nil.
+	Settings *pb.RunSettings
+}
+
+// Load reads the settings of the repository at root. A missing or empty file sets nothing.
+func Load(root fs.FS) (File, error) {
+	file := File{Settings: &pb.RunSettings{}}
+	text, err := readText(root, Name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := fs.Stat(root, "felloe.yml"); err == nil {
+			return file, fmt.Errorf("felloe.yml is not read; rename it to %s", Name)
+		}
+		return file, nil
+	}
+	if err != nil {
+		return file, err
+	}
+	top, err := parse(text)
+	if err != nil || top.absent() {
+		return file, err
+	}
+	if err := top.fields(file.keys(root)); err != nil {
+		return File{Settings: &pb.RunSettings{}}, err
+	}
+	return file, nil
+}
+
+func readText(root fs.FS, name string) (string, error) {
+	info, err := fs.Stat(root, name)
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxBytes {
+		return "", fmt.Errorf("%s must be a file of at most %d MiB", name, maxBytes>>20)
+	}
+	raw, err := fs.ReadFile(root, name)
+	if err != nil {
+		return "", err
+	}
+	return plan.Decode(raw)
+}
+
+// parse returns the file's one YAML document.
+func parse(text string) (value, error) {
+	var top value
+	lines := strings.Split(text, "\n")
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return top, nil
+		}
+		if err != nil {
+			return top, syntaxError(err)
+		}
+		next := value{node: document.Content[0], name: "the file", lines: lines}
+		switch {
+		case top.absent():
+			top = next
+		case !next.absent():
+			return top, next.errorf(`has a second YAML document; remove the "---" before it`)
+		}
+	}
+}
+
+func syntaxError(err error) error {
+	// The library leaves the line out when it is the first.
+	line, cause := "1", strings.TrimPrefix(err.Error(), "yaml: ")
+	if rest, ok := strings.CutPrefix(cause, "line "); ok {
+		line, cause, _ = strings.Cut(rest, ": ")
+	}
+	return fmt.Errorf("%s:%s: not valid YAML: %s; save it as UTF-8, indent with spaces and quote values that hold punctuation",
+		Name, line, cause)
+}
+
+func (f *File) keys(root fs.FS) []key {
+	s := f.Settings
+	return []key{
+		{"project", into(&f.Project, value.word)},
+		{"branch", into(&f.Branch, value.word)},
+		{"out", into(&f.Out, value.word)},
+		{"slots", func(v value) error {
+			slots, err := v.number(1, 1000)
+			f.Slots = int(slots)
+			return err
+		}},
+		{"agent", into(&s.Agent, value.word)},
+		{"reviewer", into(&s.Reviewer, value.word)},
+		{"checks", func(v value) (err error) {
+			s.Checks, err = each(v, check)
+			s.NoChecks = len(s.Checks) == 0
+			return err
+		}},
+		{"setup", into(&s.Setup, setup)},
+		{"allow_red_base", into(&s.AllowRedBase, value.flag)},
+		{"parallel_checks", into(&s.ParallelChecks, value.flag)},
+		{"parallel", into(&s.Parallel, value.flag)},
+		{"allow_partial", into(&s.AllowPartial, value.flag)},
+		{"max_retries", into(&s.MaxRetries, budget)},
+		{"max_fix_rounds", into(&s.MaxFixRounds, budget)},
+		{"timeout", into(&s.Timeout, value.duration)},
+		{"job_timeout", into(&s.JobTimeout, value.duration)},
+		{"idle_timeout", into(&s.IdleTimeout, value.duration)},
+		{"check_timeout", into(&s.CheckTimeout, value.duration)},
+		{"labels", func(v value) (err error) {
+			s.Labels, err = each(v, value.word)
+			return err
+		}},
+		{"tick", func(v value) error {
+			tick, err := v.flag()
+			s.NoTick = !tick
+			return err
+		}},
+		{"join", func(v value) (err error) {
+			f.Join, err = each(v, joinGroup)
+			return err
+		}},
+		{"prompts", func(v value) (err error) {
+			s.Prompts, err = prompts(v, root)
+			return err
+		}},
+	}
+}
+
+func setup(v value) (*string, error) {
+	if on, err := v.flag(); err == nil && !on {
+		return proto.String(""), nil
+	}
+	command, err := v.text()
+	return proto.String(strings.TrimSpace(command)), err
+}
+
+func budget(v value) (*int32, error) {
+	n, err := v.number(0, 1000)
+	return &n, err
+}
+
+func joinGroup(v value) ([]string, error) {
+	ids, err := each(v, value.word)
+	if err == nil && len(ids) < 2 {
+		err = v.errorf("takes lists of two or more task ids, such as [[2, 3]]")
+	}
+	return ids, err
+}
+
+func prompts(v value, root fs.FS) (map[string]string, error) {
+	templates := map[string]string{}
+	var keys []key
+	for _, kind := range []vocab.JobKind{vocab.Implement, vocab.Fix, vocab.Review, vocab.Rereview, vocab.Final} {
+		keys = append(keys, key{string(kind), func(v value) (err error) {
+			templates[string(kind)], err = template(v, root)
+			return err
+		}})
+	}
+	return templates, v.fields(keys)
+}
+
+func template(v value, root fs.FS) (string, error) {
+	written, err := v.word()
+	if err != nil {
+		return "", err
+	}
+	name := path.Clean(strings.ReplaceAll(written, `\`, "/"))
+	if !fs.ValidPath(name) {
+		return "", v.errorf("names %q, which leaves the repository; give a path from its root", written)
+	}
+	text, err := readText(root, name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", v.errorf("names %q, which does not exist; give a template file's path from the repository's root", written)
+	case err != nil:
+		return "", v.errorf("cannot be read: %v", err)
+	case strings.TrimSpace(text) == "":
+		return "", v.errorf("names %q, which is empty; write the template or remove the key", written)
+	}
+	return text, nil
+}

@@ -1,0 +1,224 @@
+package plan
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// blocks is a file's block structure, by line.
+type blocks struct {
+	headings []heading
+	fences   []fence
+	comments []fence
+}
+
+// fence is a code fence or an HTML comment: lines that hold examples, not work.
+type fence struct {
+	span
+	marker string
+	closed bool
+	// reopened means that another fence opens inside this one, which suggests a missing closer.
+	reopened bool
+}
+
+func (f fence) broken() bool { return !f.closed || f.reopened }
+
+var bulletedFence = regexp.MustCompile("^(?:[-*+]|\\d+[.)])\\s+((?:```|~~~).*)")
+
+// parseBlocks runs goldmark over lines[from:], ending any fence that is still open at a line in stops.
+//
+// Lines go in without their indentation and lists are not parsed. Plans indent as they please,
+// and CommonMark would take a deep checkbox for code, or end a fence at its first outdented line.
+func parseBlocks(lines []line, from int, stops map[int]bool) blocks {
+	var source []byte
+	starts := make([]int, len(lines))
+	for i, l := range lines {
+		starts[i] = len(source)
+		if body := l.body(); i >= from {
+			if m := bulletedFence.FindStringSubmatch(body); m != nil {
+				body = m[1]
+			}
+			source = append(source, body...)
+		}
+		source = append(source, '\n')
+	}
+	lineAt := func(offset int) int {
+		next, _ := slices.BinarySearch(starts, offset+1)
+		return next - 1
+	}
+
+	fences := &fenceParser{BlockParser: parser.NewFencedCodeBlockParser(), lines: lines, stops: stops}
+	root := parser.NewParser(parser.WithBlockParsers(
+		util.Prioritized(parser.NewSetextHeadingParser(), 1),
+		util.Prioritized(parser.NewThematicBreakParser(), 2),
+		util.Prioritized(parser.NewATXHeadingParser(), 3),
+		util.Prioritized(fences, 4),
+		util.Prioritized(commentParser{parser.NewHTMLBlockParser()}, 5),
+		util.Prioritized(parser.NewParagraphParser(), 6),
+	)).Parse(text.NewReader(source))
+
+	found := blocks{fences: fences.found}
+	for node := root.FirstChild(); node != nil; node = node.NextSibling() {
+		segments := node.Lines()
+		if segments.Len() == 0 {
+			continue
+		}
+		first, last := segments.At(0), segments.At(segments.Len()-1)
+		at := lineAt(first.Start)
+		switch node := node.(type) {
+		case *ast.Heading:
+			if segments.Len() == 1 && isHeading(lines, at) {
+				found.headings = append(found.headings, heading{span: span{from: at}, level: node.Level, title: string(first.Value(source))})
+			}
+		case *ast.HTMLBlock:
+			if node.HasClosure() {
+				last = node.ClosureLine
+			}
+			closed := bytes.Contains(last.Value(source), []byte("-->"))
+			found.comments = append(found.comments, fence{span: span{at, lineAt(last.Start) + 1}, marker: "<!--", closed: closed})
+		}
+	}
+	return found
+}
+
+// isHeading weeds out what only looks like a heading once lists and indentation are gone:
+// a deeply indented "#", and a list item or sentence with a "---" rule right below it.
+func isHeading(lines []line, at int) bool {
+	body := lines[at].body()
+	if strings.HasPrefix(body, "#") {
+		return lines[at].indent() < 4
+	}
+	return !strings.ContainsAny(body[:1], "-*+|>[") && lines[at].indent() == 0 && len(lines[at+1].body()) > 3
+}
+
+// commentParser reads HTML comments and no other HTML, so that tasks inside <details> count.
+type commentParser struct{ parser.BlockParser }
+
+func (p commentParser) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	if line, _ := reader.PeekLine(); !bytes.HasPrefix(line, []byte("<!--")) {
+		return nil, parser.NoChildren
+	}
+	return p.BlockParser.Open(parent, reader, pc)
+}
+
+// fenceParser is goldmark's, told about indentation and about fences quoted inside a Markdown example.
+type fenceParser struct {
+	parser.BlockParser
+	lines []line
+	stops map[int]bool
+	found []fence
+
+	// Of the open fence:
+	indent   int
+	markdown bool
+	depth    int
+}
+
+func (p *fenceParser) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	opener, _ := reader.PeekLine()
+	node, state := p.BlockParser.Open(parent, reader, pc)
+	if node != nil {
+		at, _ := reader.Position()
+		info := bytes.TrimLeft(opener, string(opener[:1]))
+		marker := string(opener[:len(opener)-len(info)])
+		language := strings.ToLower(string(bytes.TrimSpace(info)))
+		p.found = append(p.found, fence{span: span{at, at + 1}, marker: marker})
+		p.indent, p.depth = strings.Index(p.lines[at].text, marker), 0
+		p.markdown = language == "markdown" || language == "md"
+	}
+	return node, state
+}
+
+func (p *fenceParser) Continue(node ast.Node, reader text.Reader, pc parser.Context) parser.State {
+	at, _ := reader.Position()
+	open, l := &p.found[len(p.found)-1], p.lines[at]
+	leavesItem := p.indent >= 2 && l.indent() == 0 && (strings.HasPrefix(l.text, "## ") || boxLine.MatchString(l.text))
+	if p.stops[at] || leavesItem {
+		return parser.Close
+	}
+	open.to = at + 1
+	if rest, ok := strings.CutPrefix(l.body(), open.marker); ok && len(l.text)-len(strings.TrimLeft(l.text, " \t")) < p.indent+4 {
+		switch bare := strings.TrimLeft(rest, open.marker[:1]) == ""; {
+		case bare && p.depth == 0:
+			open.closed = true
+			return p.BlockParser.Continue(node, reader, pc)
+		case bare:
+			p.depth--
+		case p.markdown:
+			p.depth++
+		default:
+			open.reopened = true
+		}
+	}
+	reader.AdvanceToEOL()
+	return parser.Continue | parser.NoChildren
+}
+
+var (
+	frontMatterKey = regexp.MustCompile(`^[\w-]+:`)
+	// landmark matches a line that would start a numbered task or step in some format.
+	landmark = regexp.MustCompile(`(?i)^(?:#{1,4}\s+\**((?:task|iteration|phase|任务|阶段|t)?[\s-]*` + number + `)` +
+		`|[-*+]\s+\[.?\]\*?\s+\**(t-?\d+|\d+\.[\d.]*))`)
+)
+
+func frontMatterEnd(lines []line) int {
+	if len(lines) < 3 || lines[0].body() != "---" || !frontMatterKey.MatchString(lines[1].text) {
+		return 0
+	}
+	return slices.IndexFunc(lines[1:], func(l line) bool { return l.body() == "---" }) + 2
+}
+
+// structure parses the file, and recovers the tasks that a badly closed fence would swallow.
+// A fenced task is lost when its id appears nowhere outside fences.
+func (m *markdown) structure(from int) blocks {
+	found := parseBlocks(m.lines, from, nil)
+	if len(found.fences) == 0 {
+		return found
+	}
+	label := func(at int) string {
+		if match := landmark.FindStringSubmatch(m.lines[at].body()); match != nil {
+			return strings.ToLower(match[1] + match[2])
+		}
+		return ""
+	}
+	visible, stops := map[string]bool{"": true}, map[int]bool{}
+	var fenced []span
+	for _, f := range found.fences {
+		fenced = append(fenced, f.span)
+	}
+	for _, gap := range (span{from, len(m.lines)}).without(fenced) {
+		for at := gap.from; at < gap.to; at++ {
+			visible[label(at)] = true
+		}
+	}
+	// One missing closer turns every fence of its kind inside out, up to the end of the file.
+	last := found.fences[len(found.fences)-1]
+	for _, f := range found.fences {
+		suspect := f.broken() || !last.closed && f.marker == last.marker && m.lines[last.from].body() == last.marker
+		warned := false
+		for at := f.from + 1; at < f.to; at++ {
+			body := m.lines[at].body()
+			// "# 1. Install" is a shell comment far more often than a task.
+			if visible[label(at)] || strings.HasPrefix(body, "# ") {
+				continue
+			}
+			if suspect {
+				stops[at] = true
+			} else if !warned && taskHeading.MatchString(strings.TrimLeft(body, "# ")) {
+				warned = true
+				m.warn(at, "%q is inside a code fence, so it is read as an example, not as a task", body)
+			}
+		}
+	}
+	if len(stops) == 0 {
+		return found
+	}
+	return parseBlocks(m.lines, from, stops)
+}

@@ -1,0 +1,195 @@
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+type jsonKind uint8
+
+const (
+	jsonNull jsonKind = iota
+	jsonScalar
+	jsonArray
+	jsonObject
+)
+
+// node is a JSON value that knows where it is written, for messages and for edits in place.
+type node struct {
+	kind jsonKind
+	// key is its name in the object that holds it.
+	key string
+	// text is a scalar, with a number as written.
+	text  string
+	items []*node
+	at    place
+	// from and to are offsets in the decoded text.
+	from, to int
+}
+
+// maxDepth is far more nesting than any plan has.
+const maxDepth = 64
+
+type jsonReader struct {
+	source
+	decoder *json.Decoder
+	// newlines counts the line ends before the offset counted.
+	newlines, counted int
+}
+
+func parseJSON(src source) (*node, error) {
+	r := &jsonReader{source: src, decoder: json.NewDecoder(strings.NewReader(src.text))}
+	// Only Unmarshal gives an error's true offset, and notices text after the value.
+	var syntax *json.SyntaxError
+	if err := json.Unmarshal([]byte(src.text), new(json.RawMessage)); errors.As(err, &syntax) {
+		return nil, r.placeOf(max(int(syntax.Offset)-1, 0)).errorf(
+			"not valid JSON: %v; mend it there (JSON has no comments, trailing commas or single quotes)", err)
+	}
+	r.decoder.UseNumber()
+	return r.value(0)
+}
+
+func (r *jsonReader) placeOf(offset int) place {
+	r.newlines += strings.Count(r.text[r.counted:offset], "\n")
+	r.counted = offset
+	return r.at(r.newlines)
+}
+
+func (r *jsonReader) value(depth int) (*node, error) {
+	from := len(r.text) - len(strings.TrimLeft(r.text[r.decoder.InputOffset():], " \t\r\n:,"))
+	n := &node{from: from, at: r.placeOf(from)}
+	if depth > maxDepth {
+		return nil, n.at.errorf("this is nested more than %d levels deep; flatten it", maxDepth)
+	}
+	token, err := r.decoder.Token()
+	switch {
+	case err != nil || token == nil:
+	case token == json.Delim('['):
+		n.kind = jsonArray
+		err = r.members(n, depth)
+	case token == json.Delim('{'):
+		n.kind = jsonObject
+		err = r.members(n, depth)
+	default:
+		n.kind, n.text = jsonScalar, strings.ReplaceAll(fmt.Sprint(token), "\x00", "")
+	}
+	n.to = int(r.decoder.InputOffset())
+	return n, err
+}
+
+func (r *jsonReader) members(n *node, depth int) error {
+	seen := map[string]bool{}
+	for r.decoder.More() {
+		var key string
+		if n.kind == jsonObject {
+			token, err := r.decoder.Token()
+			if err != nil {
+				return err
+			}
+			key = fmt.Sprint(token)
+		}
+		item, err := r.value(depth + 1)
+		if err != nil {
+			return err
+		}
+		if n.kind == jsonObject {
+			if seen[key] {
+				return item.at.errorf("%q appears twice in one object; keep one", key)
+			}
+			seen[key], item.key = true, key
+		}
+		n.items = append(n.items, item)
+	}
+	_, err := r.decoder.Token()
+	return err
+}
+
+// foldKey makes acceptanceCriteria, acceptance_criteria and AcceptanceCriteria one key.
+func foldKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
+}
+
+// member returns the member with this folded key, or nil.
+func (n *node) member(key string) *node {
+	if n == nil || n.kind != jsonObject {
+		return nil
+	}
+	if i := slices.IndexFunc(n.items, func(item *node) bool { return foldKey(item.key) == key }); i >= 0 {
+		return n.items[i]
+	}
+	return nil
+}
+
+// get is member, with null counting as absent.
+func (n *node) get(key string) *node {
+	if item := n.member(key); item != nil && item.kind != jsonNull {
+		return item
+	}
+	return nil
+}
+
+// record reads the members of one task, and keeps the first mistake in them.
+type record struct {
+	*node
+	err error
+}
+
+func newRecord(n *node) *record {
+	r := &record{node: n}
+	if n.kind != jsonObject {
+		r.err = n.at.errorf(`a task must be an object, such as {"title": "Sessions"}`)
+	}
+	return r
+}
+
+func (r *record) fail(at place, format string, args ...any) {
+	if r.err == nil {
+		r.err = at.errorf(format, args...)
+	}
+}
+
+func (r *record) scalar(key string) string {
+	n := r.get(key)
+	if n == nil {
+		return ""
+	}
+	if n.kind != jsonScalar {
+		r.fail(n.at, "%q must be text", n.key)
+	}
+	return cleanText(n.text)
+}
+
+// list reads a list of texts, or a lone text as a list of one.
+func (r *record) list(key string) []mention {
+	n := r.get(key)
+	if n == nil {
+		return nil
+	}
+	items := []*node{n}
+	if n.kind == jsonArray {
+		items = n.items
+	}
+	var found []mention
+	for _, item := range items {
+		if item.kind == jsonArray || item.kind == jsonObject {
+			r.fail(item.at, "%q must be a list of texts", n.key)
+		}
+		if text := cleanText(item.text); text != "" {
+			found = append(found, mention{text, item.at})
+		}
+	}
+	return found
+}
+
+func cleanText(text string) string {
+	return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+}

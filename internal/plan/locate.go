@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	tasksFile    = "tasks.md"
+	manifestFile = "task-manifest.json"
+)
+
+var (
+	changeFolder = regexp.MustCompile(`^(?:.*/)?(?:openspec|\.specpow)/changes/(?:archive/)?[^/]+`)
+	kiroFolder   = regexp.MustCompile(`^(?:.*/)?\.kiro/specs/.+`)
+	specsFolder  = regexp.MustCompile(`^(?:.*/)?specs/[^/]+$`)
+	otherChange  = regexp.MustCompile(`^(?:.*/)?changes/[^/]+$`)
+)
+
+// homeOf returns the format that a file's folder suggests, and the change or spec folder that holds it, if any.
+func homeOf(file string) (format, string) {
+	dir := path.Dir(file)
+	switch {
+	case changeFolder.MatchString(dir):
+		return openSpec, changeFolder.FindString(dir)
+	case kiroFolder.MatchString(dir):
+		return kiro, dir
+	case !isGeneric(file):
+		return "", ""
+	case specsFolder.MatchString(dir):
+		return specKit, dir
+	case otherChange.MatchString(dir):
+		return "", dir
+	}
+	return "", ""
+}
+
+// isGeneric reports whether a task file's name says nothing about its plan.
+func isGeneric(file string) bool {
+	return slices.Contains([]string{tasksFile, manifestFile, "tasks.json"}, strings.ToLower(path.Base(file)))
+}
+
+// location is where a plan's files are.
+type location struct {
+	// dir is the folder that documents are named from.
+	dir string
+	// dedicated means that dir is a change or spec folder, so that all of it is the plan.
+	dedicated bool
+	files     []string
+	name      string
+}
+
+func locationOf(file string) location {
+	_, folder := homeOf(file)
+	at := location{dir: folder, dedicated: folder != "", files: []string{file}}
+	stem := strings.TrimSuffix(path.Base(file), path.Ext(file))
+	switch {
+	case at.dedicated:
+		at.name = path.Base(folder) + strings.TrimPrefix(path.Dir(file), folder)
+	case isGeneric(file) && path.Dir(file) != ".":
+		at.dir, at.name = path.Dir(file), path.Base(path.Dir(file))
+	default:
+		at.dir, at.name = path.Dir(file), stem
+	}
+	return at
+}
+
+func (r *reader) stat(name string) (fs.FileInfo, error) {
+	if !fs.ValidPath(name) {
+		return nil, place{file: strings.ToValidUTF8(name, "?")}.errorf("this is not a path inside the repository; name the plan from its root")
+	}
+	info, err := fs.Stat(r.fsys, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, place{file: r.show(name)}.errorf("there is no such plan; name a task file, or a change or spec folder")
+	}
+	return info, err
+}
+
+// locate finds the task files of the plan that name, a file or a folder, stands for.
+func (r *reader) locate(name string) (location, error) {
+	info, err := r.stat(name)
+	if err != nil {
+		return location{}, err
+	}
+	file := name
+	if info.IsDir() {
+		if file, err = r.taskFileIn(name); err != nil {
+			return location{}, err
+		}
+	}
+	at := locationOf(file)
+	// An OpenSpec schema can spread a change's tasks over folders.
+	if home, _ := homeOf(file); home == openSpec && path.Base(file) == tasksFile && (path.Dir(file) == at.dir || name == at.dir) {
+		at.name, at.files = path.Base(at.dir), distinct(append(at.files, r.nestedTaskFiles(at.dir)...))
+	}
+	return at, nil
+}
+
+func (r *reader) nestedTaskFiles(dir string) []string {
+	return slices.DeleteFunc(r.walk(dir), func(file string) bool { return path.Base(file) != tasksFile })
+}
+
+func (r *reader) taskFileIn(dir string) (string, error) {
+	entries, err := fs.ReadDir(r.fsys, dir)
+	if err != nil {
+		return "", err
+	}
+	names := []string{tasksFile, manifestFile, "tasks.json"}
+	if inSpecpow(dir) {
+		names[0], names[1] = names[1], names[0]
+	}
+	for _, name := range names {
+		if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
+			return path.Join(dir, entries[i].Name()), nil
+		}
+	}
+	home, folder := homeOf(path.Join(dir, tasksFile))
+	if home == openSpec && folder == dir {
+		if nested := r.nestedTaskFiles(dir); len(nested) > 0 {
+			return nested[0], nil
+		}
+	}
+	var candidates []string
+	for _, e := range entries {
+		file, name := path.Join(dir, e.Name()), strings.ToLower(e.Name())
+		// Only a change folder's boxes are sure to be work; elsewhere they may be any checklist.
+		if path.Ext(name) == ".md" && name != "readme.md" && (home == "" || !isSibling(name)) && r.holdsTasks(file, folder != "" && !isSibling(name)) {
+			candidates = append(candidates, file)
+		}
+	}
+	if len(candidates) == 0 {
+		candidates = r.plansUnder(dir)
+	}
+	at := place{file: r.show(dir)}
+	switch len(candidates) {
+	case 0:
+		return "", at.errorf("this folder has no tasks; add a %s or a %s to it, or name the plan's file", tasksFile, manifestFile)
+	case 1:
+		if info, err := r.stat(candidates[0]); err == nil && info.IsDir() {
+			return r.taskFileIn(candidates[0])
+		}
+		return candidates[0], nil
+	}
+	for i, candidate := range candidates {
+		candidates[i] = r.show(candidate)
+	}
+	return "", at.errorf("this folder holds %d plans; name one, such as %s", len(candidates), strings.Join(candidates[:min(len(candidates), 5)], " or "))
+}
+
+func inSpecpow(dir string) bool { return strings.Contains("/"+dir, "/.specpow/changes/") }
+
+// holdsTasks reports whether a Markdown file has task headings or, if boxes count, any task at all.
+func (r *reader) holdsTasks(file string, boxesCount bool) bool {
+	_, text, err := readText(r.fsys, file, MaxBytes)
+	if err != nil {
+		return false
+	}
+	m := scanMarkdown(source{text: text, warnings: &warnings{}})
+	return len(m.taskHeadings()) > 0 || boxesCount && len(m.boxes) > 0
+}
+
+// safeName makes a name that serves as part of a git branch's name and as one folder's.
+func safeName(name string) string {
+	var out strings.Builder
+	separator := ""
+	for _, r := range name {
+		switch {
+		case out.Len() > 100:
+		case unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) || r == '_':
+			if out.Len() > 0 {
+				out.WriteString(separator)
+			}
+			out.WriteRune(r)
+			separator = ""
+		case r == '.' && separator == "":
+			separator = "."
+		default:
+			separator = "-"
+		}
+	}
+	if stem, locked := strings.CutSuffix(out.String(), ".lock"); locked {
+		return stem + "-lock"
+	}
+	if out.Len() == 0 {
+		return "plan"
+	}
+	return out.String()
+}
