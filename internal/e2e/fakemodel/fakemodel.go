@@ -71,8 +71,12 @@ func Start(script Script) *Server {
 func (s *Server) Close() { s.http.Close() }
 
 // Env returns the variables that make Claude Code talk to this server, with a dummy key, and to nothing else.
-func (s *Server) Env() []string {
+// home is a new folder for all that it keeps.
+func (s *Server) Env(home string) []string {
 	return []string{
+		"HOME=" + home,
+		// The default is shared by everyone who is root in a user namespace.
+		"CLAUDE_CODE_TMPDIR=" + home,
 		"ANTHROPIC_BASE_URL=" + s.http.URL,
 		"ANTHROPIC_API_KEY=dummy",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",

@@ -34,7 +34,7 @@ func realClaude(t *testing.T, script fakemodel.Script) (agent.Agent, *fakemodel.
 	}
 	model := fakemodel.Start(script)
 	t.Cleanup(model.Close)
-	for _, variable := range append(model.Env(), "HOME="+t.TempDir(), "PATH="+bin+":"+os.Getenv("PATH")) {
+	for _, variable := range append(model.Env(t.TempDir()), "PATH="+bin+":"+os.Getenv("PATH")) {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}

@@ -89,6 +89,14 @@ func start(t *testing.T, script, owner string) running {
 	return running{readPid(t, bufio.NewReader(output)), input, cancel, done}
 }
 
+func (r running) finish(t *testing.T) {
+	t.Helper()
+	r.input.Close()
+	if err := <-r.done; err != nil {
+		t.Error(err)
+	}
+}
+
 func TestRunPassesStreamsDirectoryAndStatus(t *testing.T) {
 	dir := t.TempDir()
 	var stdout, stderr bytes.Buffer
@@ -165,7 +173,9 @@ func TestCancelAsksBeforeItKills(t *testing.T) {
 	farewell := t.TempDir() + "/farewell"
 	r := start(t, `trap ': > "`+farewell+`"; exit' TERM; echo $$; while :; do sleep 1; done`, "")
 	r.cancel(nil)
-	<-r.done
+	if err := <-r.done; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 	if _, err := os.Stat(farewell); err != nil {
 		t.Error(err)
 	}
@@ -224,8 +234,7 @@ func TestChildIsOutsideTheTerminalsGroup(t *testing.T) {
 	if group, err := syscall.Getpgid(r.pid); err != nil || group == syscall.Getpgrp() {
 		t.Errorf("the child is in group %d, %v", group, err)
 	}
-	r.input.Close()
-	<-r.done
+	r.finish(t)
 }
 
 func TestReapEndsWhatAKilledWorkerLeftAndNothingElse(t *testing.T) {
@@ -262,8 +271,7 @@ func TestReapEndsWhatAKilledWorkerLeftAndNothingElse(t *testing.T) {
 		if !alive(t, r.pid) {
 			t.Error("another owner's process was ended")
 		}
-		r.input.Close()
-		<-r.done
+		r.finish(t)
 	}
 }
 

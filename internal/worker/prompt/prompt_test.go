@@ -125,7 +125,7 @@ func TestBrokenOverrideIsRefused(t *testing.T) {
 		{"check", "x", "implement, fix, review, rereview or final"},
 		{"review", " \n", "empty"},
 		{"review", "one\n{{if}}", "review:2"},
-		{"review", "{{.Breif}}", "Breif"},
+		{"review", "{{.Briefing}}", "Briefing"},
 		{"fix", "{{range .Findings}}{{.Nope}}{{end}}", "Nope"},
 		{"fix", "{{if .Findings}}{{else}}{{.Nope}}{{end}}", "Nope"},
 		{"final", `{{template "nope" .}}`, "nope"},
