@@ -19,6 +19,7 @@ type rule struct {
 // makeTestRecipe reports whether there is a target "test", and roughly what it and its prerequisites run.
 func makeTestRecipe(root fs.FS) (recipe string, ok bool) {
 	rules, variables := parseMakefile(string(read(root, firstFile(root, makefiles()...))))
+	ok = len(rules["test"]) > 0
 	var commands strings.Builder
 	for queue := []string{"test"}; len(queue) > 0; queue = queue[1:] {
 		for _, r := range rules[queue[0]] {
@@ -29,7 +30,6 @@ func makeTestRecipe(root fs.FS) (recipe string, ok bool) {
 			}
 		}
 		delete(rules, queue[0])
-		ok = ok || len(queue) > 1 || commands.Len() > 0
 	}
 	// A variable stands for its own name too, so $(GO) test reads as go test however GO is set.
 	recipe = regexp.MustCompile(`\$[({]\w+[)}]`).ReplaceAllStringFunc(commands.String(), func(reference string) string {

@@ -1,0 +1,139 @@
+package git_test
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
+)
+
+func TestDiffIgnoresTheUsersSettings(t *testing.T) {
+	user := gittest.New(t)
+	base, head := user.Commit("one", files{"é": "a\n\nb\n"}), user.Commit("two", files{"é": "a\n\nc\n"})
+	hub, _ := newBare(t)
+	user.CopyTo(hub, head)
+	home := gittest.At(t, t.TempDir())
+	const settings = "[color]\nui=always\n[diff]\nnoprefix\nexternal=false\ncontext=0\nsuppressBlankEmpty\n[core]\nquotePath\npager=false\n"
+	home.Write(files{"git/attributes": "* -diff", "config": settings})
+	user.Sh("cat '" + home.Dir + "/config' >>.git/config")
+	t.Setenv("XDG_CONFIG_HOME", home.Dir)
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home.Dir, "config"))
+	t.Setenv("GIT_DIFF_OPTS", "-u0")
+	for _, repo := range []*git.Repo{hub, user.Open()} {
+		var diff strings.Builder
+		ok(t, repo.Diff(t.Context(), &diff, base, head))
+		_, body, _ := strings.Cut(diff.String(), "\n--- ")
+		equal(t, body, "a/é\n+++ b/é\n@@ -1,3 +1,3 @@\n a\n \n-b\n+c\n")
+	}
+	refused(t, hub.Diff(t.Context(), &strings.Builder{}, base, missing), "bad object")
+}
+
+func TestChangesNameEveryFile(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	base := user.Commit("one", files{"edit": "a", "old": "moved"})
+	user.Sh("mv old 'new\nline'")
+	var got []string
+	for _, c := range must(user.Open().Changes(t.Context(), base, user.Commit("two", files{"edit": "b"}))) {
+		got = append(got, c.GetStatus()+" "+c.GetPath())
+	}
+	equal(t, got, []string{"modified edit", "added new\nline", "deleted old"})
+}
+
+func TestOnlyAddedConflictMarkersCount(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	const conflict = "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"
+	base := user.Commit("one", files{"fixture": conflict, "mended": conflict})
+	head := user.Commit("two", files{
+		"fixture": conflict + "more\n", "mended": "a\n", "heading": "Install\n=======\n", "banner": "<<<<<<<<<<<<<<<< hi\n",
+		"left": conflict, "d/half*": strings.Repeat("x", 1<<17) + "\n>>>>>>>\r\n", "not asked": conflict,
+	})
+	asked := []string{"fixture", "mended", "heading", "banner", "left", "d"}
+	equal(t, must(user.Open().ConflictMarkers(t.Context(), base, head, asked)), []string{"d/half*", "left"})
+	equal(t, must(user.Open().ConflictMarkers(t.Context(), base, head, nil)), nil)
+}
+
+func TestMerge(t *testing.T) {
+	t.Parallel()
+	ctx, user := t.Context(), gittest.New(t)
+	base := user.Commit("base", files{"a": "a\n"})
+	fork := func(message string, changes files) git.Commit {
+		user.Git("checkout", "--detach", string(base))
+		return user.Commit(message, changes)
+	}
+	onto, twin := fork("onto", files{"a": "onto\n"}), fork("twin", files{"a": "onto\n"})
+	other, rival := fork("other", files{"b": "b\n"}), fork("rival", files{"a": "rival\n"})
+	hub, hubDir := newBare(t)
+	user.CopyTo(hub, onto, twin, other, rival)
+
+	equal(t, must(hub.Merge(ctx, base, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true})
+	equal(t, must(hub.Merge(ctx, onto, base, "m", nil)), git.Merged{Commit: onto, SameTreeAsOnto: true})
+	equal(t, must(hub.Merge(ctx, onto, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true, SameTreeAsOnto: true})
+	equal(t, must(hub.Merge(ctx, onto, rival, "m", nil)), git.Merged{Conflicts: []string{"a"}})
+
+	same := must(hub.Merge(ctx, onto, twin, "m", &pb.Author{Name: "Ada", Email: "ada@example.com"}))
+	equal(t, same, git.Merged{Commit: same.Commit, SameTreeAsHead: true, SameTreeAsOnto: true})
+	equal(t, hubDir.Git("log", "-1", "--format=%an %ce", string(same.Commit)), "Ada ada@example.com")
+
+	both := must(hub.Merge(ctx, onto, other, "--amend $(x)\x00", nil))
+	equal(t, both, git.Merged{Commit: both.Commit})
+	equal(t, hubDir.Git("log", "-1", "--format=%P|%an <%ae>|%s", string(both.Commit)), string(onto+" "+other)+"|Felloe <felloe@localhost>|--amend $(x)")
+	equal(t, hubDir.Git("show", string(both.Commit)+":a", string(both.Commit)+":b"), "onto\nb")
+	equal(t, must(hub.IsAncestor(ctx, other, both.Commit)), true)
+	equal(t, must(hub.IsAncestor(ctx, rival, both.Commit)), false)
+
+	_, err := hub.Merge(ctx, onto, missing, "m", nil)
+	refused(t, err, string(missing))
+	_, err = hub.IsAncestor(ctx, missing, onto)
+	refused(t, err, string(missing))
+}
+
+func TestReplaceFilesChangesOnlyThoseBytes(t *testing.T) {
+	t.Parallel()
+	ctx, user := t.Context(), gittest.New(t)
+	user.Sh("mkdir p; echo '[ ]' >'p/a,b.md'; chmod +x p/*; ln -s p link")
+	parent := user.Commit("one", files{".gitattributes": "* text=auto", "other": "o"})
+	hub, hubDir := newBare(t)
+	user.CopyTo(hub, parent)
+
+	child := must(hub.ReplaceFiles(ctx, parent, map[string][]byte{"p/a,b.md": []byte("[x]\r\n"), "new": nil}, "tick", nil))
+	equal(t, hubDir.Git("diff", "--summary", "--name-status", string(parent), string(child)), "A\tnew\nM\tp/a,b.md")
+	equal(t, hubDir.Git("ls-tree", "--format=%(objectmode)", string(child), "p/a,b.md"), "100755")
+	equal(t, hubDir.Git("show", string(child)+":p/a,b.md"), "[x]\r")
+	equal(t, must(hub.ReplaceFiles(ctx, parent, map[string][]byte{"other": []byte("o")}, "tick", nil)), parent)
+	for _, path := range []string{"../x", ".git/config", "link", "p", "other/x"} {
+		_, err := hub.ReplaceFiles(ctx, parent, map[string][]byte{path: []byte("x")}, "tick", nil)
+		refused(t, err, path)
+	}
+}
+
+func TestFilesAreTheCommittedBytes(t *testing.T) {
+	t.Parallel()
+	ctx, user := t.Context(), gittest.New(t)
+	user.Sh("mkdir p; ln -s /etc/passwd p/link")
+	want := files{"p/a": "$Format:%H$\r\n", "p/q/empty": "", "s*": "\x00\n\n"}
+	user.Write(files{".gitattributes": "p/* export-ignore export-subst", "sibling": "s"})
+	head := user.Commit("one", want)
+
+	root, got := must(user.Open().Files(ctx, head, "p/", "s*", "absent")), files{}
+	ok(t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			got[path] = string(must(fs.ReadFile(root, path)))
+		}
+		return err
+	}))
+	equal(t, got, want)
+	equal(t, string(must(fs.ReadFile(must(user.Open().Files(ctx, head, ".")), "sibling"))), "s")
+
+	big := user.Sh(`blob=$(head -c 1048576 /dev/zero | git hash-object -w --stdin)
+		git commit-tree -m big $(for i in $(seq 65); do printf '100644 blob %s\t%s\n' $blob $i; done | git mktree)`)
+	if _, err := user.Open().Files(ctx, git.Commit(big), "."); !errors.Is(err, git.ErrTooLarge) {
+		t.Errorf("got %v, want ErrTooLarge", err)
+	}
+}

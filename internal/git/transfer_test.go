@@ -1,0 +1,208 @@
+package git_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
+)
+
+func packOf(t *testing.T, from *git.Repo, want git.Commit, haves ...git.Commit) []byte {
+	t.Helper()
+	var pack bytes.Buffer
+	ok(t, from.Pack(t.Context(), &pack, []git.Commit{want}, haves))
+	return pack.Bytes()
+}
+
+// chain makes a history of n commits on main, and returns it oldest first.
+func chain(user *gittest.Repo, n int) []git.Commit {
+	var script strings.Builder
+	for i := range n {
+		fmt.Fprintf(&script, "commit refs/heads/main\ncommitter T <t@example.com> %d +0000\ndata 0\nM 644 inline n\ndata <<E\n%d\nE\n", 1e9+i, i)
+	}
+	user.Write(files{".git/script": script.String()})
+	var commits []git.Commit
+	for _, id := range strings.Fields(user.Sh("git fast-import --quiet <.git/script; git rev-list --reverse main")) {
+		commits = append(commits, git.Commit(id))
+	}
+	return commits
+}
+
+func TestInitBareFinishesAfterACrashAndRunsConcurrently(t *testing.T) {
+	t.Parallel()
+	dir := gittest.At(t, t.TempDir())
+	dir.Write(files{"HEAD": "", "config.lock": "", "refs/.keep": ""})
+	var opening errgroup.Group
+	for range 4 {
+		opening.Go(func() error {
+			_, err := git.InitBare(t.Context(), dir.Dir)
+			return err
+		})
+	}
+	ok(t, opening.Wait())
+	equal(t, dir.Git("rev-parse", "--is-bare-repository"), "true")
+}
+
+func TestOnlyWhatIsNewTravels(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	user.Sh("seq 50000 >big")
+	first := user.Commit("one", nil)
+	user.Sh("echo more >>big")
+	second := user.Commit("two", nil)
+	hub, hubDir := newBare(t)
+	user.CopyTo(hub, first)
+	equal(t, must(hub.Known(t.Context(), []git.Commit{missing, second, first, git.Commit(user.Git("rev-parse", "HEAD~^{tree}"))})), []git.Commit{first})
+
+	pack := packOf(t, user.Open(), second, first, missing)
+	if len(pack) > 1000 {
+		t.Errorf("a one-line change took %d bytes", len(pack))
+	}
+	ok(t, hub.Unpack(t.Context(), bytes.NewReader(pack), second))
+	hubDir.Git("fsck", "--strict", string(second))
+
+	for _, empty := range [][]byte{nil, packOf(t, user.Open(), second, second)} {
+		ok(t, hub.Unpack(t.Context(), bytes.NewReader(empty), second))
+	}
+	back := gittest.New(t)
+	ok(t, back.Open().Unpack(t.Context(), bytes.NewReader(packOf(t, hub, second)), second))
+	equal(t, back.Git("log", "--format=%s", string(second)), "two\none")
+}
+
+func TestBadPacksLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	first, second := user.Commit("one", files{"a": "a"}), user.Commit("two", files{"b": "b"})
+	whole := packOf(t, user.Open(), second)
+	flipped := slices.Clone(whole)
+	flipped[len(flipped)/2] ^= 0xff
+	dotGit := git.Commit(user.Sh(`git commit-tree -m x $(printf '100644 blob %s\t.git\n' $(git rev-parse HEAD:a) | git mktree)`))
+	for name, c := range map[string]struct {
+		pack []byte
+		want git.Commit
+	}{
+		"truncated":      {whole[:len(whole)-30], second},
+		"only a header":  {whole[:12], second},
+		"corrupt":        {flipped, second},
+		"not a pack":     {[]byte("hello"), second},
+		"nothing":        {nil, second},
+		"no parent":      {packOf(t, user.Open(), second, first), second},
+		"no blob":        {[]byte(user.Sh("git rev-parse HEAD~ HEAD~^{tree} | git pack-objects --stdout; echo")), first},
+		"another commit": {packOf(t, user.Open(), first), second},
+		"a .git entry":   {packOf(t, user.Open(), dotGit), dotGit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hub, hubDir := newBare(t)
+			if err := hub.Unpack(t.Context(), bytes.NewReader(c.pack), c.want); !errors.Is(err, git.ErrBadPack) {
+				t.Errorf("got %v, want ErrBadPack", err)
+			}
+			equal(t, hubDir.Sh("find objects -type f"), "")
+		})
+	}
+}
+
+func TestOdditiesOfOldHistoriesAreAccepted(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	user.Write(files{"odd": "tree " + user.Git("write-tree") + "\nauthor A<a@example.com> 1 +051800\ncommitter <c> 01 +0000\n\nold\n"})
+	odd := git.Commit(user.Git("hash-object", "-w", "-t", "commit", "--literally", "odd"))
+	hub, _ := newBare(t)
+	user.CopyTo(hub, odd)
+	equal(t, must(hub.Known(t.Context(), []git.Commit{odd})), []git.Commit{odd})
+}
+
+func TestAStreamsOwnErrorIsReported(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	head := user.Commit("one", files{"a": "a"})
+	hub, _ := newBare(t)
+	cut := errors.New("link cut")
+	err := hub.Unpack(t.Context(), io.MultiReader(bytes.NewReader(packOf(t, user.Open(), head)[:40]), iotest.ErrReader(cut)), head)
+	if !errors.Is(err, cut) || errors.Is(err, git.ErrBadPack) {
+		t.Errorf("Unpack: got %v, want only the reader's error", err)
+	}
+	reader, writer := io.Pipe()
+	reader.CloseWithError(cut)
+	if err := user.Open().Pack(t.Context(), writer, []git.Commit{head}, nil); !errors.Is(err, cut) {
+		t.Errorf("Pack: got %v, want the writer's error", err)
+	}
+}
+
+func TestManyConcurrentUploadsLeaveFewPacks(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	history, source := chain(user, 80), user.Open()
+	hub, hubDir := newBare(t)
+	user.CopyTo(hub, history[0])
+	var uploads errgroup.Group
+	uploads.SetLimit(4)
+	for _, c := range history {
+		pack := packOf(t, source, c, history[0])
+		uploads.Go(func() error {
+			return errors.Join(hub.Unpack(t.Context(), bytes.NewReader(pack), c), hub.Pack(t.Context(), io.Discard, []git.Commit{c}, nil))
+		})
+	}
+	ok(t, uploads.Wait())
+	equal(t, must(hub.Known(t.Context(), history)), history)
+	if packs := strings.Count(hubDir.Sh("ls objects/pack"), ".pack"); packs > 50 {
+		t.Errorf("%d packs are left", packs)
+	}
+}
+
+func TestLandmarksAreFewAndThinOut(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	history := chain(user, 1500)
+	slices.Reverse(history)
+	marks := must(user.Open().Landmarks(t.Context(), missing, history[10]))
+	equal(t, marks[:4], history[10:14])
+	if last := slices.Index(history, marks[len(marks)-1]); len(marks) > 40 || last < 1000 {
+		t.Errorf("%d landmarks reach back %d commits", len(marks), last)
+	}
+	user.Git("update-ref", "--no-deref", "HEAD", string(history[1400]))
+	equal(t, must(user.Open().Landmarks(t.Context()))[:2], []git.Commit{history[1400], history[0]})
+	empty, _ := newBare(t)
+	equal(t, must(empty.Landmarks(t.Context())), nil)
+}
+
+func TestKeptCommitsSurviveUntilATipContainsThem(t *testing.T) {
+	t.Parallel()
+	ctx, user := t.Context(), gittest.New(t)
+	first, tip := user.Commit("one", nil), user.Commit("two", nil)
+	user.Git("checkout", string(first))
+	unmerged := user.Commit("side", nil)
+	hub, hubDir := newBare(t)
+	user.CopyTo(hub, tip, unmerged)
+
+	ok(t, hub.Keep(ctx, "run", first, unmerged, first))
+	ok(t, hub.Keep(ctx, "run/task", first))
+	hubDir.Git("gc", "--prune=now")
+	ok(t, hub.Keep(ctx, "run", unmerged))
+	equal(t, must(hub.Known(ctx, []git.Commit{tip, unmerged})), []git.Commit{unmerged})
+	refused(t, hub.Keep(ctx, "run", missing), string(missing))
+	for _, namespace := range []string{"", "../x", "a b", "a\nb", "*"} {
+		refused(t, hub.Keep(ctx, namespace, first), "not a valid")
+	}
+
+	user.CopyTo(hub, tip)
+	// A crash left these locks.
+	hubDir.Sh("mkdir -p refs/keep/run; touch -t 200001010000 packed-refs.lock refs/keep/run/" + string(tip) + ".lock")
+	ok(t, hub.Release(ctx, "run", tip))
+	want := []string{"refs/keep/run/" + string(tip), "refs/keep/run/" + string(unmerged), "refs/keep/run/task/" + string(first)}
+	slices.Sort(want)
+	equal(t, strings.Fields(hubDir.Git("for-each-ref", "--format=%(refname)")), want)
+	if _, err := os.Stat(filepath.Join(hubDir.Dir, "packed-refs.lock")); err == nil {
+		t.Error("the stale lock is still there")
+	}
+}

@@ -1,0 +1,154 @@
+package git_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
+)
+
+func TestOnlyFullIDsAreCommits(t *testing.T) {
+	t.Parallel()
+	equal(t, must(git.ParseCommit(string(missing))).Short(), "1234567")
+	repo, _ := newBare(t)
+	for _, id := range []string{"", "HEAD", "1234567", "--output=" + strings.Repeat("a", 31), strings.Repeat("A", 40), strings.Repeat("0", 40), "a" + strings.Repeat("-", 38) + "a"} {
+		ctx, bad := t.Context(), git.Commit(id)
+		_, known := repo.Known(ctx, []git.Commit{bad})
+		_, merge := repo.Merge(ctx, missing, bad, "m", nil)
+		_, read := repo.Files(ctx, bad, "a")
+		for _, err := range []error{known, merge, read, repo.Diff(ctx, nil, bad, missing), repo.Keep(ctx, "n", bad), repo.Pack(ctx, nil, nil, []git.Commit{bad})} {
+			refused(t, err, "not a commit id")
+		}
+	}
+}
+
+func TestBranchNamesAreChecked(t *testing.T) {
+	t.Parallel()
+	ok(t, git.CheckBranchName(t.Context(), "felloe/añadir-auth"))
+	for _, name := range []string{"", "-f", "HEAD", "@{-1}", "a b", "a..b", "a.lock", "a/", "a\x00", strings.Repeat("a", 300)} {
+		refused(t, git.CheckBranchName(t.Context(), name), "not a valid branch name")
+	}
+}
+
+func TestMissingOrOldGitIsNamed(t *testing.T) {
+	ok(t, git.CheckVersion(t.Context()))
+	bin := t.TempDir()
+	t.Setenv("PATH", bin)
+	_, err := git.Discover(t.Context(), bin)
+	refused(t, err, "install git")
+	ok(t, os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\necho 'git version 2.37.1 (Apple Git-137.1)'\n"), 0o755))
+	refused(t, git.CheckVersion(t.Context()), "upgrade git")
+}
+
+func TestUnusableRepositoriesSayWhatToDo(t *testing.T) {
+	ctx, elsewhere := t.Context(), gittest.At(t, t.TempDir())
+	t.Setenv("GIT_CEILING_DIRECTORIES", filepath.Dir(elsewhere.Dir))
+	if _, err := git.Discover(ctx, elsewhere.Dir); !errors.Is(err, git.ErrNoRepository) {
+		t.Errorf("got %v, want ErrNoRepository", err)
+	}
+	user := gittest.New(t)
+	_, err := user.Open().Head(ctx)
+	refused(t, err, "no commits")
+	_, err = git.Discover(ctx, filepath.Join(user.Dir, ".git"))
+	refused(t, err, "change to your project's folder")
+
+	user.Commit("one", nil)
+	user.Commit("two", nil)
+	elsewhere.Git("clone", "--depth=1", "file://"+user.Dir, "shallow")
+	elsewhere.Sh("git init --bare bare; git init --object-format=sha256 long; git -C long commit --allow-empty -m one")
+	_, err = git.Discover(ctx, filepath.Join(elsewhere.Dir, "bare"))
+	refused(t, err, "clone it")
+	for dir, advice := range map[string]string{"shallow": "--unshallow", "long": "SHA-256"} {
+		_, err = must(git.Discover(ctx, filepath.Join(elsewhere.Dir, dir))).Head(ctx)
+		refused(t, err, advice)
+	}
+}
+
+func TestInheritedGitVariablesAreIgnored(t *testing.T) {
+	user, other := gittest.New(t), gittest.New(t)
+	head := user.Commit("one", files{"sub/a": "a"})
+	t.Setenv("GIT_DIR", filepath.Join(other.Dir, ".git"))
+	t.Setenv("GIT_INDEX_FILE", filepath.Join(other.Dir, "index"))
+	t.Setenv("GIT_OBJECT_DIRECTORY", other.Dir)
+	repo := must(git.Discover(t.Context(), filepath.Join(user.Dir, "sub")))
+	equal(t, repo.Root(), user.Dir)
+	equal(t, repo.CommonDir(), filepath.Join(user.Dir, ".git"))
+	equal(t, must(repo.Head(t.Context())), head)
+	equal(t, must(repo.Uncommitted(t.Context(), nil)), nil)
+}
+
+func TestUncommittedLeavesTheIndexAlone(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	user.Commit("one", files{"a": "a", "touched": "t", "old": "o", "plan.md": "p", ".gitignore": "*.log"})
+	user.Write(files{"a": "edited", "plan.md": "edited", "spec/change/x.md": "x", "spec/change2/é.md": "y", "x.log": ""})
+	user.Sh("git mv old new; touch -t 200001010000 touched")
+	before := user.Sh("cksum .git/index")
+	equal(t, must(user.Open().Uncommitted(t.Context(), []string{"plan.md", "./spec/change/"})), []string{"a", "new", "old", "spec/change2/é.md"})
+	equal(t, user.Sh("cksum .git/index"), before)
+}
+
+func TestAuthorIsNeverGuessed(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	if author := user.Open().Author(t.Context()); author != nil {
+		t.Errorf("got %v with no identity configured", author)
+	}
+	user.Sh("git config user.name 'Ada L'; git config user.email ada@example.com")
+	author := user.Open().Author(t.Context())
+	equal(t, author.GetName()+"|"+author.GetEmail(), "Ada L|ada@example.com")
+}
+
+func TestRootCommitSurvivesAnImportedHistory(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	root := user.Commit("root", files{"a": "a"})
+	user.Sh("git checkout --orphan lib; git commit -m lib; git checkout main; git merge --allow-unrelated-histories lib")
+	equal(t, must(user.Open().RootCommit(t.Context(), user.Resolve("HEAD"))), root)
+}
+
+func TestDeliveryNeverDisturbsTheUser(t *testing.T) {
+	t.Parallel()
+	const branch, aside = "refs/heads/felloe/x", "refs/felloe/felloe/x"
+	for name, c := range map[string]struct{ script, ref, why string }{
+		"new":          {"true", branch, ""},
+		"behind":       {"git branch felloe/x", branch, ""},
+		"ahead":        {"git checkout -b felloe/x tip; git commit --allow-empty -m mine", branch, ""},
+		"diverged":     {"git checkout -b felloe/x; git commit --allow-empty -m mine; git checkout main", aside, "has commits"},
+		"checked out":  {"git checkout -b felloe/x", aside, "checked out"},
+		"unborn":       {"git checkout --orphan felloe/x", aside, "checked out"},
+		"in worktree":  {"git worktree add -b felloe/x .git/elsewhere", aside, "checked out"},
+		"rebasing":     {"git checkout -b felloe/x; git rebase --root --exec false || true", aside, "checked out"},
+		"under a name": {"git branch felloe", aside, "beside the branch felloe"},
+		"over a name":  {"git branch felloe/x/y", aside, "beside the branch felloe/x/y"},
+		"aside taken":  {"git branch felloe; git update-ref refs/felloe/felloe main", "refs/felloe/TIP", "beside"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			user := gittest.New(t)
+			user.Commit("base", files{"a": "a"})
+			user.Git("checkout", "-b", "tip")
+			tip := user.Commit("tip", files{"a": "b"})
+			user.Sh("git checkout main; " + c.script)
+			user.Sh("mkdir .git/hooks; printf '#!/bin/sh\nexit 1' >.git/hooks/reference-transaction; chmod +x .git/hooks/*")
+			const state = "cat .git/HEAD .git/config a; cksum .git/index; git worktree list --porcelain"
+			before, branches := user.Sh(state), must(user.Open().Branches(t.Context()))
+
+			got := must(user.Open().Deliver(t.Context(), "felloe/x", tip))
+			equal(t, got.Ref, strings.Replace(c.ref, "TIP", string(tip), 1))
+			if !strings.Contains(got.Diverted, c.why) || c.why == "" && got.Diverted != "" {
+				t.Errorf("diverted because %q, want %q", got.Diverted, c.why)
+			}
+			user.Git("merge-base", "--is-ancestor", string(tip), got.Ref)
+			equal(t, user.Sh(state), before)
+			if name == "new" || name == "behind" {
+				branches["felloe/x"] = tip
+			}
+			equal(t, must(user.Open().Branches(t.Context())), branches)
+		})
+	}
+}

@@ -1,0 +1,84 @@
+package workspace_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
+)
+
+type files = gittest.Files
+
+func TestMain(m *testing.M) {
+	gittest.Isolate()
+	m.Run()
+}
+
+// must lets a test use a call's result in place. An error fails the test, with the line in its trace.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+// project is a history in which a task and a rival both follow base, and conflict in the file "a".
+type project struct {
+	*gittest.Repo
+	base, task, rival git.Commit
+}
+
+func newProject(t *testing.T) project {
+	p := project{Repo: gittest.New(t)}
+	p.Write(files{"tracked.log": "log\n"})
+	p.Git("add", "tracked.log")
+	p.Commit("root", files{"a": "a\n", "src/b": "b\n", "plan/tasks.md": "[ ]\n", ".gitignore": "*.log\ncache/\n"})
+	p.base = p.Commit("base", files{"landed": "landed\n"})
+	p.task = p.Commit("task", files{"a": "task\n"})
+	p.Git("checkout", "--detach", string(p.base))
+	p.rival = p.Commit("rival", files{"a": "rival\n", "theirs": "theirs\n"})
+	return p
+}
+
+// slot is a worktree, with a shell in it for the agent and one in the clone's repository.
+type slot struct {
+	*workspace.Worktree
+	dir         string
+	clone       *workspace.Clone
+	agent, bare *gittest.Repo
+}
+
+// slotAt prepares a worktree in a folder whose name git could misread.
+func (p project) slotAt(t *testing.T, commit git.Commit) slot {
+	t.Helper()
+	s := slot{dir: filepath.Join(t.TempDir(), `a "b":c`)}
+	s.clone = must(workspace.Open(t.Context(), s.dir))
+	p.CopyTo(s.clone.Repo(), p.task, p.rival, commit)
+	s.Worktree = s.clone.Slot(0)
+	ok(t, s.Prepare(t.Context(), commit))
+	s.agent, s.bare = gittest.At(t, s.Dir()), gittest.At(t, s.clone.Repo().CommonDir())
+	return s
+}
+
+// listing prints every file and folder of a worktree, with its contents.
+const listing = `find . -path ./.git -prune -o -print | LC_ALL=C sort | while read -r f; do
+	if [ -L "$f" ]; then echo "$f link"; elif [ -f "$f" ]; then echo "$f $(cat "$f") $([ -x "$f" ] && echo x)"; else echo "$f/"; fi; done`

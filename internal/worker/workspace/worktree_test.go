@@ -1,0 +1,155 @@
+package workspace_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
+)
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func TestPrepareLeavesNoTraceAndKeepsIgnoredFiles(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.slotAt(t, p.task)
+	s.agent.Write(files{"cache/warm": "warm"})
+	const state = listing + "; git status; git for-each-ref; git ls-files -v; git config --local --list; ls .git"
+	want := s.agent.Sh(state)
+	for name, script := range map[string]string{
+		"edits":             "echo TASK >a; rm src/b; chmod +x landed; mkdir -p new/empty; touch new/file",
+		"commits":           "git checkout -b mine; echo x >a; git commit -am mine; git tag v1; echo y >a; git stash",
+		"a merge":           "git merge " + string(p.rival) + " || true",
+		"a rebase":          "git rebase " + string(p.rival) + " || true",
+		"nested":            "git init -q lib; git init -q src; touch lib/x",
+		"locks":             "touch .git/index.lock .git/HEAD.lock ../index.lock",
+		"hidden edits":      "git update-index --skip-worktree a; git update-index --assume-unchanged landed; echo x | tee a landed",
+		"sparse":            "git sparse-checkout set plan",
+		"its own ignores":   "mkdir .git/info; echo junk >.git/info/exclude; echo more >src/.gitignore; touch junk src/more",
+		"config":            "git config core.worktree /nowhere",
+		"no .git":           "rm -rf .git",
+		"a broken .git":     "rm -rf .git; echo 'gitdir: /nowhere' >.git",
+		"a linked folder":   "mv src moved; ln -s moved src",
+		"a file for folder": "rm -r src a; touch src; mkdir a; touch a/x",
+		"gc":                "git gc --prune=now",
+	} {
+		t.Log("after", name)
+		s.agent.Sh(script)
+		ok(t, s.Prepare(t.Context(), p.task))
+		equal(t, s.agent.Sh(state), want)
+	}
+}
+
+func TestPrepareRebuildsWhatIsBeyondRepair(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.slotAt(t, p.task)
+	want := s.agent.Sh(listing)
+	for _, script := range []string{`rm -rf "$PWD"`, "echo junk >../index; mkdir -p ro/ro; chmod 500 ro", "cd ..; mv work moved; ln -s moved work"} {
+		ok(t, os.WriteFile(s.StampPath(), nil, 0o600))
+		s.agent.Sh(script)
+		ok(t, s.Prepare(t.Context(), p.task))
+		equal(t, s.agent.Sh(listing), want)
+		equal(t, exists(s.StampPath()), false)
+	}
+}
+
+func TestAFailedPrepareKeepsTheWorktreeWarm(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.slotAt(t, p.task)
+	s.agent.Write(files{"cache/warm": ""})
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if s.Prepare(cancelled, p.base) == nil || s.Prepare(t.Context(), "1234567890123456789012345678901234567890") == nil {
+		t.Error("Prepare succeeded")
+	}
+	equal(t, exists(filepath.Join(s.Dir(), "cache/warm")), true)
+}
+
+func TestTheStampGoesWithWhatSetupMade(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	ignoresNothing := p.Commit("ignore nothing", files{".gitignore": ""})
+	p.Sh("mkdir sub; git update-index --add --cacheinfo 160000," + string(p.base) + ",sub")
+	withSubmodule := p.Commit("submodule", nil)
+	for name, c := range map[string]struct {
+		setup    string
+		from, to git.Commit
+		kept     bool
+	}{
+		"ignored":           {"mkdir cache; touch cache/x", p.task, p.base, true},
+		"untracked":         {"touch generated", p.task, p.task, false},
+		"tracked":           {"echo x >src/b", p.task, p.task, false},
+		"no longer ignored": {"mkdir cache; touch cache/x", p.task, ignoresNothing, false},
+		"submodule":         {"touch sub/x", withSubmodule, withSubmodule, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := p.slotAt(t, c.from)
+			p.CopyTo(s.clone.Repo(), c.to)
+			s.agent.Sh(c.setup)
+			ok(t, os.WriteFile(s.StampPath(), nil, 0o600))
+			s.agent.Write(files{"by-agent": ""})
+			ok(t, os.Chtimes(filepath.Join(s.Dir(), "by-agent"), time.Time{}, time.Now().Add(time.Minute)))
+			ok(t, s.Prepare(t.Context(), c.to))
+			equal(t, exists(s.StampPath()), c.kept)
+		})
+	}
+}
+
+func TestSlotsDoNotDisturbEachOther(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.slotAt(t, p.base)
+	results := make([]git.Commit, 4)
+	var jobs errgroup.Group
+	for n := range results {
+		jobs.Go(func() (err error) {
+			w := s.clone.Slot(n + 1)
+			if err := w.Prepare(t.Context(), p.task); err != nil {
+				return err
+			}
+			if err := os.WriteFile(filepath.Join(w.Dir(), "a"), fmt.Append(nil, n), 0o600); err != nil {
+				return err
+			}
+			results[n], err = w.Commit(t.Context(), workspace.Work{Start: p.task, Base: p.base})
+			return err
+		})
+	}
+	s.agent.Sh("git checkout -b mine; git reflog expire --expire=now --all; git gc --prune=now; git prune")
+	ok(t, jobs.Wait())
+	equal(t, s.bare.Git("branch"), "")
+
+	ok(t, s.clone.RemoveWorktrees(t.Context()))
+	equal(t, exists(s.Dir()), false)
+	for n, result := range results {
+		equal(t, s.bare.Git("show", string(result)+":a"), fmt.Sprint(n))
+	}
+	ok(t, s.Prepare(t.Context(), results[0]))
+}
+
+func TestMergeInLeavesConflictsToTheAgent(t *testing.T) {
+	p := newProject(t)
+	p.Write(files{".git/global": "[merge]\nff=only\nverifySignatures\n[pull]\ntwohead=ours\n[core]\nsplitIndex\nignoreStat\n"})
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(p.Dir, ".git/global"))
+	s := p.slotAt(t, p.task)
+	equal(t, must(s.MergeIn(t.Context(), p.task)), nil)
+	equal(t, must(s.MergeIn(t.Context(), p.base)), nil)
+	equal(t, s.agent.Git("status", "--short"), "")
+	equal(t, must(s.MergeIn(t.Context(), p.rival)), []string{"a"})
+	equal(t, s.agent.Git("status", "--short"), "UU a\nA  theirs")
+
+	ok(t, s.Prepare(t.Context(), p.base))
+	equal(t, must(s.MergeIn(t.Context(), p.rival)), nil)
+	equal(t, must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.rival})), p.rival)
+}
