@@ -20,7 +20,7 @@ func (r *Repo) Known(ctx context.Context, commits []Commit) ([]Commit, error) {
 	if err := validate(commits...); err != nil {
 		return nil, err
 	}
-	return r.git.lookUp(ctx, lines("", commits, ""))
+	return r.git.lookUp(ctx, lines("", commits))
 }
 
 // lookUp resolves names, one to a line, and leaves out whatever is not a commit here.
@@ -54,7 +54,7 @@ func (r *Repo) Landmarks(ctx context.Context, from ...Commit) ([]Commit, error) 
 		return nil, err
 	}
 	tips = tips[:min(len(tips), landmarkTips)]
-	out, err := r.git.feed(ctx, lines("", tips, ""), "rev-list", fmt.Sprint("--max-count=", landmarkDepth), "--stdin")
+	out, err := r.git.feed(ctx, lines("", tips), "rev-list", fmt.Sprint("--max-count=", landmarkDepth), "--stdin")
 	if err != nil {
 		return nil, err
 	}

@@ -56,11 +56,11 @@ func parseIDs(out string) []Commit {
 	return commits
 }
 
-// lines writes one commit to a line, between a prefix and a suffix.
-func lines(prefix string, commits []Commit, suffix string) string {
+// lines writes one commit to a line, after a prefix.
+func lines(prefix string, commits []Commit) string {
 	var b strings.Builder
 	for _, c := range commits {
-		b.WriteString(prefix + string(c) + suffix + "\n")
+		b.WriteString(prefix + string(c) + "\n")
 	}
 	return b.String()
 }

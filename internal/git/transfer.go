@@ -42,7 +42,7 @@ func (r *Repo) Pack(ctx context.Context, w io.Writer, wants, haves []Commit) err
 }
 
 func (g runner) pack(ctx context.Context, w io.Writer, wants, haves []Commit) error {
-	revisions := strings.NewReader(lines("", wants, "") + lines("^", haves, ""))
+	revisions := strings.NewReader(lines("", wants) + lines("^", haves))
 	return g.stream(ctx, revisions, w, "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout")
 }
 
@@ -62,7 +62,7 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 
 	buffered := bufio.NewReader(pack)
 	header, err := buffered.Peek(len(emptyPackHeader))
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("read the pack: %w", err)
 	}
 	hasObjects := len(header) > 0 && string(header) != emptyPackHeader
@@ -97,7 +97,7 @@ func (r *Repo) checkComplete(ctx context.Context, g runner, wants []Commit) erro
 	if len(wants) == 0 {
 		return nil
 	}
-	found, err := g.lookUp(ctx, lines("", wants, ""))
+	found, err := g.lookUp(ctx, lines("", wants))
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (r *Repo) checkComplete(ctx context.Context, g runner, wants []Commit) erro
 		return nil
 	}
 	// Elsewhere an object that no ref reaches may have lost its history, as after an interrupted fetch.
-	_, err = g.feed(ctx, lines("", wants, ""), "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
+	_, err = g.feed(ctx, lines("", wants), "rev-list", "--objects", "--quiet", "--stdin", "--not", "--all")
 	return err
 }
 
