@@ -93,9 +93,9 @@ func parseBlocks(lines []line, from int, stops map[int]bool) blocks {
 func isHeading(lines []line, at int) bool {
 	body := lines[at].body()
 	if strings.HasPrefix(body, "#") {
-		return lines[at].indent() < 4
+		return lines[at].indent < 4
 	}
-	return !strings.ContainsAny(body[:1], "-*+|>[") && lines[at].indent() == 0 && len(lines[at+1].body()) > 3
+	return !strings.ContainsAny(body[:1], "-*+|>[") && lines[at].indent == 0 && len(lines[at+1].body()) > 3
 }
 
 // commentParser reads HTML comments and no other HTML, so that tasks inside <details> count.
@@ -139,7 +139,7 @@ func (p *fenceParser) Open(parent ast.Node, reader text.Reader, pc parser.Contex
 func (p *fenceParser) Continue(node ast.Node, reader text.Reader, pc parser.Context) parser.State {
 	at, _ := reader.Position()
 	open, l := &p.found[len(p.found)-1], p.lines[at]
-	leavesItem := p.indent >= 2 && l.indent() == 0 && (strings.HasPrefix(l.text, "## ") || boxLine.MatchString(l.text))
+	leavesItem := p.indent >= 2 && l.indent == 0 && (strings.HasPrefix(l.text, "## ") || boxLine.MatchString(l.text))
 	if p.stops[at] || leavesItem {
 		return parser.Close
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -50,24 +51,34 @@ func FromBlueprint(fsys fs.FS, bp *pb.Blueprint, ctx *pb.BlueprintContext, opts 
 		return nil, err
 	}
 	d.preamble = paragraphs(background, strings.Join(purposes, "\n"), d.preamble)
-	return s.assemble(at, d, listed)
+	plan, err := s.assemble(at, d, listed)
+	if err != nil || opts.Outside || slices.Contains(plan.OwnPaths, at.dir) {
+		return plan, err
+	}
+	// The caller has said that these files are the blueprint, and an agent must not revise a blueprint.
+	for _, name := range listed {
+		plan.OwnPaths = append(plan.OwnPaths, path.Join(at.dir, name))
+	}
+	plan.OwnPaths = distinct(plan.OwnPaths)
+	return plan, nil
 }
 
 func (s *shelf) blueprintTasks(bp *pb.Blueprint) (location, *draft, error) {
 	name := path.Clean(bp.Path)
-	if len(bp.Tasks) == 0 {
-		at, err := s.locate(name)
-		if err != nil {
-			return at, nil, err
-		}
-		d, err := s.readTasks(at)
-		return at, d, err
-	}
-
 	info, err := s.stat(name)
 	if err != nil {
 		return location{}, nil, err
 	}
+	if len(bp.Tasks) == 0 {
+		at, err := s.locateListed(name, bp.Documents)
+		if err != nil {
+			return at, nil, err
+		}
+		at.alone = at.alone && at.dir != name
+		d, err := s.readTasks(at)
+		return at, d, err
+	}
+
 	at := locationOf(path.Join(name, tasksFile))
 	if at.files = nil; !info.IsDir() {
 		at = locationOf(name)
@@ -83,15 +94,31 @@ func (s *shelf) blueprintTasks(bp *pb.Blueprint) (location, *draft, error) {
 		if err != nil {
 			return at, nil, err
 		}
-		u.task.File = s.show(name)
 		d.units = append(d.units, u)
 	}
 	return at, d, nil
 }
 
+// locateListed is locate, except that a folder with no task file may list one under any name.
+func (s *shelf) locateListed(name string, documents []*pb.BlueprintDocument) (location, error) {
+	at, err := s.locate(name)
+	if err == nil {
+		return at, nil
+	}
+	for _, document := range documents {
+		listed, inside := repositoryPath(document.GetFile())
+		if file := path.Join(name, listed); inside && path.Dir(file) == name && !isSibling(listed) && s.holdsTasks(file, true) {
+			return locationOf(file), nil
+		}
+	}
+	return at, err
+}
+
 func inlineUnit(t *pb.BlueprintTask, position int) (*unit, error) {
 	at := place{file: fmt.Sprintf("blueprint.tasks[%d]", position)}
 	u := newUnit(oneLine(t.GetId()), t.GetTitle(), at)
+	// It is written in no file.
+	u.task.File = ""
 	u.task.Description, u.task.Tier, u.task.SpecConstraints = cleanText(t.GetDescription()), t.GetTier(), distinct(t.GetSpecConstraints())
 	for _, step := range t.GetSteps() {
 		u.task.Steps = append(u.task.Steps, &pb.Step{Text: cleanText(step)})

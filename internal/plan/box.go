@@ -9,7 +9,7 @@ import (
 )
 
 // number is an id as plans write it: 4, 4a, 2.5.
-const number = `\d+[a-z]?(?:\.\d+[a-z]?)*`
+const number = `\d{1,6}[a-z]?(?:\.\d{1,6}[a-z]?){0,5}`
 
 // box is a checkbox. It spans its item: the lines indented below it, up to the next box.
 type box struct {
@@ -28,8 +28,10 @@ var (
 	malformedBox = regexp.MustCompile(`^\s*(?:[-*+]\s+\**(?:T-?)?` + number + `\.?\**\s+)?\[([ xX])\]\s+\S`)
 	unreadBox    = regexp.MustCompile(`^\s*(?:>[>\s]*[-*+]\s+\[ \]|\|(?:.*\|)?\s*(?:- )?\[ \]|(?:[-*+]\s+)?(?:☐|⬜|【\s*】|［\s*］))`)
 	optionalStar = regexp.MustCompile(`^ ?\\?\*(?:\s|$)|^\\?\*\d`)
-	stepID       = regexp.MustCompile(`^(?:\[P\]\s*)?(\**)(?i:(step|task|步骤|任务)\s*)?((?:T-?)?` + number + `)` +
-		`(\\?\*\s)?(\*\*)?(?:([.):：、])(\\?\*\s)?(\*\*)?\s*|\s+(?:[-–—]\s+)?|$)`)
+	stepID       = regexp.MustCompile(`^(?:\[P\]\s*)?(\*\*)?(?i:(step|task|步骤|任务)\s*)?((?:T-?)?` + number + `)`)
+	// afterID is what may follow an id: an optional star, the end of bold type, punctuation and a gap.
+	afterID  = regexp.MustCompile(`^(\*\*)?(?:(\\?\*)?(?:\s+(?:[-–—]\s+)?|$)|([.):：、])(?:(\*\*)|(\\?\*)\s)?\s*)`)
+	rangeEnd = regexp.MustCompile(`^\s*(?:[-–~]|to|through)\s*T-?\d`)
 )
 
 func (m *markdown) scanBox(at, offset int) {
@@ -51,9 +53,7 @@ func (m *markdown) scanBox(at, offset int) {
 		return
 	}
 	b := box{span: span{from: at}, done: mark == "x" || mark == "X", tick: edit{offset + match[2], offset + match[3], "x"}}
-	if star := optionalStar.FindString(after); star != "" {
-		b.optional = true
-	}
+	b.optional = optionalStar.MatchString(after)
 	after, _ = withoutMarks(after)
 	text := after
 	if b.optional {
@@ -69,7 +69,7 @@ func (m *markdown) scanBox(at, offset int) {
 		m.warn(at, "[%s] is read as not done; write [x] if it is done", mark)
 	}
 	b.readID(strings.TrimSpace(text))
-	*l = line{text: before + "[ ]" + after, kind: checkboxLine}
+	l.text, l.kind = before+"[ ]"+after, checkboxLine
 	m.boxes = append(m.boxes, b)
 }
 
@@ -81,35 +81,34 @@ func isBoxMark(mark string) bool {
 
 func (b *box) readID(text string) {
 	b.text = text
-	m := stepID.FindStringSubmatch(text)
-	if m == nil {
+	opening := stepID.FindStringSubmatch(text)
+	if opening == nil {
 		return
 	}
-	bold, keyword, id, punctuation, rest := m[1], m[2], m[3], m[6], text[len(m[0]):]
-	// "1.2.x support" and "T001 - T005 are done" open with no id of their own.
-	if punctuation == "." && strings.HasPrefix(rest, "x ") || strings.HasPrefix(id, "T") && rangeEnd.MatchString(text[strings.Index(text, id)+len(id):]) {
+	bold, keyword, id, rest := opening[1], opening[2], opening[3], text[len(opening[0]):]
+	closing := afterID.FindStringSubmatch(rest)
+	// "2FA", "1.x support" and "T001 - T005 are done" open with no id of their own.
+	if closing == nil || strings.HasPrefix(rest, ".x") || id[0] == 'T' && rangeEnd.MatchString(rest) {
 		return
 	}
-	b.id, b.text = id, rest
-	b.dotted = punctuation != "" || keyword != ""
-	b.optional = b.optional || m[4] != "" || m[7] != ""
-	if bold != "" && m[5] == "" && m[8] == "" {
-		b.text = strings.Replace(rest, bold, "", 1)
+	b.id, b.text = id, rest[len(closing[0]):]
+	b.dotted = closing[3] != "" || keyword != ""
+	b.optional = b.optional || closing[2] != "" || closing[5] != ""
+	if bold != "" && closing[1] == "" && closing[4] == "" {
+		b.text = strings.Replace(b.text, bold, "", 1)
 	}
 }
-
-var rangeEnd = regexp.MustCompile(`^\s*(?:[-–~]|to|through)\s*T-?\d`)
 
 // measureBoxes sets each box's extent and whole text, and makes the steps of an optional box optional.
 func (m *markdown) measureBoxes() {
 	var optional *box
 	for i := range m.boxes {
 		b := &m.boxes[i]
-		indent := m.lines[b.from].indent()
+		indent := m.lines[b.from].indent
 		b.text, b.to = m.wrapped(b.text, b.from), b.from+1
 		for at := b.to; at < len(m.lines); at++ {
 			l := m.lines[at]
-			if l.kind == checkboxLine || l.kind == headingLine || l.kind == prose && l.text != "" && l.indent() <= indent {
+			if l.kind == checkboxLine || l.kind == headingLine || l.kind == prose && l.text != "" && l.indent <= indent {
 				break
 			}
 			b.to = at + 1
@@ -130,7 +129,7 @@ func (m *markdown) under(parent, b box) bool {
 	if parent.id != "" && b.id != "" {
 		return strings.HasPrefix(b.id, parent.id+".")
 	}
-	return m.lines[b.from].indent() > m.lines[parent.from].indent()
+	return m.lines[b.from].indent > m.lines[parent.from].indent
 }
 
 func (b box) step() *pb.Step {

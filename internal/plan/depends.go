@@ -21,11 +21,14 @@ var (
 	taskRef    = regexp.MustCompile(`(?i)(?:\b(tasks?|iterations?)[-_ ]?#?|(任务)\s*|\b(t-?))?(` + number + `)`)
 	listGap    = regexp.MustCompile("(?i)^(?:[\\s,，、;；/&+#*`\\[\\]\"]|and|和|与|及)*$")
 	rangeGap   = regexp.MustCompile("(?i)^[\\s*`]*(?:[-–—~～]|\\.\\.+|to|through|至|到)[\\s*`]*$")
-	listEnd    = regexp.MustCompile("(?i)^[\\s*`_]*(?:$|[-–—~～.,，、;；/&+\\]\"。]|and\\b|to\\b|through\\b|[和与及至到])")
+	listEnd    = regexp.MustCompile("(?i)^[\\s*`_]*(?:$|-(?:[\\s\\d]|t-?\\d|task)|\\.(?:\\W|$)|[–—~～,，、;；/&+\\]\"。]|and\\b|to\\b|through\\b|[和与及至到])")
 	// alongside starts the part of a value that names tasks which are not waited for.
 	alongside = regexp.MustCompile(`(?i)(?:can|may) (?:be )?(?:run|done)|parallel|independent|\bblocks\b|可与|可并行|后置任务|并行任务|\|\s*\*\*`)
 	stageRef  = regexp.MustCompile(`(?i)(?:phase|wave|阶段|波次)\s*\d|\ball\b`)
 )
+
+// maxGap is the longest run of separators between two ids of a list.
+const maxGap = 40
 
 // readDependencies adds what a dependency field lists, and reports whether all of it was understood.
 func (m *markdown) readDependencies(u *unit, entries []entry, ofStep bool) bool {
@@ -58,13 +61,13 @@ func parseDependencies(value string, at place) (found []dependency, understood b
 	end, prefix := 0, ""
 	for _, match := range taskRef.FindAllStringSubmatchIndex(value, -1) {
 		gap, id := value[end:match[0]], value[match[8]:match[9]]
-		isRange := len(found) > 0 && rangeGap.MatchString(gap)
+		isRange := len(found) > 0 && len(gap) <= maxGap && rangeGap.MatchString(gap)
 		switch {
 		case match[6] >= 0:
 			prefix = value[match[6]:match[7]]
 		case match[0] < match[8]:
 			prefix = ""
-		case len(gap) > 40 || !isRange && !listGap.MatchString(gap) || !listEnd.MatchString(value[match[1]:]):
+		case len(gap) > maxGap || !isRange && !listGap.MatchString(gap) || !listEnd.MatchString(value[match[1]:]):
 			// A bare number in a sentence, such as the one in "Node 18".
 			continue
 		}

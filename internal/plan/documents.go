@@ -55,13 +55,13 @@ func (r *reader) siblings(at location) []string {
 	if at.dedicated {
 		return r.walk(at.dir)
 	}
-	if len(at.files) > 0 && !isGeneric(at.files[0]) {
+	if at.alone {
 		return nil
 	}
 	var files []string
 	entries, _ := fs.ReadDir(r.fsys, at.dir)
 	for _, e := range entries {
-		if isSibling(e.Name()) {
+		if isSibling(e.Name()) || e.Name() == tasksFile {
 			files = append(files, path.Join(at.dir, e.Name()))
 		}
 	}

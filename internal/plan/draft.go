@@ -38,7 +38,7 @@ type unit struct {
 	task *pb.PlanTask
 	at   place
 	span span
-	// aliases are the ids of the tasks that were joined into this one.
+	// aliases are the ids of its numbered subheadings, and of the tasks that were joined into it.
 	aliases []string
 	// ticks are the edits that mark it done.
 	ticks []edit

@@ -26,6 +26,7 @@ const (
 
 // fieldNamed knows the labels that plans use, in the languages seen.
 func fieldNamed(name string) fieldKind {
+	name, _, _ = strings.Cut(name, " — ")
 	name = strings.TrimFunc(withoutRemarks(name), func(r rune) bool { return !unicode.IsLetter(r) })
 	switch strings.ToLower(name) {
 	case "file", "files", "files to modify", "files to create", "files to change", "files to create/modify", "files changed",
@@ -117,10 +118,8 @@ func (m *markdown) fields(s span) []field {
 			continue
 		}
 		f := field{span: span{at, at + 1}, kind: kind, value: value}
-		for next := at + 1; next < s.to && m.continues(f, next); next++ {
-			if m.lines[next].text != "" {
-				f.to = next + 1
-			}
+		if !isTableRow(m.lines[at]) {
+			m.extend(&f, s.to)
 		}
 		found = append(found, f)
 		at = f.to - 1
@@ -128,23 +127,30 @@ func (m *markdown) fields(s span) []field {
 	return found
 }
 
-// continues reports whether line at is still part of f.
-func (m *markdown) continues(f field, at int) bool {
-	head, l := m.lines[f.from], m.lines[at]
-	if kind, _ := label(l); kind != noField && l.indent() <= head.indent() && !isTableRow(l) {
-		return false
+// extend takes into f the lines below its label that belong to it, up to the line end.
+func (m *markdown) extend(f *field, end int) {
+	head := m.lines[f.from]
+	ownsListBelow := f.value == "" && !head.listItem()
+	for at := f.from + 1; at < end; at++ {
+		l := m.lines[at]
+		var belongs bool
+		switch kind, _ := label(l); {
+		case l.text == "":
+			continue
+		case kind != noField && l.indent <= head.indent && !isTableRow(l), l.kind == headingLine:
+		case l.kind == checkboxLine && f.kind != acceptanceField:
+		case l.kind == example:
+			belongs = f.kind == acceptanceField && f.value == "" && (f.to == f.from+1 || m.lines[at-1].kind == example)
+		case head.kind == headingLine:
+			belongs = !isRule(l)
+		default:
+			belongs = l.indent > head.indent || ownsListBelow && (l.listItem() || isTableRow(l))
+		}
+		if !belongs {
+			return
+		}
+		f.to = at + 1
 	}
-	switch {
-	case isTableRow(head) || l.kind == headingLine || l.kind == checkboxLine && f.kind != acceptanceField:
-		return false
-	case l.text == "":
-		return true
-	case l.kind == example:
-		return f.kind == acceptanceField && f.value == "" && (f.to == f.from+1 || m.lines[at-1].kind == example)
-	case head.kind == headingLine:
-		return !isRule(l)
-	}
-	return l.indent() > head.indent() || !head.listItem() && f.value == "" && (l.listItem() || isTableRow(l))
 }
 
 // entry is a field's value, or one item or row below it.
@@ -166,7 +172,7 @@ func (m *markdown) entries(f field) []entry {
 		case l.kind == checkboxLine:
 			b := within(m.boxes, span{at, at + 1})[0]
 			found = append(found, entry{strings.TrimSpace(b.id + " " + b.text), at})
-		case l.listItem() || l.indent() == 0 || len(found) == 0:
+		case l.listItem() || l.indent == 0 || len(found) == 0:
 			found = append(found, entry{m.wrapped(listMarker.ReplaceAllString(l.body(), ""), at), at})
 		}
 	}

@@ -16,7 +16,7 @@ func readMarkdown(src source) *draft {
 	switch {
 	case home == openSpec && !m.preferHeadings(tasks):
 		d.format, d.units = openSpec, m.sectionUnits()
-	case home == kiro && numbered:
+	case home == kiro && (numbered || len(items) == 0 && m.hasNumberedSections()):
 		d.format, d.units = kiro, m.kiroUnits()
 	case len(items) > len(tasks) || home == specKit && len(items) > 0:
 		d.format, d.units = specKit, m.phaseUnits(items)
@@ -91,7 +91,7 @@ func (m *markdown) markParallel(units []*unit, tagged func(i int) bool) {
 	}
 }
 
-// stepSpans returns the extents of the required boxes in s.
+// stepSpans returns the extents of the boxes in s.
 func (m *markdown) stepSpans(s span) []span {
 	var spans []span
 	for _, b := range within(m.boxes, s) {
@@ -143,9 +143,16 @@ func (m *markdown) warnUnread(gap span, f format) {
 			report(h.from)
 		}
 		id, _ := sectionNumber(h.title)
-		numberedGroup := id != "" && h.level == 2 && (f == openSpec || f == specKit || f == kiro)
-		if h.to <= gap.to && len(within(m.boxes, h.span)) == 0 && (numberedGroup || taskHeading.MatchString(h.title)) {
+		if h.to > gap.to || m.hasBoxes(h) {
+			continue
+		}
+		body := m.lines[h.from:h.to]
+		switch {
+		case id != "" && h.level == 2 && (f == openSpec || f == specKit || f == kiro) && slices.ContainsFunc(body, line.listItem),
+			taskHeading.MatchString(h.title):
 			m.warn(h.from, `%q is not read as a task; give it "- [ ]" steps if it is work`, h.title)
+		case len(m.boldSteps(h.span)) > 0:
+			m.warn(h.from, `%q has steps but is not read as a task; start it with "Task N:" if it is work`, h.title)
 		}
 	}
 	report(gap.to)

@@ -10,7 +10,8 @@ import (
 
 var (
 	// taskHeading captures a "Task-001" id whole, and the number of a "Task 1".
-	taskHeading = regexp.MustCompile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + number + `)|(?:task|iteration|任务|タスク)[\s\p{Zs}]*#?([a-z]?` + number + `|[一二三四五六七八九十]+))` +
+	taskHeading = regexp.MustCompile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + number + `)|(?:task|iteration|任务|タスク)[\s\p{Zs}]*#?` +
+		`([a-z]?` + number + `(?:-\d{1,6})?|(?-i:[A-H])|[一二三四五六七八九十]{1,4}))` +
 		`(?:\*\*|\])?(?:\s*[:：、)）]|\.|\s*[–—]|\s+-\s|\s|[(（]|$)`)
 	boldStep = regexp.MustCompile(`^\*\*(?:Step|步骤)\s*\d`)
 	tableID  = regexp.MustCompile(`(?i)^[^\pL\d]*(task[-_]` + number + `)[^\pL\d]*$`)
@@ -76,7 +77,9 @@ func (m *markdown) headingUnits(tasks []heading, f format) []*unit {
 		if len(boxes) == 0 {
 			u.task.Steps = m.boldSteps(h.span)
 		}
-		m.readFields(u, span{h.from + 1, h.to}, m.stepSpans(h.span))
+		body := span{h.from + 1, h.to}
+		u.aliases = m.numbersIn(body)
+		m.readFields(u, body, m.stepSpans(body))
 		units = append(units, u)
 	}
 	m.markParallel(units, func(i int) bool {

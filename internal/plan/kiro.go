@@ -91,7 +91,7 @@ func (m *markdown) numberedUnits() []*unit {
 func (m *markdown) isSublist(lead, b box) bool {
 	leadNumber, _ := strconv.Atoi(firstNumber.FindString(lead.id))
 	number, _ := strconv.Atoi(firstNumber.FindString(b.id))
-	if m.lines[b.from].indent() <= m.lines[lead.from].indent() {
+	if m.lines[b.from].indent <= m.lines[lead.from].indent {
 		return false
 	}
 	before := within(m.boxes, span{lead.from + 1, b.from})

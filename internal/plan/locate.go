@@ -51,13 +51,15 @@ type location struct {
 	dir string
 	// dedicated means that dir is a change or spec folder, so that all of it is the plan.
 	dedicated bool
-	files     []string
-	name      string
+	// alone means that the files beside the plan have nothing to do with it.
+	alone bool
+	files []string
+	name  string
 }
 
 func locationOf(file string) location {
 	_, folder := homeOf(file)
-	at := location{dir: folder, dedicated: folder != "", files: []string{file}}
+	at := location{dir: folder, dedicated: folder != "", alone: !isGeneric(file), files: []string{file}}
 	stem := strings.TrimSuffix(path.Base(file), path.Ext(file))
 	switch {
 	case at.dedicated:

@@ -57,23 +57,25 @@ const (
 // its box is open and its status marks are gone.
 type line struct {
 	text string
-	kind lineKind
+	// indent is the width of its indentation, with a tab as four.
+	indent int32
+	kind   lineKind
 }
 
-func (l line) body() string { return strings.TrimSpace(l.text) }
-
-func (l line) indent() int {
-	width := 0
-	for _, r := range l.text {
+func newLine(text string) line {
+	l := line{text: text}
+	for _, r := range text {
 		if !unicode.IsSpace(r) {
 			break
 		}
-		if width++; r == '\t' {
-			width += 3
+		if l.indent++; r == '\t' {
+			l.indent += 3
 		}
 	}
-	return width
+	return l
 }
+
+func (l line) body() string { return strings.TrimSpace(l.text) }
 
 // heading spans its section: up to the next heading of its level or a higher one.
 type heading struct {
@@ -100,7 +102,7 @@ func scanMarkdown(src source) *markdown {
 			}
 			text = text[:end]
 		}
-		m.lines, offsets = append(m.lines, line{text: text}), append(offsets, at)
+		m.lines, offsets = append(m.lines, newLine(text)), append(offsets, at)
 		at = next
 	}
 	m.start = frontMatterEnd(m.lines)
@@ -112,7 +114,7 @@ func scanMarkdown(src source) *markdown {
 	m.markHeadings(found.headings)
 	for at := m.start; at < len(m.lines); at++ {
 		if l := &m.lines[at]; l.kind == prose {
-			l.text = strings.TrimRightFunc(l.text, unicode.IsSpace)
+			*l = newLine(strings.TrimRightFunc(l.text, unicode.IsSpace))
 			m.scanBox(at, offsets[at])
 		}
 	}
@@ -193,7 +195,7 @@ func isRule(l line) bool { return l.kind == prose && strings.Trim(l.text, "-*_ "
 func (m *markdown) wrapped(first string, at int) string {
 	parts := []string{first}
 	for _, l := range m.lines[at+1:] {
-		if l.kind != prose || isRule(l) || l.listItem() || l.indent() <= m.lines[at].indent() || isStatusLine(l) {
+		if l.kind != prose || isRule(l) || l.listItem() || l.indent <= m.lines[at].indent || isStatusLine(l) {
 			break
 		}
 		parts = append(parts, l.text)

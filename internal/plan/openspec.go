@@ -85,15 +85,24 @@ func (m *markdown) groupUnits(groups []heading) []*unit {
 				if h.level == below[0].level && m.hasBoxes(h) {
 					parts = append(parts, h.span)
 				}
-				if id, _ := sectionNumber(h.title); id != "" {
-					u.aliases = append(u.aliases, id)
-				}
 			}
 		}
+		u.aliases = m.numbersIn(body)
 		m.readFields(u, body, parts)
 	}
 	m.markParallel(units, func(i int) bool { return parallelTag.MatchString(withoutNumber(groups[i].title)) })
 	return units
+}
+
+// numbersIn returns the ids of the numbered headings in s.
+func (m *markdown) numbersIn(s span) []string {
+	var ids []string
+	for _, h := range within(m.headings, s) {
+		if id, _ := sectionNumber(h.title); strings.ContainsAny(id, ".T") || taskHeading.MatchString(h.title) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 func withoutNumber(title string) string {

@@ -120,21 +120,21 @@ func (x index) needs(i int, d dependency) ([]int, error) {
 type ordering struct {
 	index
 	warnings *warnings
-	// barriers means that a task which says nothing waits for all before it, and not only for the last.
-	barriers bool
+	format   format
 	// before holds the tasks of the wave that precedes each wave.
 	before map[int][]int
 
 	// floor is what the current run of peers waits for, and open the tasks since then.
 	floor, open []int
 	gate        []int
-	// reach is the last position that each task waits for, directly or not.
-	reach []int
-	edges int
+	// forward holds the tasks that wait for a later one, and furthest is the last position waited for.
+	forward  map[int]bool
+	furthest int
+	edges    int
 }
 
-func order(x index, barriers bool, w *warnings) error {
-	o := &ordering{index: x, warnings: w, barriers: barriers, before: map[int][]int{}, reach: make([]int, len(x.units))}
+func order(x index, f format, w *warnings) error {
+	o := &ordering{index: x, warnings: w, format: f, before: map[int][]int{}, forward: map[int]bool{}}
 	waves := map[int][]int{}
 	for i, u := range x.units {
 		if u.wave > 0 {
@@ -153,7 +153,10 @@ func order(x index, barriers bool, w *warnings) error {
 		after, stated := o.afterOf(i)
 		u.task.OrderStated = stated
 		for n, k := range distinct(slices.Concat(needs, after)) {
-			if o.reach[i] = max(o.reach[i], k, o.reach[k]); n < len(needs) {
+			if k > i {
+				o.forward[i], o.furthest = true, max(o.furthest, k)
+			}
+			if n < len(needs) {
 				u.task.Needs = append(u.task.Needs, x.units[k].task.Key)
 			} else {
 				u.task.After = append(u.task.After, x.units[k].task.Key)
@@ -179,8 +182,9 @@ func (o *ordering) needsOf(i int) ([]int, error) {
 	for _, d := range u.dependencies {
 		found, err := o.needs(i, d)
 		switch {
-		case err != nil && u.task.Done:
-			// It is not run, so its mistake stops nothing.
+		case err != nil && (u.task.Done || o.format == openSpec):
+			// A done task is not run, and OpenSpec has no such field, so its numbers may mean anything.
+			u.listed = u.listed && o.format != openSpec
 			o.warnings.add(d.at, "%s", strings.TrimPrefix(err.Error(), d.at.String()+": "))
 		case err != nil:
 			return nil, err
@@ -201,7 +205,8 @@ func (o *ordering) needsOf(i int) ([]int, error) {
 func (o *ordering) afterOf(i int) (after []int, stated bool) {
 	u := o.units[i]
 	switch {
-	case !o.barriers:
+	case o.format == manifest || o.format == taskMaster:
+		// In these a task that says nothing follows the previous one alone.
 		return nil, u.listed
 	case u.barrier:
 	case u.listed:
@@ -228,18 +233,15 @@ func (o *ordering) afterOf(i int) (after []int, stated bool) {
 }
 
 // closeOpen returns the tasks that stand for everything before task i.
-// A task that itself waits for i or a later one stays open, since waiting for it would be a cycle.
+// Those that may be waiting for i or a later task stay open, since waiting for them could be a cycle.
 func (o *ordering) closeOpen(i int) []int {
-	var closed, still []int
-	floorCovered := false
-	for _, k := range o.open {
-		if o.reach[k] >= i {
-			still = append(still, k)
-			continue
-		}
-		closed, floorCovered = append(closed, k), floorCovered || !o.units[k].listed
+	end := len(o.open)
+	if first := slices.IndexFunc(o.open, func(k int) bool { return o.forward[k] }); first >= 0 && o.furthest >= i {
+		end = first
 	}
-	if o.open = still; floorCovered {
+	closed := o.open[:end:end]
+	o.open = o.open[end:]
+	if slices.ContainsFunc(closed, func(k int) bool { return !o.units[k].listed }) {
 		return closed
 	}
 	return slices.Concat(o.floor, closed)

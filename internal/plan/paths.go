@@ -76,7 +76,9 @@ func mentionedPaths(sentence string) []string {
 			continue
 		}
 		word = lineRange.ReplaceAllString(strings.TrimRight(strings.TrimLeft(word, "(*"), ").:*"), "")
-		if _, inside := repositoryPath(word); inside && looksLikePath(word) && (fileName.MatchString(word) || strings.HasSuffix(word, "/")) {
+		// A lone "models/" is usually relative to some folder named earlier.
+		isFolder := strings.HasSuffix(word, "/") && strings.Count(word, "/") > 1
+		if _, inside := repositoryPath(word); inside && looksLikePath(word) && (fileName.MatchString(word) || isFolder) {
 			paths = append(paths, word)
 		}
 	}

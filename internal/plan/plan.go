@@ -144,7 +144,7 @@ func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, erro
 	}
 	ids := indexUnits(units)
 	ids.assignKeys(s.warnings)
-	if err := order(ids, d.format != manifest && d.format != taskMaster, s.warnings); err != nil {
+	if err := order(ids, d.format, s.warnings); err != nil {
 		return nil, err
 	}
 	for _, u := range units {

@@ -136,7 +136,7 @@ func definition(text string) (id, rest string) {
 func (s *specification) readDefinitions(m *markdown, required bool) {
 	for at := m.start; at < len(m.lines); at++ {
 		l := m.lines[at]
-		if l.kind == example || l.text == "" {
+		if l.kind == example || l.text == "" || l.indent > 8 {
 			continue
 		}
 		opening := strings.TrimPrefix(listMarker.ReplaceAllString(strings.TrimLeft(l.body(), "#|> "), ""), "[ ] ")
@@ -151,7 +151,7 @@ func (s *specification) readDefinitions(m *markdown, required bool) {
 		if l.kind == headingLine {
 			end = within(m.headings, span{at, at + 1})[0].to
 		}
-		for l.kind != headingLine && end < len(m.lines) && m.lines[end].indent() > l.indent() {
+		for l.kind != headingLine && end < len(m.lines) && m.lines[end].indent > l.indent {
 			end++
 		}
 		criterion := &pb.Criterion{Id: id, Text: strings.TrimSpace(text + "\n" + m.render(span{at + 1, end}))}
@@ -181,7 +181,7 @@ func (s *specification) readNumbered(m *markdown) {
 			}
 		}
 		match := kiroCriterion.FindStringSubmatch(l.body())
-		if l.kind != prose || match == nil || l.indent() > 1 || match[1] == "" && !requirement.holds(at) {
+		if l.kind != prose || match == nil || l.indent > 1 || match[1] == "" && !requirement.holds(at) {
 			continue
 		}
 		parent := match[1]
@@ -193,7 +193,7 @@ func (s *specification) readNumbered(m *markdown) {
 			continue
 		}
 		end := at + 1
-		for end < len(m.lines) && m.lines[end].indent() > l.indent() {
+		for end < len(m.lines) && m.lines[end].indent > l.indent {
 			end++
 		}
 		criterion := &pb.Criterion{Id: id, Text: strings.TrimSpace(match[3] + "\n" + m.render(span{at + 1, end}))}

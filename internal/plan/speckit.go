@@ -51,6 +51,11 @@ func (m *markdown) phaseUnits(items []box) []*unit {
 	for _, g := range m.groups(hasWork) {
 		phases = append(phases, m.phasesIn(g, items)...)
 	}
+	if len(phases) <= 1 {
+		if plain := m.plainPhases(items); len(plain) > 1 {
+			phases = plain
+		}
+	}
 	units := m.numberGroups(phases)
 	if len(units) == 0 {
 		units = []*unit{m.newUnit("1", items[0].text, span{items[0].from, items[len(items)-1].to})}
@@ -61,6 +66,35 @@ func (m *markdown) phaseUnits(items []box) []*unit {
 		u.red = len(phases) > 0 && m.meantToFail(phases[i], own)
 	}
 	return units
+}
+
+// plainPhases reads phases whose titles are bold or plain lines. Each ends at the next, at a heading or at a rule.
+// It returns none unless they hold every item.
+func (m *markdown) plainPhases(items []box) []heading {
+	var phases []heading
+	held := 0
+	isTitle := func(l line) bool {
+		return l.kind == prose && l.indent == 0 && !l.listItem() && phaseHeading.MatchString(l.text)
+	}
+	for at := m.start; at < len(m.lines); at++ {
+		if !isTitle(m.lines[at]) {
+			continue
+		}
+		length := slices.IndexFunc(m.lines[at+1:], func(l line) bool { return isTitle(l) || l.kind == headingLine || l.text != "" && isRule(l) })
+		phase := heading{span: span{at, at + 1 + length}}
+		if length < 0 {
+			phase.to = len(m.lines)
+		}
+		if n := len(within(items, phase.span)); n > 0 {
+			phase.title, _ = withoutMarks(strings.ReplaceAll(m.lines[at].text, "**", ""))
+			m.lines[at].text = phase.title
+			phases, held = append(phases, phase), held+n
+		}
+	}
+	if held < len(items) {
+		return nil
+	}
+	return phases
 }
 
 // phasesIn looks through a heading such as "Task List", which only wraps the phases.

@@ -65,7 +65,7 @@ func (m *markdown) markedDone(h heading) bool {
 		own.to = below[0].from
 	}
 	for _, f := range m.fields(h.span) {
-		if f.kind != statusField || f.from > own.to && m.lines[f.from].kind != headingLine || m.lines[f.from].indent() > 1 {
+		if f.kind != statusField || f.from > own.to && m.lines[f.from].kind != headingLine || m.lines[f.from].indent > 1 {
 			continue
 		}
 		if values := m.entries(f); len(values) > 0 && statusText.MatchString(values[0].text) {
