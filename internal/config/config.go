@@ -102,7 +102,7 @@ func syntaxError(err error) error {
 	if rest, ok := strings.CutPrefix(cause, "line "); ok {
 		line, cause, _ = strings.Cut(rest, ": ")
 	}
-	return fmt.Errorf("%s:%s: not valid YAML: %s; save it as UTF-8, indent with spaces and quote values that hold punctuation",
+	return fmt.Errorf("%s:%s: not valid YAML: %s; save it as UTF-8, use plain spaces and no tabs, and quote values that hold punctuation",
 		Name, line, cause)
 }
 

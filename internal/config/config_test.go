@@ -134,7 +134,7 @@ func TestMistakesAreRefusedWithLineAndCause(t *testing.T) {
 		"checks:\n  - http: {url: localhost}":           "2: url must be an http:// or https:// address",
 		"checks:\n  - http: {method: 'GET /'}":          "2: method must be an HTTP method",
 		"checks:\n  - http: {headers: {'Bad Name': x}}": `2: headers has "Bad Name"`,
-		"prompts:\n  reveiw: x":                         `2: unknown key "reveiw"; did you mean "review"?`,
+		"prompts:\n  reviw: x":                          `2: unknown key "reviw"; did you mean "review"?`,
 		"prompts:\n  fix: gone.tmpl":                    `2: fix names "gone.tmpl", which does not exist`,
 		"prompts:\n  fix: ../fix.tmpl":                  `2: fix names "../fix.tmpl", which leaves the repository`,
 	} {

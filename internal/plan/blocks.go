@@ -26,9 +26,9 @@ type fence struct {
 	closed bool
 	// reopened means that another fence opens inside this one, which suggests a missing closer.
 	reopened bool
+	// nests means that it is a Markdown example and was taken to quote other fences.
+	nests bool
 }
-
-func (f fence) broken() bool { return !f.closed || f.reopened }
 
 var bulletedFence = regexp.MustCompile("^(?:[-*+]|\\d+[.)])\\s+((?:```|~~~).*)")
 
@@ -152,7 +152,7 @@ func (p *fenceParser) Continue(node ast.Node, reader text.Reader, pc parser.Cont
 		case bare:
 			p.depth--
 		case p.markdown:
-			p.depth++
+			p.depth, open.nests = p.depth+1, true
 		default:
 			open.reopened = true
 		}
@@ -175,50 +175,65 @@ func frontMatterEnd(lines []line) int {
 	return slices.IndexFunc(lines[1:], func(l line) bool { return l.body() == "---" }) + 2
 }
 
+// landmarkOn returns the label of the task or step that a line would start, and its
+// shape, which is the same for every line that differs only in its number.
+func landmarkOn(l line) (label, shape string) {
+	body := l.body()
+	match := landmark.FindStringSubmatch(body)
+	// "# 1. Install" is a shell comment far more often than a task.
+	if match == nil || strings.HasPrefix(body, "# ") {
+		return "", ""
+	}
+	label = strings.ToLower(match[1] + match[2])
+	return label, body[:len(body)-len(strings.TrimLeft(body, "#"))] + label[:strings.IndexAny(label, "0123456789")] + "N"
+}
+
 // structure parses the file, and recovers the tasks that a badly closed fence would swallow.
-// A fenced task is lost when its id appears nowhere outside fences.
-func (m *markdown) structure(from int) blocks {
-	found := parseBlocks(m.lines, from, nil)
-	if len(found.fences) == 0 {
-		return found
+func (m *markdown) structure() blocks {
+	found := parseBlocks(m.lines, m.start, nil)
+	if stops := m.lostTasks(found.fences); len(stops) > 0 {
+		return parseBlocks(m.lines, m.start, stops)
 	}
-	label := func(at int) string {
-		if match := landmark.FindStringSubmatch(m.lines[at].body()); match != nil {
-			return strings.ToLower(match[1] + match[2])
-		}
-		return ""
+	return found
+}
+
+// lostTasks returns the lines in doubtful fences that look like this plan's tasks, and whose ids appear nowhere outside.
+func (m *markdown) lostTasks(fences []fence) map[int]bool {
+	if len(fences) == 0 {
+		return nil
 	}
-	visible, stops := map[string]bool{"": true}, map[int]bool{}
 	var fenced []span
-	for _, f := range found.fences {
+	for _, f := range fences {
 		fenced = append(fenced, f.span)
 	}
-	for _, gap := range (span{from, len(m.lines)}).without(fenced) {
-		for at := gap.from; at < gap.to; at++ {
-			visible[label(at)] = true
+	labels, shapes := map[string]bool{}, map[string]bool{}
+	for _, gap := range m.all().without(fenced) {
+		for _, l := range m.lines[gap.from:gap.to] {
+			if label, shape := landmarkOn(l); label != "" {
+				labels[label], shapes[shape] = true, true
+			}
 		}
 	}
-	// One missing closer turns every fence of its kind inside out, up to the end of the file.
-	last := found.fences[len(found.fences)-1]
-	for _, f := range found.fences {
-		suspect := f.broken() || !last.closed && f.marker == last.marker && m.lines[last.from].body() == last.marker
-		warned := false
+	// One missing closer can turn every later fence of its kind inside out.
+	last := fences[len(fences)-1]
+	insideOut := map[string]bool{last.marker: !last.closed && m.lines[last.from].body() == last.marker}
+	lost := map[int]bool{}
+	for _, f := range fences {
+		doubtful := !f.closed || f.reopened || f.nests || insideOut[f.marker]
+		insideOut[f.marker] = insideOut[f.marker] || f.reopened
 		for at := f.from + 1; at < f.to; at++ {
-			body := m.lines[at].body()
-			// "# 1. Install" is a shell comment far more often than a task.
-			if visible[label(at)] || strings.HasPrefix(body, "# ") {
+			label, shape := landmarkOn(m.lines[at])
+			if label == "" || labels[label] {
 				continue
 			}
-			if suspect {
-				stops[at] = true
-			} else if !warned && taskHeading.MatchString(strings.TrimLeft(body, "# ")) {
-				warned = true
+			body := m.lines[at].body()
+			switch isTask := body[0] == '#' && taskHeading.MatchString(strings.TrimLeft(body, "# ")); {
+			case doubtful && (isTask || shapes[shape] || len(shapes) == 0):
+				lost[at] = true
+			case isTask:
 				m.warn(at, "%q is inside a code fence, so it is read as an example, not as a task", body)
 			}
 		}
 	}
-	if len(stops) == 0 {
-		return found
-	}
-	return parseBlocks(m.lines, from, stops)
+	return lost
 }

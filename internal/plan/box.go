@@ -23,7 +23,7 @@ type box struct {
 }
 
 var (
-	boxLine = regexp.MustCompile(`^[\s\p{Zs}]*(?:[-*+•]|\d{1,9}[.)])[\s\p{Zs}]*\[([^\[\]]{0,12})\]`)
+	boxLine = regexp.MustCompile(`^\s*(?:[-*+•]|\d{1,9}[.)])\s*\[([^\[\]]{0,12})\]`)
 	// Both are mistakes that leave no doubt: no bullet, and the box after the id.
 	malformedBox = regexp.MustCompile(`^\s*(?:[-*+]\s+\**(?:T-?)?` + number + `\.?\**\s+)?\[([ xX])\]\s+\S`)
 	unreadBox    = regexp.MustCompile(`^\s*(?:>[>\s]*[-*+]\s+\[ \]|\|(?:.*\|)?\s*(?:- )?\[ \]|(?:[-*+]\s+)?(?:☐|⬜|【\s*】|［\s*］))`)
@@ -34,8 +34,11 @@ var (
 	rangeEnd = regexp.MustCompile(`^\s*(?:[-–~]|to|through)\s*T-?\d`)
 )
 
-func (m *markdown) scanBox(at, offset int) {
+func (m *markdown) scanBox(at int) {
 	l := &m.lines[at]
+	if l.text == "" {
+		return
+	}
 	match := boxLine.FindStringSubmatchIndex(l.text)
 	malformed := match == nil
 	if malformed {
@@ -49,10 +52,11 @@ func (m *markdown) scanBox(at, offset int) {
 	}
 	before, inside, after := l.text[:match[2]-1], l.text[match[2]:match[3]], l.text[match[3]+1:]
 	mark := strings.TrimFunc(inside, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufe0f' })
-	if !isBoxMark(mark) || mark != "" && (strings.HasPrefix(after, "(") || strings.HasPrefix(after, "[")) {
+	isLink := mark != "" && (strings.HasPrefix(after, "(") || strings.HasPrefix(after, "[")) && !parallelTag.MatchString(after[:min(len(after), 3)])
+	if !isBoxMark(mark) || isLink {
 		return
 	}
-	b := box{span: span{from: at}, done: mark == "x" || mark == "X", tick: edit{offset + match[2], offset + match[3], "x"}}
+	b := box{span: span{from: at}, done: mark == "x" || mark == "X", tick: m.tickAt(at)}
 	b.optional = optionalStar.MatchString(after)
 	after, _ = withoutMarks(after)
 	text := after
@@ -71,6 +75,13 @@ func (m *markdown) scanBox(at, offset int) {
 	b.readID(strings.TrimSpace(text))
 	l.text, l.kind = before+"[ ]"+after, checkboxLine
 	m.boxes = append(m.boxes, b)
+}
+
+// tickAt returns the edit that ticks the box on a line. Its brackets are the first that hold no others.
+func (m *markdown) tickAt(at int) edit {
+	before, _, _ := strings.Cut(m.written(at), "]")
+	start := int(m.offsets[at])
+	return edit{start + strings.LastIndex(before, "[") + 1, start + len(before), "x"}
 }
 
 // isBoxMark accepts nothing, an x or one symbol. "[P]" and "[1]" are tags and references.

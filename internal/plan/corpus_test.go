@@ -49,6 +49,10 @@ func TestCorpusGivesTheExpectedIDs(t *testing.T) {
 			if got, want := strings.Join(ids, ","), cells[3]; want != "-" && got != want {
 				t.Errorf("ids = %s\nwant  %s", got, want)
 			}
+
+			text := p.Documents[0].Content
+			ticked := read(t, files(name, tick(t, name, text, p.Tasks...)), name)
+			same(t, "wording once ticked", wording(ticked), wording(read(t, files(name, text), name)))
 		})
 	}
 }

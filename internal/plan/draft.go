@@ -61,6 +61,9 @@ type unit struct {
 	barrier, gate bool
 }
 
+// enough cuts a list of tasks just past the limit, so that a plan which will be refused is not read in full.
+func enough[T any](tasks []T) []T { return tasks[:min(len(tasks), MaxTasks+1)] }
+
 // mention is text with the place where it is written.
 type mention struct {
 	text string

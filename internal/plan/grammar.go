@@ -28,6 +28,9 @@ func readMarkdown(src source) *draft {
 	default:
 		d.format, d.units = openSpec, m.sectionUnits()
 	}
+	if len(d.units) > MaxTasks {
+		return d
+	}
 	if home == openSpec || home == kiro {
 		d.format = home
 	}

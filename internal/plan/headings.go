@@ -10,7 +10,7 @@ import (
 
 var (
 	// taskHeading captures a "Task-001" id whole, and the number of a "Task 1".
-	taskHeading = regexp.MustCompile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + number + `)|(?:task|iteration|任务|タスク)[\s\p{Zs}]*#?` +
+	taskHeading = regexp.MustCompile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + number + `)|(?:task|iteration|任务|タスク)\s*#?` +
 		`([a-z]?` + number + `(?:-\d{1,6})?|(?-i:[A-H])|[一二三四五六七八九十]{1,4}))` +
 		`(?:\*\*|\])?(?:\s*[:：、)）]|\.|\s*[–—]|\s+-\s|\s|[(（]|$)`)
 	boldStep = regexp.MustCompile(`^\*\*(?:Step|步骤)\s*\d`)
@@ -41,7 +41,9 @@ func (m *markdown) taskHeadings() []heading {
 			}
 			tasks[last].to = h.from
 		}
-		tasks, outer = append(tasks, h), id
+		if tasks, outer = append(tasks, h), id; len(tasks) > MaxTasks {
+			break
+		}
 	}
 	return tasks
 }

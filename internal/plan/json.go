@@ -23,7 +23,7 @@ type node struct {
 	kind jsonKind
 	// key is its name in the object that holds it.
 	key string
-	// text is a scalar, with a number as written.
+	// text is a scalar, with a number as written, except that 2.0 is 2.
 	text  string
 	items []*node
 	at    place
@@ -76,6 +76,9 @@ func (r *jsonReader) value(depth int) (*node, error) {
 		err = r.members(n, depth)
 	default:
 		n.kind, n.text = jsonScalar, strings.ReplaceAll(fmt.Sprint(token), "\x00", "")
+		if _, isNumber := token.(json.Number); isNumber {
+			n.text = strings.TrimSuffix(n.text, ".0")
+		}
 	}
 	n.to = int(r.decoder.InputOffset())
 	return n, err

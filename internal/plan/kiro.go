@@ -68,7 +68,7 @@ func (m *markdown) numberedUnits() []*unit {
 		// "- [ ] 2 Title" has no dot, but its step 2.1 gives it away.
 		top := isTopLevel(b) || !isStep && b.id != "" && i+1 < len(m.boxes) && strings.HasPrefix(m.boxes[i+1].id, b.id+".")
 		switch {
-		case top && !(inside && m.isSublist(lead, b)), isStep && id != leadID && (!inside || leadIsStep):
+		case top && (!inside || !m.isSublist(lead, b)), isStep && id != leadID && (!inside || leadIsStep):
 			if inside {
 				ends[len(ends)-1] = b.from
 			}
@@ -78,7 +78,7 @@ func (m *markdown) numberedUnits() []*unit {
 		}
 	}
 	var units []*unit
-	for i, lead := range leads {
+	for i, lead := range enough(leads) {
 		units = append(units, m.numberedUnit(lead, ends[i]))
 	}
 	m.markParallel(units, func(i int) bool {

@@ -22,7 +22,7 @@ func readManifest(src source, root *node) (*draft, error) {
 	d := &draft{format: manifest}
 	known := []string{"id", "title", "description", "files", "dependencies", "steps", "specconstraints", "acceptancecriteria", "tier"}
 	warned := map[string]bool{}
-	for i, item := range tasks.items {
+	for i, item := range enough(tasks.items) {
 		u, err := manifestUnit(newRecord(item), i)
 		if err != nil {
 			return nil, err

@@ -11,6 +11,8 @@ import (
 type markdown struct {
 	source
 	lines []line
+	// offsets holds where each line starts in the text, and where the last one ends.
+	offsets []int32
 	// start is the first line after the front matter.
 	start    int
 	headings []heading
@@ -90,23 +92,50 @@ var listMarker = regexp.MustCompile(`^(?:[-*+•]|\d{1,9}[.)])\s+`)
 
 func (l line) listItem() bool { return l.kind == checkboxLine || listMarker.MatchString(l.body()) }
 
+// pasted matches what copying from a web page or a terminal leaves in text: odd spaces and colour codes.
+var pasted = regexp.MustCompile(`[\x{a0}\x{202f}\x{3000}]|\x1b\[[\d;]*m`)
+
+func withoutPasted(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r == '\x1b' || r == '\u00a0' || r == '\u202f' || r == '\u3000' }) {
+		return text
+	}
+	return pasted.ReplaceAllStringFunc(text, func(found string) string {
+		if found[0] == '\x1b' {
+			return ""
+		}
+		return " "
+	})
+}
+
+// written returns line at as the file has it.
+func (m *markdown) written(at int) string {
+	return strings.TrimRight(m.text[m.offsets[at]:m.offsets[at+1]], "\r\n")
+}
+
+func (m *markdown) splitLines() {
+	m.offsets = make([]int32, 1, strings.Count(m.text, "\n")+2)
+	for at := 0; at < len(m.text); m.offsets = append(m.offsets, int32(at)) {
+		end := strings.IndexAny(m.text[at:], "\r\n")
+		switch {
+		case end < 0:
+			at = len(m.text)
+		case strings.HasPrefix(m.text[at+end:], "\r\n"):
+			at += end + 2
+		default:
+			at += end + 1
+		}
+	}
+	m.lines = make([]line, len(m.offsets)-1)
+	for at := range m.lines {
+		m.lines[at] = newLine(withoutPasted(m.written(at)))
+	}
+}
+
 func scanMarkdown(src source) *markdown {
 	m := &markdown{source: src}
-	var offsets []int
-	for at := 0; at < len(src.text); {
-		text, next := src.text[at:], len(src.text)
-		if end := strings.IndexAny(text, "\r\n"); end >= 0 {
-			next = at + end + 1
-			if strings.HasPrefix(text[end:], "\r\n") {
-				next++
-			}
-			text = text[:end]
-		}
-		m.lines, offsets = append(m.lines, newLine(text)), append(offsets, at)
-		at = next
-	}
+	m.splitLines()
 	m.start = frontMatterEnd(m.lines)
-	found := m.structure(m.start)
+	found := m.structure()
 	for _, f := range slices.Concat(found.fences, found.comments) {
 		m.hide(f)
 	}
@@ -115,7 +144,7 @@ func scanMarkdown(src source) *markdown {
 	for at := m.start; at < len(m.lines); at++ {
 		if l := &m.lines[at]; l.kind == prose {
 			*l = newLine(strings.TrimRightFunc(l.text, unicode.IsSpace))
-			m.scanBox(at, offsets[at])
+			m.scanBox(at)
 		}
 	}
 	m.measureBoxes()
@@ -125,7 +154,7 @@ func scanMarkdown(src source) *markdown {
 func (m *markdown) hide(f fence) {
 	boxes := 0
 	for at := f.from; at < f.to; at++ {
-		m.lines[at].kind = example
+		m.lines[at].kind, m.lines[at].text = example, m.written(at)
 		if f.reopened && boxLine.MatchString(m.lines[at].text) {
 			boxes++
 		}

@@ -27,7 +27,7 @@ func (m *markdown) sections(level int, hasWork func(heading) bool) []heading {
 			found = append(found, h)
 		}
 	}
-	return found
+	return enough(found)
 }
 
 func (m *markdown) hasBoxes(h heading) bool { return len(within(m.boxes, h.span)) > 0 }

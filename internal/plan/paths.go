@@ -9,7 +9,7 @@ import (
 var (
 	readOnlyVerb = regexp.MustCompile(`(?i)^[^\pL` + "`" + `]*(?:read(?:[ -]only)?|ref(?:erences?)?|verify|check|review|inspect|see|run|keep|reuse|use|` +
 		`no changes?|unchanged|do not \w+|参考|读取|只读|验证|检查)(?:\s[\w ]{0,20})?\**\s*[:：|]`)
-	writeVerb = regexp.MustCompile("^\\**[\\pL][\\pL /+-]{0,30}\\**\\s*(?:[:：]\\**\\s|：\\**)|^\\**(?i:create|modify|test|delete|move|new|update|add|rename)\\**\\s")
+	writeVerb = regexp.MustCompile(`^\**\pL[\pL /+-]{0,30}\**\s*(?:[:：]\**\s|：\**)|^\**(?i:create|modify|test|delete|move|new|update|add|rename)\**\s`)
 	// between matches what joins the paths of one entry. Other text starts a remark.
 	between   = regexp.MustCompile(`^(?:[\s,，、;；+&|]|and|or|to|和|→|->|=>)*$`)
 	lineRange = regexp.MustCompile(`(?::~?L?\d[\d,~–L: -]*|#L\d.*|::.*)$`)

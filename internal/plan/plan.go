@@ -78,7 +78,7 @@ func (r *reader) open(file string, limit int) ([]byte, source, error) {
 	case errors.Is(err, errTooLarge), len(text) > maxDocumentBytes-len(file):
 		err = at.errorf("the plan is larger than the limit of %d MiB; split it", MaxBytes>>20)
 	case errors.Is(err, errNotText):
-		err = at.errorf("this is not a text file; save the plan as UTF-8 Markdown or JSON")
+		err = at.errorf("this is not a text file, or it holds a NUL byte; save the plan as UTF-8 Markdown or JSON")
 	}
 	if damage := strings.IndexRune(text, utf8.RuneError); damage >= 0 {
 		src.warn(strings.Count(text[:damage], "\n"), "some characters are not UTF-8 and are lost; save the file as UTF-8")
@@ -175,7 +175,7 @@ func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, erro
 func (d *draft) checkSize(at place) error {
 	switch n := len(d.units); {
 	case n > MaxTasks:
-		return d.units[MaxTasks].at.errorf("the plan has %d tasks, more than the limit of %d; split it", n, MaxTasks)
+		return d.units[MaxTasks].at.errorf("the plan has more than the limit of %d tasks; split it", MaxTasks)
 	case n > 0:
 		return nil
 	case d.format == manifest || d.format == taskMaster:

@@ -45,7 +45,7 @@ func TestMistakesAreRefusedWithFileLineAndCause(t *testing.T) {
 		{"p.json", manifest("{\"title\": \"A\", \"dependencies\": [\n9]}"), `:3: task 1 depends on "9"`},
 		{"p.json", manifest(`{"title": "A", "status": "soon"}`), `:2: the status "soon" is unknown`},
 		{"p.json", strings.Repeat("[", 100) + strings.Repeat("]", 100), ":1: this is nested more than"},
-		{"p.md", strings.Repeat("## Task 1: A\n", plan.MaxTasks+1), ":10001: the plan has 10001 tasks, more than the limit of 10000"},
+		{"p.md", strings.Repeat("## Task 1: A\n", plan.MaxTasks+1), ":10001: the plan has more than the limit of 10000 tasks"},
 		{"p.md", strings.Repeat("## Task 1: A\nDepends: all\n", 2000), ":2829: the plan has more than 1000000 dependencies"},
 		{"p.md", strings.Repeat(" ", plan.MaxBytes+1), ": the plan is larger than the limit of 16 MiB"},
 	} {

@@ -68,7 +68,7 @@ func (m *markdown) phaseUnits(items []box) []*unit {
 	return units
 }
 
-// plainPhases reads phases whose titles are bold or plain lines. Each ends at the next, at a heading or at a rule.
+// plainPhases reads phases whose titles are bold or plain lines. Each ends with its last item before the next title, heading or rule.
 // It returns none unless they hold every item.
 func (m *markdown) plainPhases(items []box) []heading {
 	var phases []heading
@@ -85,10 +85,11 @@ func (m *markdown) plainPhases(items []box) []heading {
 		if length < 0 {
 			phase.to = len(m.lines)
 		}
-		if n := len(within(items, phase.span)); n > 0 {
+		if own := within(items, phase.span); len(own) > 0 {
+			phase.to = own[len(own)-1].to
 			phase.title, _ = withoutMarks(strings.ReplaceAll(m.lines[at].text, "**", ""))
 			m.lines[at].text = phase.title
-			phases, held = append(phases, phase), held+n
+			phases, held = append(phases, phase), held+len(own)
 		}
 	}
 	if held < len(items) {

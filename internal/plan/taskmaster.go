@@ -100,7 +100,7 @@ func statusOf(r *record) (progress, string) {
 		return toDo, status
 	case "done", "completed":
 		return finished, status
-	case "cancelled", "canceled": //nolint:misspell // Task Master's spelling
+	case "cancelled", "canceled":
 		return dropped, status
 	case "review", "blocked", "deferred":
 		return held, status
@@ -115,7 +115,7 @@ func readTaskMaster(src source, t tag) (*draft, error) {
 		d.variant = t.name
 	}
 	var waiting []*unit
-	for i, item := range t.tasks.items {
+	for i, item := range enough(t.tasks.items) {
 		r := newRecord(item)
 		u := taskMasterUnit(r, i, d.variant)
 		state, status := statusOf(r)

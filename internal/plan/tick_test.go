@@ -59,10 +59,10 @@ func TestTickChangesOnlyTheMarks(t *testing.T) {
 }
 
 func TestTickKeepsBytesThatAreNotText(t *testing.T) {
-	const text = "## 1. caf\xe9 \xe2\x82 🎯\n- [] a\n- [🚧] b"
+	const text = "## 1. caf\xe9 \xe2\x82 🎯\n\x1b[1m-\u00a0[] a\n- [🚧] b"
 	p := read(t, files("p.md", text), "p.md")
 	holds(t, p.Warnings[0], "p.md:1: some characters are not UTF-8")
-	same(t, "ticked", tick(t, "p.md", text, p.Tasks...), "## 1. caf\xe9 \xe2\x82 🎯\n- [x] a\n- [x] b")
+	same(t, "ticked", tick(t, "p.md", text, p.Tasks...), "## 1. caf\xe9 \xe2\x82 🎯\n\x1b[1m-\u00a0[x] a\n- [x] b")
 }
 
 func TestTickLeavesATaskWhoseCommittedTextDiffers(t *testing.T) {
