@@ -46,15 +46,19 @@ func FinalBrief(plan *pb.Plan, tasks []*pb.Task) string {
 	return b.String()
 }
 
-// Digest changes when a task's text does, and not when its boxes are ticked.
-func Digest(task *pb.PlanTask) string {
+// Digest changes when a task's own text does, and not when its boxes are ticked.
+func Digest(plan *pb.Plan, task *pb.PlanTask) string {
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %q %q", task.GetTitle(), task.GetDescription(), task.GetFiles(), task.GetSpecConstraints())
+	fmt.Fprintf(hash, "%q %q %q", task.GetTitle(), task.GetDescription(), task.GetFiles())
 	for _, step := range task.GetSteps() {
 		fmt.Fprintf(hash, " step %q", step.GetText())
 	}
-	for _, criterion := range task.GetCriteria() {
-		fmt.Fprintf(hash, " criterion %q", criterion.GetText())
+	// Elsewhere these come from shared documents, and mending one line of a spec must not redo every task.
+	if plan.GetFormat() == "manifest" || plan.GetFormat() == "taskmaster" {
+		fmt.Fprintf(hash, " constraints %q", task.GetSpecConstraints())
+		for _, criterion := range task.GetCriteria() {
+			fmt.Fprintf(hash, " criterion %q", criterion.GetText())
+		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }

@@ -116,6 +116,10 @@ func Proven(task *pb.Task) bool {
 func Advance(task *pb.Task) Decision {
 	var d Decision
 	state := workflow.StateOf(task)
+	if state == workflow.Submitted && untouchedUpdate(task) {
+		reason := "a person's commit needs no review; the merge queue checks it"
+		return Decision{Moves: []workflow.Move{{Op: workflow.SetState, To: workflow.Approved, Role: workflow.Hub, Reason: reason}}}
+	}
 	if state == workflow.Submitted && task.GetCycle().GetHeadStands() {
 		d.move(workflow.Claim, workflow.Hub, "its work is already done")
 		d.move(workflow.Submit, workflow.Hub, "its work is already done")

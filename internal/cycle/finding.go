@@ -49,7 +49,9 @@ func adopt(c *pb.Cycle, raised *pb.Finding, from source) *pb.Finding {
 }
 
 // raise opens a finding that Felloe saw for itself, in place of the last from the same source.
+// The checks must then run again, even if the fix goes back to a commit that was green.
 func raise(c *pb.Cycle, from source, description, output string) {
+	c.GreenCommit = ""
 	c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return source(f.GetSource()) == from })
 	c.Open = append(c.Open, &pb.Finding{
 		Id: "felloe-" + string(from), Source: string(from), Severity: string(vocab.Critical),

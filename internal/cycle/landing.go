@@ -6,11 +6,29 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // maxRepairs caps how often the merge queue sends one task back.
 const maxRepairs = 3
+
+// untouchedUpdate reports whether a task is a person's commit that the merge queue has yet to judge.
+func untouchedUpdate(task *pb.Task) bool {
+	c := task.GetCycle()
+	return task.GetPlacement().GetOrigin() == string(vocab.FromUpdate) && c.GetHead() == task.GetPlacement().GetDigest() &&
+		c.GetReport() == nil && len(c.GetOpen()) == 0
+}
+
+// Candidate returns an approved task's entry in the merge queue.
+func Candidate(task *pb.Task) *pb.Candidate {
+	c := task.GetCycle()
+	if untouchedUpdate(task) {
+		// With no base it is always merged, since it need not descend from the tip.
+		return &pb.Candidate{TaskId: task.GetId(), Head: c.GetHead()}
+	}
+	return &pb.Candidate{TaskId: task.GetId(), Base: c.GetBase(), Head: c.GetHead(), HeadProven: c.GetGreenCommit() == c.GetHead()}
+}
 
 // Land completes a task whose candidate has become the tip.
 func Land(task *pb.Task, tip string) Decision {
@@ -28,7 +46,7 @@ func Land(task *pb.Task, tip string) Decision {
 func Eject(task *pb.Task, candidate *pb.Candidate, settings *pb.RunSettings) Decision {
 	var d Decision
 	c := task.GetCycle()
-	c.Base, c.ReviewedCommit, c.GreenCommit, c.PassedCommit = candidate.GetOnto(), "", "", ""
+	c.Base, c.ReviewedCommit, c.PassedCommit = candidate.GetOnto(), "", ""
 	if failed := FailedCheck(candidate.GetChecks()); failed != nil {
 		raise(c, fromMerge, "merged with the result branch, "+describeCheck(failed), failed.GetOutput())
 	} else {
@@ -37,6 +55,11 @@ func Eject(task *pb.Task, candidate *pb.Candidate, settings *pb.RunSettings) Dec
 	}
 	d.repair(c, settings)
 	return d
+}
+
+// underRepair reports whether a task's head may still lack its base, or hold conflict markers.
+func underRepair(c *pb.Cycle) bool {
+	return slices.ContainsFunc(c.GetOpen(), func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })
 }
 
 func (d *Decision) repair(c *pb.Cycle, settings *pb.RunSettings) {

@@ -22,6 +22,10 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run) e
 	switch {
 	case move.Op == workflow.Complete:
 		return fmt.Errorf("task %s completes when the merge queue lands it, which needs green checks on the merged tree", task.GetId())
+	case move.Op == workflow.SetState && to == workflow.Approved:
+		return fmt.Errorf("task %s cannot be set to approved, since set-state never lands code: green checks and a passed review approve it", task.GetId())
+	case to == workflow.Review && underRepair(c):
+		return fmt.Errorf("task %s must first be repaired on top of the result branch, which takes an agent: return it to submitted", task.GetId())
 	case to == workflow.Approved && !Proven(task):
 		return fmt.Errorf("task %s cannot be approved: there is no record of green checks and a passed review for its commit", task.GetId())
 	case from == workflow.Completed && to != workflow.Completed:

@@ -48,7 +48,8 @@ func PhaseOf(run *pb.Run) Phase {
 	case whole && run.GetJobs() == 0 && len(run.GetStandings()) == completed:
 		// The plan was all done before the run, so there is nothing to judge.
 		return Succeed
-	case !run.GetBaseChecked():
+	case !run.GetBaseChecked() && len(run.GetQueue()) == 0:
+		// The queue goes first, since it may hold the very commit that mends a red tip.
 		return CheckBase
 	case has(pb.Standing_STANDING_READY) || has(pb.Standing_STANDING_ACTIVE):
 		return Work
@@ -95,6 +96,25 @@ func Criteria(plan *pb.Plan) []*pb.Criterion {
 		}
 	}
 	return criteria
+}
+
+// LeftOver returns what the reviews of completed tasks left for the final one, under ids that are unique in the run.
+func LeftOver(tasks []*pb.Task) (findings []*pb.Finding, cannotVerify []string) {
+	for _, task := range tasks {
+		if workflow.StateOf(task) != workflow.Completed {
+			continue
+		}
+		c, key := task.GetCycle(), task.GetPlacement().GetKey()
+		for _, left := range slices.Concat(c.GetParked(), c.GetDeferred()) {
+			finding := proto.CloneOf(left)
+			finding.Id = key + "/" + left.GetId()
+			findings = append(findings, finding)
+		}
+		for _, item := range c.GetCannotVerify() {
+			cannotVerify = append(cannotVerify, "Task "+key+": "+item)
+		}
+	}
+	return findings, cannotVerify
 }
 
 // Passes reports whether there is a final review, with every criterion met and no serious finding open.

@@ -11,6 +11,9 @@ import (
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
+// maxFindings is far more than one fix could address. It bounds what a review costs the hub.
+const maxFindings = 1000
+
 // Validate turns an outcome whose result cannot be believed into a failed attempt: no verdict, no pass.
 // Workers call it before they report, and the hub again, since it trusts no worker to.
 func Validate(kind vocab.JobKind, outcome *pb.Outcome, criteria []*pb.Criterion) {
@@ -25,6 +28,8 @@ func Validate(kind vocab.JobKind, outcome *pb.Outcome, criteria []*pb.Criterion)
 	}
 	var err error
 	switch {
+	case len(outcome.GetReview().GetFindings())+len(outcome.GetRereview().GetFindings()) > maxFindings:
+		err = fmt.Errorf("it has more than %d findings", maxFindings)
 	case kind.Writes() && outcome.GetReport() != nil:
 		err = validReport(outcome.GetReport())
 	case kind == vocab.Review && outcome.GetReview() != nil:

@@ -132,3 +132,15 @@ func (g runner) relate(ctx context.Context, a, b Commit) (kinship, error) {
 	}
 	return kin, nil
 }
+
+// Expand returns the commit that an abbreviated id stands for, if this repository has just one.
+func (r *Repo) Expand(ctx context.Context, abbreviation string) (Commit, bool) {
+	if abbreviation == "" || strings.Trim(abbreviation, "0123456789abcdefABCDEF") != "" {
+		return "", false
+	}
+	found, err := r.git.lookUp(ctx, abbreviation+"\n")
+	if err != nil || len(found) != 1 {
+		return "", false
+	}
+	return found[0], true
+}

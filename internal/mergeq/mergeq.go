@@ -17,7 +17,7 @@ func Restack(tip string, queue []*pb.Candidate) {
 	for _, c := range queue {
 		if c.GetOnto() != footing {
 			c.Onto, c.Commit, c.Verdict, c.Conflicts, c.Checks = footing, "", pb.Verdict_VERDICT_UNSPECIFIED, nil, nil
-			if footing == c.GetBase() {
+			if footing != "" && footing == c.GetBase() {
 				Built(c, Merge{Commit: c.GetHead(), SameTreeAsHead: true})
 			}
 		}

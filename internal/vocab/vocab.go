@@ -82,6 +82,9 @@ const (
 // Ended reports whether the run has a result.
 func (s RunState) Ended() bool { return s == RunSuccess || s == RunPartial || s == RunError }
 
+// AtRest reports whether the run has ended or waits for a person, so that following it is over.
+func (s RunState) AtRest() bool { return s.Ended() || s == RunWaiting }
+
 // Live reports whether the run takes work as soon as it has any.
 func (s RunState) Live() bool { return s == RunRunning || s == RunWaiting }
 
@@ -111,3 +114,12 @@ const (
 	FromFinal  Origin = "final"
 	FromUpdate Origin = "update"
 )
+
+// Protocol is the version of the conversation between hub and worker.
+const Protocol = 1
+
+// MaxMessage is the largest message of the API, in bytes. It is set by the largest plan.
+const MaxMessage = 64 << 20
+
+// MaxSlots is the most jobs that one worker may take at once.
+const MaxSlots = 256

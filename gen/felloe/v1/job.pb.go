@@ -41,7 +41,7 @@ type Job struct {
 	Base string `protobuf:"bytes,7,opt,name=base,proto3" json:"base,omitempty"`
 	// "cheap", "standard" or "capable".
 	Tier string `protobuf:"bytes,8,opt,name=tier,proto3" json:"tier,omitempty"`
-	// The agent to use. Empty means the worker's default.
+	// The agent to use: one of the worker's. Empty for "check".
 	Agent string `protobuf:"bytes,9,opt,name=agent,proto3" json:"agent,omitempty"`
 	// The number of the latest attempt, from 1.
 	Attempt int32 `protobuf:"varint,10,opt,name=attempt,proto3" json:"attempt,omitempty"`

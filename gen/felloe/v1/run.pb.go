@@ -197,7 +197,9 @@ type Run struct {
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,27,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	Deadline  *timestamppb.Timestamp `protobuf:"bytes,28,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The sequence number of its latest event.
-	LastEvent     uint64 `protobuf:"varint,29,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	LastEvent uint64 `protobuf:"varint,29,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	// Becomes the base when the update that brings it in has landed.
+	NextBase      string `protobuf:"bytes,30,opt,name=next_base,json=nextBase,proto3" json:"next_base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +437,13 @@ func (x *Run) GetLastEvent() uint64 {
 	return 0
 }
 
+func (x *Run) GetNextBase() string {
+	if x != nil {
+		return x.NextBase
+	}
+	return ""
+}
+
 // Candidate is an approved task in the merge queue.
 type Candidate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -635,7 +644,7 @@ var File_felloe_v1_run_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\b\n" +
+	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\t\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -672,7 +681,8 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"updated_at\x18\x1b \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x126\n" +
 	"\bdeadline\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1d\n" +
 	"\n" +
-	"last_event\x18\x1d \x01(\x04R\tlastEvent\x1a<\n" +
+	"last_event\x18\x1d \x01(\x04R\tlastEvent\x12\x1b\n" +
+	"\tnext_base\x18\x1e \x01(\tR\bnextBase\x1a<\n" +
 	"\x0eConflictsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x92\x02\n" +

@@ -28,13 +28,14 @@ type StartRunRequest struct {
 	Project   string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
 	// Empty means "felloe/<plan name>".
 	Branch string `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
-	// The commit to start from. Once a task has started, a run keeps its first base.
+	// The commit to start from. Once a task has been claimed, a run keeps its
+	// base, unless update_commits brings this one in.
 	Base     string       `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
 	Plan     *Plan        `protobuf:"bytes,5,opt,name=plan,proto3" json:"plan,omitempty"`
 	Settings *RunSettings `protobuf:"bytes,6,opt,name=settings,proto3" json:"settings,omitempty"`
 	// Start anew on the first free one of "<branch>", "<branch>-2", "<branch>-3"…
 	Fresh bool `protobuf:"varint,7,opt,name=fresh,proto3" json:"fresh,omitempty"`
-	// Branches in the caller's repository, which a new run must not take.
+	// For fresh: branches in the caller's repository, which are not free.
 	TakenBranches []string `protobuf:"bytes,8,rep,name=taken_branches,json=takenBranches,proto3" json:"taken_branches,omitempty"`
 	// Uploaded commits to bring into a resumed run through the merge queue.
 	UpdateCommits []string `protobuf:"bytes,9,rep,name=update_commits,json=updateCommits,proto3" json:"update_commits,omitempty"`

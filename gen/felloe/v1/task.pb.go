@@ -244,7 +244,7 @@ type Placement struct {
 	// The plan's id and key for the task.
 	PlanId string `protobuf:"bytes,1,opt,name=plan_id,json=planId,proto3" json:"plan_id,omitempty"`
 	Key    string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	// Index into Run.standings.
+	// Index into Run.standings, or -1 once the task has left the plan.
 	Position int32 `protobuf:"varint,3,opt,name=position,proto3" json:"position,omitempty"`
 	// From 1.
 	Layer int32 `protobuf:"varint,4,opt,name=layer,proto3" json:"layer,omitempty"`
@@ -252,7 +252,7 @@ type Placement struct {
 	Chain int32   `protobuf:"varint,5,opt,name=chain,proto3" json:"chain,omitempty"`
 	Tier  string  `protobuf:"bytes,6,opt,name=tier,proto3" json:"tier,omitempty"`
 	Edges []*Edge `protobuf:"bytes,7,rep,name=edges,proto3" json:"edges,omitempty"`
-	// Changes when the task's text does.
+	// Changes when the task's text does. For an update, the commit brought in.
 	Digest string `protobuf:"bytes,8,opt,name=digest,proto3" json:"digest,omitempty"`
 	// "plan", or for a task that the hub added, "final" or "update".
 	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`

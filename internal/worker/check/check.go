@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
@@ -49,14 +50,6 @@ func timedOut(limit time.Duration) outcome {
 	return outcome{timedOut: true, detail: fmt.Sprint("timed out after ", limit)}
 }
 
-// Name returns what a check is called in results: its command, or its method and URL with no secrets.
-func Name(c *pb.Check) string {
-	if call := c.GetHttp(); call != nil {
-		return callName(call)
-	}
-	return c.GetCommand()
-}
-
 // Run runs the checks in order, up to the first that is red. It does not run setup.
 // A red check is no error: that means a cancelled context or a fault of this machine.
 func Run(ctx context.Context, job Job) (*pb.CheckRun, error) {
@@ -68,7 +61,7 @@ func Run(ctx context.Context, job Job) (*pb.CheckRun, error) {
 	for _, c := range checks {
 		result, err := job.judge(ctx, c)
 		if err != nil {
-			return nil, fmt.Errorf("run the check %q: %w", Name(c), err)
+			return nil, fmt.Errorf("run the check %q: %w", report.CheckName(c), err)
 		}
 		run.Results = append(run.Results, result)
 		if !result.GetPassed() {
@@ -96,7 +89,7 @@ func (j Job) detect() *pb.Detected {
 
 // judge tries a check, and once more if it is red without having timed out.
 func (j Job) judge(ctx context.Context, c *pb.Check) (*pb.CheckResult, error) {
-	name, started := Name(c), time.Now()
+	name, started := report.CheckName(c), time.Now()
 	// Both tries share a key, so that a server acts on them once.
 	idempotencyKey := rand.Text()
 	try := func(activity string) (outcome, error) {

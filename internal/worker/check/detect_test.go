@@ -6,6 +6,7 @@ import (
 	"testing/fstest"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/check"
 )
 
@@ -22,7 +23,7 @@ func (files tree) fs() fstest.MapFS {
 func commands(detected *pb.Detected) []string {
 	var names []string
 	for _, c := range detected.GetChecks() {
-		names = append(names, check.Name(c))
+		names = append(names, report.CheckName(c))
 	}
 	return names
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-retryablehttp"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
@@ -26,18 +27,6 @@ const (
 	// maxBody is how much of a response is read.
 	maxBody = 1 << 20
 )
-
-func method(call *pb.HttpCall) string {
-	return strings.ToUpper(cmp.Or(call.GetMethod(), http.MethodGet))
-}
-
-func callName(call *pb.HttpCall) string {
-	target, err := url.Parse(call.GetUrl())
-	if err != nil || target.Host == "" {
-		return method(call) + " (invalid URL)"
-	}
-	return method(call) + " " + (&url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path, RawPath: target.RawPath}).String()
-}
 
 func expects(call *pb.HttpCall, status int) bool {
 	return status == int(call.GetStatus()) || call.GetStatus() == 0 && status/100 == 2
@@ -112,7 +101,7 @@ func newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey string, h
 		return nil, errors.New("the URL is not valid: give a whole http:// or https:// address")
 	}
 	hidden.addURL(target)
-	request, err := retryablehttp.NewRequestWithContext(ctx, method(call), call.GetUrl(), []byte(call.GetBody()))
+	request, err := retryablehttp.NewRequestWithContext(ctx, report.Method(call), call.GetUrl(), []byte(call.GetBody()))
 	if err != nil {
 		return nil, err
 	}

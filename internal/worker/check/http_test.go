@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/worker/check"
+	"github.com/felloe-hq/felloe/internal/report"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -135,7 +135,7 @@ func TestSecretsAreSentAndNeverShown(t *testing.T) {
 			t.Errorf("%s shows a secret:\n%s", path, shown)
 		}
 	}
-	equal(t, check.Name(&pb.Check{Action: &pb.Check_Http{Http: &pb.HttpCall{Url: "https://me:pw@example.com/a?b=c"}}}), "GET https://example.com/a")
+	equal(t, report.CheckName(&pb.Check{Action: &pb.Check_Http{Http: &pb.HttpCall{Url: "https://me:pw@example.com/a?b=c"}}}), "GET https://example.com/a")
 }
 
 func TestHeadersDoNotFollowARedirectElsewhere(t *testing.T) {

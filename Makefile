@@ -1,0 +1,33 @@
+# Each tool has a module file of its own, so that building and testing never compile one.
+BUF      := go tool -modfile=tools/buf/go.mod buf
+LINT     := go tool -modfile=tools/lint/go.mod golangci-lint
+TESTFLAGS ?=
+
+.PHONY: build demo test test-agents lint gen check-gen
+
+build: ## Build bin/hub and bin/worker.
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+
+demo: build ## Run the example plan with a scripted agent, or with AGENT=claude.
+	@examples/demo/run.sh "$(CURDIR)/bin/hub" $(AGENT)
+
+test: ## Run every test that needs only Go and git.
+	go test $(TESTFLAGS) ./...
+
+test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
+	tools/agents/test.sh
+
+lint: ## Lint the API and all Go code.
+	$(BUF) lint
+	$(BUF) format --diff --exit-code
+	go vet -tags agents ./...
+	GOOS=darwin go vet ./cmd/...
+	$(LINT) run --build-tags agents ./...
+
+gen: ## Regenerate gen/ from proto/.
+	$(BUF) format --write
+	$(BUF) generate --clean
+
+check-gen: ## Fail if gen/ or go.mod is out of date.
+	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && $(BUF) generate --output "$$out" && diff -r gen "$$out/gen"
+	go mod tidy -diff

@@ -1,0 +1,120 @@
+// Package cli holds what the commands of both programs share: exit statuses, flags and printing.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/felloe-hq/felloe/internal/report"
+)
+
+// Status is an exit status. As an error, it means that the command has already said all there is to say.
+type Status int
+
+// The exit statuses.
+const (
+	Success Status = iota
+	Failure
+	BadInput
+	Partial
+	Waiting
+)
+
+func (s Status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+type inputError struct{ error }
+
+func (e inputError) Unwrap() error { return e.error }
+
+// Input marks an error, if there is one, as bad usage or unreadable input.
+func Input(err error) error {
+	if err == nil {
+		return nil
+	}
+	return inputError{err}
+}
+
+// Inputf is Input of a new error.
+func Inputf(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
+
+// StatusOf returns the exit status that an error calls for.
+func StatusOf(err error) Status {
+	if said, ok := errors.AsType[Status](err); ok {
+		return said
+	}
+	_, marked := errors.AsType[inputError](err)
+	switch code := status.Code(err); {
+	case err == nil:
+		return Success
+	case marked || code == codes.InvalidArgument || code == codes.AlreadyExists:
+		return BadInput
+	}
+	return Failure
+}
+
+// Execute runs a program's command line and prints its error. The first signal cancels the command's context; a second kills.
+func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer restoreSignals()
+	context.AfterFunc(ctx, restoreSignals)
+
+	root.Version, root.SilenceErrors, root.SilenceUsage = Version(), true, true
+	root.SetArgs(args)
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !started {
+		err = Inputf("%w\nSee %q.", err, cmd.CommandPath()+" --help")
+	}
+	if _, said := errors.AsType[Status](err); err != nil && !said {
+		Say("%s: %v", root.Name(), err)
+	}
+	return cmd, err
+}
+
+// Group returns a command that only holds others, and refuses a word that is none of them.
+func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	group.AddCommand(commands...)
+	return group
+}
+
+// Say prints a line of progress, a warning or an error, with no control sequence in it.
+func Say(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, report.Plain(fmt.Sprintf(format, args...)))
+}
+
+// Version returns the version that the program was built from.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// StateDir returns a path under the user's state directory.
+func StateDir(parts ...string) (string, error) {
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w: set it, or give a folder with --data", err)
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Join(append([]string{state, "felloe"}, parts...)...), nil
+}

@@ -1,0 +1,168 @@
+package hubcmd
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/host"
+)
+
+// connectFlags select a hub: a token's, or else the local one.
+type connectFlags struct {
+	cli.HubFlags
+	data string
+}
+
+func (f *connectFlags) register(flags *pflag.FlagSet) {
+	f.Register(flags)
+	flags.StringVar(&f.data, "data", "", "with no token, the data `DIR` of the local hub (default: one for this repository, under the user's state directory)")
+}
+
+func (f *connectFlags) remote() (bool, error) {
+	_, found, err := f.Find(f.data == "")
+	return found, err
+}
+
+// connection is a client, with the hub that this process may be serving for it.
+type connection struct {
+	*client.Client
+	local *host.Local
+	// dir is the local hub's data folder.
+	dir string
+}
+
+func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
+	token, remote, err := f.Find(f.data == "")
+	if err != nil {
+		return nil, err
+	}
+	c := &connection{}
+	if remote {
+		c.Client, err = client.New(client.Config{Token: token})
+		return c, err
+	}
+	if c.dir, err = f.localDir(ctx); err != nil {
+		return nil, err
+	}
+	if c.local, err = host.OpenLocal(ctx, c.dir, quietLog()); err != nil {
+		return nil, err
+	}
+	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial}); err != nil {
+		return nil, errors.Join(err, c.local.Close())
+	}
+	return c, nil
+}
+
+func (f *connectFlags) localDir(ctx context.Context) (string, error) {
+	if f.data != "" {
+		return filepath.Abs(f.data)
+	}
+	repo, err := git.Discover(ctx, ".")
+	if err != nil {
+		return "", cli.Inputf("%w; or select a hub with --token or --data", err)
+	}
+	sum := sha256.Sum256([]byte(repo.CommonDir()))
+	return cli.StateDir("hubs", fmt.Sprintf("%x", sum[:8]))
+}
+
+// quietLog is for a hub or a worker inside a command, whose events already tell the story.
+func quietLog() *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+}
+
+func (c *connection) close() {
+	err := c.Close()
+	if c.local != nil {
+		err = errors.Join(err, c.local.Close())
+	}
+	if err != nil {
+		cli.Say("warning: %v", err)
+	}
+}
+
+// connected gives a command the connection flags, and runs it with the hub that they select.
+func connected(cmd *cobra.Command, run func(ctx context.Context, hub *connection, args []string) error) *cobra.Command {
+	var flags connectFlags
+	flags.register(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		hub, err := flags.connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer hub.close()
+		return run(cmd.Context(), hub, args)
+	}
+	return cmd
+}
+
+func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
+
+// findRun takes a run's id, its branch or its plan's name, or nothing for the latest of this repository.
+func (c *connection) findRun(ctx context.Context, name string) (*pb.Run, error) {
+	if name != "" {
+		if res, err := c.GetRun(ctx, &pb.GetRunRequest{RunId: name}); status.Code(err) != codes.NotFound {
+			return res.GetRun(), err
+		}
+	}
+	res, err := c.ListRuns(ctx, &pb.ListRunsRequest{Project: c.project(ctx)})
+	if err != nil {
+		return nil, err
+	}
+	for _, run := range res.GetRuns() {
+		if name == "" || name == run.GetBranch() || name == run.GetPlanName() {
+			return run, nil
+		}
+	}
+	if name == "" {
+		return nil, errNoRuns
+	}
+	return nil, fmt.Errorf(`there is no run %q: "hub status --all" shows them`, name)
+}
+
+var errNoRuns = errors.New(`there is no run yet: start one with "hub run PLAN"`)
+
+// project returns that of the current directory. Outside a repository it is empty, which selects every project.
+func (c *connection) project(ctx context.Context) string {
+	here, err := openCheckout(ctx)
+	if err != nil {
+		return ""
+	}
+	return here.project
+}
+
+// findTask takes a task's id on the hub, or its id in the plan of a run, by default the latest.
+func (c *connection) findTask(ctx context.Context, runName, id string) (*pb.Task, error) {
+	res, err := c.GetTask(ctx, &pb.GetTaskRequest{TaskId: id})
+	if status.Code(err) != codes.NotFound {
+		return res.GetTask(), err
+	}
+	run, noRun := c.findRun(ctx, runName)
+	if noRun != nil && runName != "" {
+		return nil, noRun
+	}
+	if noRun == nil {
+		tasks, failed := c.AllTasks(ctx, run.GetId(), "")
+		for _, task := range tasks {
+			if task.GetPlacement().GetKey() == id {
+				return task, nil
+			}
+		}
+		err = cmp.Or(failed, err)
+	}
+	return nil, err
+}

@@ -1,0 +1,64 @@
+// Package hubcmd is the command line of the hub program. It reaches a hub, even its own, only through gRPC.
+package hubcmd
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// Main runs the program and returns its exit status.
+func Main(args []string) cli.Status {
+	root := &cobra.Command{
+		Use:   "hub",
+		Short: "Turn the plan you already wrote into a reviewed, tested branch",
+		Example: `  hub run openspec/changes/add-auth
+  hub status`,
+	}
+	run, solve := runCommand(), solveCommand()
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Run plans:", []*cobra.Command{run, planCommand(), solve}},
+		{"Inspect and steer:", []*cobra.Command{
+			statusCommand(), watchCommand(), logsCommand(), questionsCommand(), answerCommand(),
+			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), workersCommand(), taskCommand(),
+		}},
+		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, cmd := range section.commands {
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
+	}
+	cmd, err := cli.Execute(root, args)
+	status := cli.StatusOf(err)
+	// The arguments are searched too, since a bad flag stops the parsing of those after it.
+	wantsResult := cmd == solve || cmd == run && (slices.Contains(args, "--json") || run.Flag("json").Value.String() == "true")
+	if _, said := errors.AsType[cli.Status](err); err != nil && !said && wantsResult {
+		code := vocab.CodeFailed
+		if status == cli.BadInput {
+			code = vocab.CodeInvalidInput
+		}
+		if err := cli.PrintJSON(cli.Message{Message: report.Refused(code, err, time.Now())}); err != nil {
+			cli.Say("hub: %v", err)
+		}
+	}
+	return status
+}
+
+// first returns a command's optional argument.
+func first(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}

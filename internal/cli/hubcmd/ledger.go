@@ -1,0 +1,93 @@
+package hubcmd
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/plan"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/schedule"
+)
+
+// digestsFile says which text of each task a ledger is about. It also marks the ledger as Felloe's own.
+const digestsFile = ".task-digests.json"
+
+func (o *outDir) writeDigests() {
+	digests := map[string]string{}
+	for _, task := range o.work.plan.GetTasks() {
+		digests[schedule.Key(task)] = cycle.Digest(o.work.plan, task)
+	}
+	content, err := json.Marshal(digests)
+	o.check(err)
+	o.write(digestsFile, content)
+}
+
+// priorLedger returns what a ledger of this plan, left by another tool or another run, shows to be done.
+func (o *outDir) priorLedger(ctx context.Context, here *checkout) *pb.PriorLedger {
+	raw, err := os.ReadFile(o.path(ledgerFile))
+	if err != nil {
+		return nil
+	}
+	text, err := plan.Decode(raw)
+	ledger := report.ParseLedger(text)
+	if err != nil || !samePlan(ledger.PlanFile, o.work.plan) {
+		cli.Say("warning: %s is not a ledger of this plan, so it is set aside", fromHere(o.path(ledgerFile)))
+		return nil
+	}
+	var digests map[string]string
+	content, err := os.ReadFile(o.path(digestsFile))
+	ours := err == nil && json.Unmarshal(content, &digests) == nil
+
+	prior := &pb.PriorLedger{Lines: ledger.Lines}
+	var doubted []string
+	for _, task := range o.work.plan.GetTasks() {
+		key := schedule.Key(task)
+		abbreviation, complete := ledger.Completed[key]
+		if !complete || task.GetDone() {
+			continue
+		}
+		// Another tool's commits may have been squashed since, so only one that is known and not in HEAD refutes it.
+		believed := !ours
+		if commit, found := here.repo.Expand(ctx, abbreviation); found {
+			inHead, err := here.repo.IsAncestor(ctx, commit, here.head)
+			believed = err == nil && inHead && (!ours || digests[key] == cycle.Digest(o.work.plan, task))
+		}
+		if believed {
+			prior.CompletedKeys = append(prior.CompletedKeys, key)
+		} else {
+			doubted = append(doubted, key)
+		}
+	}
+	if len(doubted) > 0 {
+		cli.Say("warning: the ledger calls these tasks complete, but their commits are not in HEAD or their text has changed, so they run again: %s",
+			report.Clip(strings.Join(doubted, ", "), 200))
+	}
+	if len(prior.GetCompletedKeys()) == 0 && (ours || len(doubted) > 0) {
+		return nil
+	}
+	return prior
+}
+
+// samePlan allows for a ledger that names the plan by its folder, by a sibling file, or by a longer or shorter path.
+func samePlan(named string, p *pb.Plan) bool {
+	if named == "" {
+		return false
+	}
+	named = "/" + strings.TrimPrefix(path.Clean(strings.ReplaceAll(strings.Trim(named, "`\"' "), `\`, "/")), "/")
+	source := "/" + strings.TrimPrefix(p.GetSource(), "/")
+	if strings.HasSuffix(named, source) || strings.HasSuffix(source, named) {
+		return true
+	}
+	for _, own := range p.GetOwnPaths() {
+		if strings.HasSuffix(named, "/"+own) || strings.HasSuffix(path.Dir(named), "/"+own) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,180 @@
+package hubcmd
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+const (
+	ledgerFile  = "progress.md"
+	closingFile = "report.md"
+	diffFile    = "review-package.md"
+)
+
+// outDir is the folder that shows a run to people and to other tools. All in it is rendered
+// from the hub's events, so a failure to write there never stops a run.
+type outDir struct {
+	dir    string
+	work   *work
+	warned bool
+}
+
+func openOutDir(w *work, flag string) (*outDir, error) {
+	dir := filepath.Join(w.root, ".felloe", w.plan.GetName())
+	switch source := w.plan.GetSource(); {
+	case flag != "":
+		dir = flag
+	case filepath.IsAbs(w.config.Out):
+		dir = w.config.Out
+	case w.config.Out != "":
+		dir = filepath.Join(w.root, w.config.Out)
+	case strings.Contains("/"+source, "/.specpow/changes/") && !path.IsAbs(source):
+		dir = filepath.Join(w.root, path.Dir(source), "sdd")
+	}
+	_, absent := os.Stat(dir)
+	err := os.MkdirAll(dir, 0o777)
+	// A folder that was already there is the user's, and so is what git makes of it.
+	if err == nil && absent != nil {
+		err = os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o666)
+	}
+	if err == nil {
+		dir, err = resolve(dir)
+	}
+	if err != nil {
+		return nil, cli.Inputf("make the output folder: %w; choose another with --out", err)
+	}
+	return &outDir{dir: dir, work: w}, nil
+}
+
+func (o *outDir) path(name string) string { return filepath.Join(o.dir, name) }
+
+// inRepository returns the folder's path from the repository's root, or "" when it is outside.
+func (o *outDir) inRepository() string {
+	if inside, err := filepath.Rel(o.work.root, o.dir); err == nil && filepath.IsLocal(inside) && inside != "." {
+		return inside
+	}
+	return ""
+}
+
+func (o *outDir) check(err error) {
+	if err != nil && !o.warned {
+		o.warned = true
+		cli.Say("warning: %s is not up to date, though the run goes on: %v", o.dir, err)
+	}
+}
+
+// replace swaps a file whole, so that no reader sees half of it. The next command renders it again, so it is not synced.
+func (o *outDir) replace(name string, fill func(*os.File) error) error {
+	file, err := os.Create(o.path(fmt.Sprintf(".%d.tmp", os.Getpid())))
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(fill(file), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return os.Rename(file.Name(), o.path(name))
+}
+
+func (o *outDir) write(name string, content []byte) {
+	o.check(o.replace(name, func(file *os.File) error { _, err := file.Write(content); return err }))
+}
+
+func (o *outDir) writeJSON(record proto.Message, names ...string) {
+	content, err := cli.JSON(cli.Message{Message: record}, "  ")
+	o.check(err)
+	for _, name := range names {
+		o.write(name, content)
+	}
+}
+
+func taskFile(key, suffix string) string {
+	return "task-" + strings.ReplaceAll(key, "/", "_") + "-" + suffix
+}
+
+// outWriter renders one pass over a run's events.
+type outWriter struct {
+	*outDir
+	hub *connection
+
+	ledger []byte
+	// written is how much of the ledger is on disk: none until the events have caught up.
+	written int
+	// underReview is the latest review whose diff is not yet written.
+	underReview *pb.Job
+}
+
+func (o *outDir) writer(hub *connection) *outWriter {
+	return &outWriter{outDir: o, hub: hub, ledger: []byte(report.LedgerHeader(o.work.plan.GetSource()) + "\n")}
+}
+
+func (w *outWriter) take(ctx context.Context, batch *pb.WatchEventsResponse) {
+	for _, event := range batch.GetEvents() {
+		w.record(event)
+	}
+	if batch.GetRun() == nil {
+		return
+	}
+	if w.written == 0 {
+		w.setAsideOtherLedger()
+		w.writeDigests()
+	}
+	if len(w.ledger) > w.written {
+		w.write(ledgerFile, w.ledger)
+		w.written = len(w.ledger)
+	}
+	if job := w.underReview; job != nil {
+		req := &pb.DiffRequest{Project: batch.GetRun().GetProject(), Base: job.GetBase(), Head: job.GetCommit()}
+		// If the hub is away, the next batch tries again.
+		if w.replace(diffFile, func(file *os.File) error { return w.hub.CopyDiff(ctx, file, req) }) == nil {
+			w.underReview = nil
+		}
+	}
+}
+
+func (w *outWriter) record(event *pb.Event) {
+	for _, line := range report.LedgerLines(event) {
+		w.ledger = append(w.ledger, line+"\n"...)
+	}
+	key, job, outcome := event.GetTaskKey(), event.GetJobFinished().GetJob(), event.GetJobFinished().GetOutcome()
+	switch started := vocab.JobKind(event.GetJobStarted().GetKind()); {
+	case started == vocab.Review || started == vocab.Rereview:
+		w.underReview = event.GetJobStarted()
+	case event.GetBriefWritten() != nil:
+		w.write(taskFile(key, "brief.md"), []byte(event.GetBriefWritten().GetText()))
+	case outcome.GetReport() != nil && vocab.JobKind(job.GetKind()) == vocab.Fix:
+		w.writeJSON(outcome.GetReport(), taskFile(key, fmt.Sprintf("report.md.fix-%d", job.GetRound())))
+	case outcome.GetReport() != nil:
+		w.writeJSON(outcome.GetReport(), taskFile(key, "report.md"))
+	case outcome.GetReview() != nil:
+		w.writeJSON(outcome.GetReview(), "review-result.json", taskFile(key, "review.json"))
+	case outcome.GetRereview() != nil:
+		w.writeJSON(outcome.GetRereview(), "re-review-result.json", taskFile(key, fmt.Sprintf("re-review-%d.json", job.GetRound())))
+	case outcome.GetFinal() != nil:
+		w.writeJSON(outcome.GetFinal(), "final-review.json")
+	}
+}
+
+// setAsideOtherLedger keeps a ledger that this run's would not merely extend.
+func (w *outWriter) setAsideOtherLedger() {
+	old, err := os.ReadFile(w.path(ledgerFile))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && bytes.HasPrefix(w.ledger, old) {
+		return
+	}
+	w.check(cmp.Or(err, os.Rename(w.path(ledgerFile), w.path(time.Now().Format("progress-20060102-150405.000.md")))))
+}

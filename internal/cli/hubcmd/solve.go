@@ -1,0 +1,111 @@
+package hubcmd
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/blueprint"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/plan"
+)
+
+func solveCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "solve FILE",
+		Short: "Run a blueprint: request JSON in, result JSON out",
+		Long: `Run the blueprint that a JSON request names, and print the result as JSON, whatever
+the outcome. FILE "-" is standard input. Progress goes to standard error, as one line
+of JSON after each step and at the request's interval.`,
+		Example: `  echo '{"blueprint": {"path": "changes/init"}, "options": {"timeoutMs": 3600000}}' | hub solve -`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.json = true
+			return o.run(cmd.Context(), func(here folder) (*work, error) { return o.readBlueprint(here, args[0]) })
+		},
+	}
+	o.register(cmd)
+	cmd.Flag("json").Hidden = true
+	return cmd
+}
+
+func (o *runOptions) readBlueprint(here folder, file string) (*work, error) {
+	req, err := readRequest(file)
+	if err != nil {
+		return nil, cli.Inputf("%s: %w", file, err)
+	}
+	proto.Merge(here.config.Settings, req.GetSettings())
+	req.Settings = here.config.Settings
+	settings, err := blueprint.Settings(req)
+	if err != nil {
+		return nil, cli.Inputf("%s: %w", file, err)
+	}
+	if settings, err = o.settings.over(settings); err != nil {
+		return nil, err
+	}
+	o.dryRun, o.branch, o.progressEvery = o.dryRun || req.GetOptions().GetDryRun(), cmp.Or(o.branch, req.GetBranch()), blueprint.Interval(req)
+	files, name, options, err := here.locate(req.GetBlueprint().GetPath())
+	if err != nil {
+		return nil, cli.Inputf("%s: blueprint.path: %w", file, err)
+	}
+	req.Blueprint.Path = name
+	p, err := plan.FromBlueprint(files, req.GetBlueprint(), req.GetContext(), options)
+	if err != nil {
+		return nil, cli.Input(err)
+	}
+	return here.newWork(p, settings)
+}
+
+func readRequest(file string) (*pb.SolveRequest, error) {
+	input := os.Stdin
+	if file != "-" {
+		var err error
+		if input, err = os.Open(file); err != nil {
+			return nil, err
+		}
+		defer input.Close()
+	}
+	raw, err := io.ReadAll(io.LimitReader(input, plan.MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) > plan.MaxBytes {
+		return nil, cli.Inputf("the request is larger than the limit of %d MiB: split the plan", plan.MaxBytes>>20)
+	}
+	text, err := plan.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	return blueprint.Parse(text)
+}
+
+func (e *execution) reportAtIntervals(ctx context.Context, runID string) {
+	ticker := time.NewTicker(e.progressEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			e.reportProgress(ctx, runID)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// reportProgress says nothing when it fails, since following the run reports a hub that is away.
+func (e *execution) reportProgress(ctx context.Context, runID string) {
+	res, err := e.hub.GetRun(ctx, &pb.GetRunRequest{RunId: runID})
+	if err != nil {
+		return
+	}
+	if line, err := cli.JSON(cli.Message{Message: res.GetProgress()}, ""); err == nil {
+		_, _ = os.Stderr.Write(line)
+	}
+}

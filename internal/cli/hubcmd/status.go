@@ -1,0 +1,202 @@
+package hubcmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+const runArgument = "RUN is a run's id, its branch or its plan's name; by default this repository's latest."
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status [RUN]", Short: "Show where a run and its tasks stand", Long: "Show where a run and its tasks stand.\n" + runArgument,
+		Example: "  hub status\n  hub status --all --json", Args: cobra.MaximumNArgs(1),
+	}
+	asJSON, all := jsonFlag(cmd), cmd.Flags().Bool("all", false, "list the hub's latest runs, of every project")
+	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
+		if *all {
+			return listRuns(ctx, hub, *asJSON)
+		}
+		run, err := hub.findRun(ctx, first(args))
+		if errors.Is(err, errNoRuns) {
+			cli.Say("%v", err)
+			if *asJSON {
+				return cli.PrintJSON(statusJSON{Tasks: []cli.Message{}, Jobs: []cli.Message{}})
+			}
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		return showRun(ctx, hub, run.GetId(), *asJSON)
+	})
+}
+
+func listRuns(ctx context.Context, hub *connection, asJSON bool) error {
+	res, err := hub.ListRuns(ctx, &pb.ListRunsRequest{})
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return cli.PrintJSON(cli.Messages(res.GetRuns()))
+	}
+	rows := [][]string{{"RUN", "STATE", "TASKS", "COST", "BRANCH", "OWNER", "UPDATED"}}
+	for _, run := range res.GetRuns() {
+		rows = append(rows, []string{
+			run.GetId(), run.GetState(), fmt.Sprintf("%d/%d", schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks()),
+			report.Cost(run.GetUsage()), run.GetBranch(), run.GetOwner(), run.GetUpdatedAt().AsTime().Local().Format(time.DateTime),
+		})
+	}
+	cli.PrintTable(rows)
+	return nil
+}
+
+type statusJSON struct {
+	Run      *cli.Message  `json:"run"`
+	Progress *cli.Message  `json:"progress"`
+	Tasks    []cli.Message `json:"tasks"`
+	Jobs     []cli.Message `json:"jobs"`
+	Unserved string        `json:"unserved"`
+}
+
+func showRun(ctx context.Context, hub *connection, id string, asJSON bool) error {
+	res, err := hub.GetRun(ctx, &pb.GetRunRequest{RunId: id})
+	if err != nil {
+		return err
+	}
+	tasks, err := hub.AllTasks(ctx, id, "")
+	if err != nil {
+		return err
+	}
+	run := res.GetRun()
+	if asJSON {
+		return cli.PrintJSON(statusJSON{
+			&cli.Message{Message: run}, &cli.Message{Message: res.GetProgress()}, cli.Messages(tasks), cli.Messages(res.GetJobs()), res.GetUnserved(),
+		})
+	}
+	cli.Print("Run %s of %s on %s: %s\n", id, report.OneLine(run.GetPlanName()), run.GetBranch(), res.GetProgress().GetMessage())
+	doing := map[string]string{}
+	for _, job := range res.GetJobs() {
+		doing[job.GetTaskId()] = describeJob(job)
+	}
+	rows := [][]string{{"TASK", "ID", "STATE", "TITLE", "NOW"}}
+	for _, task := range tasks {
+		now := doing[task.GetId()]
+		if state := workflow.StateOf(task); state == workflow.Failed || state == workflow.Waiting {
+			now = task.GetReason()
+		}
+		rows = append(rows, []string{task.GetPlacement().GetKey(), task.GetId(), report.Standing(run, task), report.Clip(task.GetTitle(), 50), now})
+	}
+	cli.PrintTable(rows)
+	if own := doing[""]; own != "" {
+		cli.Print("\n%s", report.OneLine(own))
+	}
+	if hint := nextStep(res, hub); hint != "" {
+		cli.Print("\n%s", hint)
+	}
+	return nil
+}
+
+func describeJob(job *pb.Job) string {
+	if job.GetWorkerId() == "" {
+		return strings.TrimSuffix(job.GetKind()+" is queued: "+job.GetLastFailure(), ": ")
+	}
+	elapsed := time.Since(job.GetStartedAt().AsTime()).Round(time.Second)
+	return strings.TrimSuffix(fmt.Sprintf("%s on %s for %s: %s", report.JobName(job), job.GetWorkerName(), elapsed, job.GetActivity()), ": ")
+}
+
+func nextStep(res *pb.GetRunResponse, hub *connection) string {
+	switch state := vocab.RunState(res.GetRun().GetState()); {
+	case res.GetRun().GetError() != nil:
+		return res.GetRun().GetError().GetMessage()
+	case state == vocab.RunWaiting:
+		return `It waits for a person: see "hub questions".`
+	case hub.local != nil && (state == vocab.RunPaused || res.GetUnserved() != ""):
+		return `Nothing is working on it: run its "hub run" command again to go on.`
+	case state == vocab.RunPaused:
+		return `It is paused: "hub resume" lets it go on.`
+	case res.GetUnserved() != "":
+		return "It waits, since " + res.GetUnserved() + `: start one with "worker run".`
+	}
+	return ""
+}
+
+func watchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "watch [RUN]", Short: "Follow a run's events",
+		Long:    "Print a run's events from its start, until it ends or waits for a person.\n" + runArgument,
+		Example: "  hub watch\n  hub watch r3 --json | jq .taskLanded", Args: cobra.MaximumNArgs(1),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print every event, as one line of JSON each")
+	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
+		run, err := hub.findRun(ctx, first(args))
+		if err != nil {
+			return err
+		}
+		err = hub.Follow(ctx, run.GetId(), func(batch *pb.WatchEventsResponse) (bool, error) {
+			for _, event := range batch.GetEvents() {
+				if !*asJSON {
+					tell(cli.Print, event)
+					continue
+				}
+				line, err := cli.JSON(cli.Message{Message: event}, "")
+				if err == nil {
+					_, err = os.Stdout.Write(line)
+				}
+				if err != nil {
+					return false, err
+				}
+			}
+			run = batch.GetRun()
+			return vocab.RunState(run.GetState()).AtRest(), nil
+		}, hub.sayAway)
+		if err == nil && !*asJSON {
+			cli.Print("run %s: %s", run.GetId(), strings.TrimSuffix(run.GetState()+": "+run.GetError().GetMessage(), ": "))
+		}
+		return unlessInterrupted(ctx, err)
+	})
+}
+
+// unlessInterrupted is for commands that only look, for which Ctrl-C is a normal end.
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func workersCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "workers", Short: "List the connected workers", Example: "  hub workers", Args: cobra.NoArgs}
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
+		res, err := hub.ListWorkers(ctx, &pb.ListWorkersRequest{})
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.PrintJSON(cli.Messages(res.GetWorkers()))
+		}
+		rows := [][]string{{"WORKER", "BUSY", "AGENTS", "LABELS", "VERSION"}}
+		for _, status := range res.GetWorkers() {
+			w := status.GetWorker()
+			rows = append(rows, []string{
+				w.GetName(), fmt.Sprintf("%d/%d", status.GetBusy(), w.GetSlots()), strings.Join(w.GetAgents(), ","), strings.Join(w.GetLabels(), ","), w.GetVersion(),
+			})
+		}
+		cli.PrintTable(rows)
+		return nil
+	})
+}

@@ -1,0 +1,167 @@
+// Package client dials a hub and makes its calls.
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+const (
+	// patience is how long a call waits for a hub that was there and has gone, as while it restarts.
+	patience   = time.Minute
+	retryPause = 200 * time.Millisecond
+)
+
+// Config says how to reach a hub.
+type Config struct {
+	// Token's addresses are tried in order.
+	Token auth.Token
+	// Dial, if set, makes the connections, and is trusted to find a hub sooner or later.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+}
+
+// Client is a connection to a hub. Its unary calls get a request id, and are repeated while the hub is away.
+type Client struct {
+	pb.TaskServiceClient
+	pb.RunServiceClient
+	pb.WorkerServiceClient
+	pb.TokenServiceClient
+	git pb.GitServiceClient
+
+	// Token is the one that the client presents.
+	Token auth.Token
+	conn  *grpc.ClientConn
+	// reached is set once the hub has answered. Until then a hub that is down is reported at once.
+	reached atomic.Bool
+}
+
+// New returns a client. It connects on first use.
+func New(config Config) (*Client, error) {
+	c := &Client{Token: config.Token}
+	var state resolver.State
+	for _, address := range config.Token.Addresses {
+		state.Addresses = append(state.Addresses, resolver.Address{Addr: address})
+	}
+	addresses := manual.NewBuilderWithScheme("felloe")
+	addresses.InitialState(state)
+	options := []grpc.DialOption{
+		grpc.WithResolvers(addresses),
+		grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(config.Token.CA))),
+		grpc.WithPerRPCCredentials(bearer(config.Token.Encode())),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(vocab.MaxMessage)),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second, PermitWithoutStream: true}),
+		// gRPC's own backoff grows to two minutes, which would outlast a lease.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+		grpc.WithUnaryInterceptor(c.call),
+	}
+	if config.Dial != nil {
+		options = append(options, grpc.WithContextDialer(config.Dial))
+		c.reached.Store(true)
+	}
+	conn, err := grpc.NewClient("felloe:///hub", options...)
+	if err != nil {
+		return nil, err
+	}
+	c.conn, c.git = conn, pb.NewGitServiceClient(conn)
+	c.TaskServiceClient, c.RunServiceClient = pb.NewTaskServiceClient(conn), pb.NewRunServiceClient(conn)
+	c.WorkerServiceClient, c.TokenServiceClient = pb.NewWorkerServiceClient(conn), pb.NewTokenServiceClient(conn)
+	return c, nil
+}
+
+// Close ends the connection.
+func (c *Client) Close() error { return c.conn.Close() }
+
+type bearer string
+
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+func (bearer) RequireTransportSecurity() bool { return true }
+
+func (c *Client) call(ctx context.Context, method string, req, res any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	message := req.(proto.Message).ProtoReflect()
+	if id := message.Descriptor().Fields().ByName("request_id"); id != nil && !message.Has(id) {
+		message.Set(id, protoreflect.ValueOfString(rand.Text()))
+	}
+	return c.persist(ctx, func() error { return invoke(ctx, method, req, res, conn, options...) })
+}
+
+// persist repeats a call for a while if a hub that was there has gone away.
+func (c *Client) persist(ctx context.Context, call func() error) error {
+	var giveUp <-chan time.Time
+	for {
+		err := c.Explain(call())
+		if !Away(err) {
+			c.reached.Store(true)
+			return err
+		}
+		if !c.reached.Load() {
+			return err
+		}
+		if giveUp == nil {
+			giveUp = time.After(patience)
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-giveUp:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Away reports whether a call failed only because the hub could not be reached.
+func Away(err error) bool { return status.Code(err) == codes.Unavailable }
+
+// refusal is a failed call, worded for people.
+type refusal struct {
+	code    codes.Code
+	message string
+}
+
+func (r refusal) Error() string              { return r.message }
+func (r refusal) GRPCStatus() *status.Status { return status.New(r.code, r.message) }
+
+// Explain words a call's error for people, keeping its status code. The client's own methods have done so already.
+func (c *Client) Explain(err error) error {
+	failed, isStatus := status.FromError(err)
+	if _, explained := err.(refusal); err == nil || !isStatus || explained { //nolint:errorlint // a wrapped one has new words
+		return err
+	}
+	where := strings.Join(c.Token.Addresses, ", ")
+	switch {
+	case failed.Code() != codes.Unavailable:
+		return refusal{failed.Code(), failed.Message()}
+	case strings.Contains(failed.Message(), auth.ErrWrongHub.Error()):
+		// gRPC passes on only the text of a failed handshake.
+		return refusal{codes.Unauthenticated, fmt.Sprintf("the server at %s is not the hub that issued this token: get a token from that hub, or give the right address with --hub", where)}
+	}
+	cause := failed.Message()
+	cause = strings.Trim(cause[strings.LastIndex(cause, ": ")+1:], ` "`)
+	return refusal{codes.Unavailable, fmt.Sprintf(`cannot reach the hub at %s (%s): start it with "hub serve", or give its address with --hub`, where, cause)}
+}

@@ -1,0 +1,85 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/chunk"
+)
+
+// Follow passes batches of a run's events to each, in order and once only, until each says that it is done.
+// It waits for as long as the hub is away, and calls away each time that it starts to.
+func (c *Client) Follow(ctx context.Context, runID string, each func(*pb.WatchEventsResponse) (done bool, err error), away func()) error {
+	req := &pb.WatchEventsRequest{RunId: runID, Follow: true}
+	connected := false
+	watch := func() error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := c.WatchEvents(ctx, req)
+		for done := false; err == nil && !done; {
+			var batch *pb.WatchEventsResponse
+			if batch, err = stream.Recv(); err == nil {
+				connected = true
+				done, err = each(batch)
+			}
+			if events := batch.GetEvents(); err == nil && len(events) > 0 {
+				req.AfterSeq = events[len(events)-1].GetSeq()
+			}
+		}
+		if connected && Away(err) {
+			connected = false
+			away()
+		}
+		return err
+	}
+	for {
+		if err := c.persist(ctx, watch); !Away(err) || !c.reached.Load() {
+			return err
+		}
+	}
+}
+
+// CopyLog writes a log, going on where it was if the stream breaks.
+func (c *Client) CopyLog(ctx context.Context, w io.Writer, req *pb.ReadLogRequest) error {
+	return c.persist(ctx, func() error {
+		stream, err := c.ReadLog(ctx, req)
+		if err != nil {
+			return err
+		}
+		copied, err := io.Copy(w, chunk.NewReader(stream.Recv, (*pb.ReadLogResponse).GetData))
+		req.Offset += copied
+		return err
+	})
+}
+
+// AllTasks reads every page of a list of tasks.
+func (c *Client) AllTasks(ctx context.Context, runID, state string) ([]*pb.Task, error) {
+	var tasks []*pb.Task
+	for token := ""; ; {
+		page, err := c.ListTasks(ctx, &pb.ListTasksRequest{RunId: runID, State: state, PageToken: token})
+		tasks, token = append(tasks, page.GetTasks()...), page.GetNextPageToken()
+		if err != nil || token == "" {
+			return tasks, err
+		}
+	}
+}
+
+// TaskEvents reads a task's history.
+func (c *Client) TaskEvents(ctx context.Context, taskID string) (events []*pb.Event, err error) {
+	err = c.persist(ctx, func() error {
+		events = nil
+		stream, err := c.WatchEvents(ctx, &pb.WatchEventsRequest{TaskId: taskID})
+		for err == nil {
+			var batch *pb.WatchEventsResponse
+			batch, err = stream.Recv()
+			events = append(events, batch.GetEvents()...)
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	})
+	return events, err
+}

@@ -1,0 +1,90 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/felloe-hq/felloe/internal/auth"
+)
+
+// Another process may hold the folder and be just starting or stopping. Nothing signals when it is done.
+const (
+	handoverPause = 20 * time.Millisecond
+	handoverLimit = 10 * time.Second
+)
+
+// Local reaches the hub of a data folder: whichever process holds it, or else this one.
+// When that process ends, the next dial takes the folder over, so commands can come and go in any order.
+type Local struct {
+	Token auth.Token
+	dir   string
+	log   *slog.Logger
+
+	mu     sync.Mutex
+	server *Server
+	closed bool
+}
+
+// OpenLocal makes sure that a folder's hub is being served.
+func OpenLocal(ctx context.Context, dir string, log *slog.Logger) (*Local, error) {
+	local := &Local{dir: dir, log: log}
+	conn, err := local.Dial(ctx, "")
+	if err == nil {
+		_ = conn.Close() // It only proved that the hub is up.
+		local.Token, err = readToken(dir)
+	}
+	if err != nil {
+		return nil, errors.Join(err, local.Close())
+	}
+	return local, nil
+}
+
+// Dial connects to the folder's hub. It ignores the address, which is there to fit gRPC's dialer.
+func (l *Local) Dial(ctx context.Context, _ string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handoverLimit)
+	defer cancel()
+	for {
+		if err := l.host(); err != nil && !errors.Is(err, ErrInUse) {
+			return nil, err
+		}
+		if address, err := os.ReadFile(filepath.Join(l.dir, addressFile)); err == nil {
+			if conn, err := new(net.Dialer).DialContext(ctx, "tcp", string(address)); err == nil {
+				return conn, nil
+			}
+		}
+		select {
+		case <-time.After(handoverPause):
+		case <-ctx.Done():
+			return nil, fmt.Errorf("the data folder %s is in use by a process that does not answer: end it, or choose another folder with --data", l.dir)
+		}
+	}
+}
+
+func (l *Local) host() (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return net.ErrClosed
+	}
+	if l.server == nil {
+		l.server, err = Start(context.Background(), Config{Dir: l.dir, Listen: "127.0.0.1:0", Lease: DefaultLease, Log: l.log})
+	}
+	return err
+}
+
+// Close stops the hub if this process serves it.
+func (l *Local) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed = true; l.server == nil {
+		return nil
+	}
+	return l.server.Close()
+}

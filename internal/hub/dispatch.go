@@ -1,0 +1,161 @@
+package hub
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// offer is a ready job with the worker that would take it.
+type offer struct {
+	job    *pb.Job
+	worker *Session
+	agent  string
+}
+
+// dispatch hands ready jobs to free workers, in the transaction that made them ready.
+func (c *change) dispatch() error {
+	runIDs := c.tx.RunsWithReadyJobs()
+	if len(runIDs) == 0 {
+		return nil
+	}
+	busy, shares := c.tx.Load()
+	workers := c.hub.fleet.available()
+	for !c.tx.Failed() {
+		workers = slices.DeleteFunc(workers, func(s *Session) bool { return busy[s.id] >= int(s.worker.GetSlots()) })
+		var offers []offer
+		for _, id := range runIDs {
+			if o, found := c.offerFrom(id, workers, busy); found {
+				offers = append(offers, o)
+			}
+		}
+		if len(offers) == 0 {
+			break
+		}
+		// Work in flight first; then the run with the smallest share of the fleet.
+		best := slices.MinFunc(offers, func(a, b offer) int {
+			return cmp.Or(cmp.Compare(a.job.GetRank()/newWork, b.job.GetRank()/newWork), cmp.Compare(shares[a.job.GetRunId()], shares[b.job.GetRunId()]))
+		})
+		c.assign(best)
+		busy[best.worker.id]++
+		shares[best.job.GetRunId()]++
+	}
+	return nil
+}
+
+// offerFrom finds a run's most urgent job that one of the workers can take.
+func (c *change) offerFrom(runID string, workers []*Session, busy map[string]int) (offer, bool) {
+	if len(workers) == 0 {
+		return offer{}, false
+	}
+	run := c.run(runID)
+	for job := range c.tx.ReadyJobs(runID) {
+		var best offer
+		for _, s := range workers {
+			agent, able := agentFor(s.worker, run, vocab.JobKind(job.GetKind()))
+			if !able || c.hub.fleet.resting(restingAgent{s.id, agent}, c.now.AsTime()) {
+				continue
+			}
+			if best.worker == nil || cmp.Or(distaste(job, s)-distaste(job, best.worker), busy[s.id]-busy[best.worker.id]) < 0 {
+				best = offer{job, s, agent}
+			}
+		}
+		// All new work is of one kind, so when the first finds no worker, none will.
+		if best.worker != nil || job.GetRank() >= newWork {
+			return best, best.worker != nil
+		}
+	}
+	return offer{}, false
+}
+
+// agentFor returns the agent that a worker would use for a kind of job, and whether it can take the job.
+func agentFor(worker *pb.Worker, run *pb.Run, kind vocab.JobKind) (agent string, able bool) {
+	settings := run.GetSettings()
+	lacks := func(label string) bool { return !slices.Contains(worker.GetLabels(), label) }
+	if worker.GetRunId() != "" && worker.GetRunId() != run.GetId() || slices.ContainsFunc(settings.GetLabels(), lacks) {
+		return "", false
+	}
+	if kind == vocab.Check {
+		return "", true
+	}
+	agent = settings.GetAgent()
+	if agent == "" && len(worker.GetAgents()) > 0 {
+		agent = worker.GetAgents()[0]
+	}
+	if kind.Judges() {
+		agent = cmp.Or(settings.GetReviewer(), worker.GetReviewer(), agent)
+	}
+	return agent, slices.Contains(worker.GetAgents(), agent)
+}
+
+// distaste prefers the warm worktree for fixes and checks, and fresh eyes for reviews and for jobs that a worker failed.
+func distaste(job *pb.Job, s *Session) int {
+	wantsAnother := vocab.JobKind(job.GetKind()).Judges() || job.GetLosses() > 0
+	if wantsAnother == (s.id == job.GetPreviousWorkerId()) {
+		return 1
+	}
+	return 0
+}
+
+// assign starts an attempt. The worker hears of it only once it is durable.
+func (c *change) assign(o offer) {
+	job, s := o.job, o.worker
+	run, task := c.run(job.GetRunId()), c.task(job.GetTaskId())
+	c.actor = s.actor()
+	job.Attempt++
+	job.WorkerId, job.WorkerName, job.Agent, job.StartedAt = s.id, s.worker.GetName(), o.agent, c.now
+	if vocab.JobKind(job.GetKind()).Writes() {
+		job.Commit = cycle.Claim(task, run.GetTip())
+		job.Base = task.GetCycle().GetBase()
+		task.Cycle.Writer, task.Cycle.WriterWorkerId = fenceOf(job), s.id
+		c.move(run, task, workflow.Move{Op: workflow.Claim, Role: workflow.Role(task.GetRole()), Holder: s.actor()})
+		run.Standings[task.GetPlacement().GetPosition()] = pb.Standing_STANDING_ACTIVE
+	}
+	c.tx.PutJob(job)
+	assignment := c.assignment(run, task, job)
+	c.emit(run, task, &pb.Event{Kind: &pb.Event_JobStarted{JobStarted: job}})
+	c.after(func() { c.hub.hand(s, assignment) })
+}
+
+func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignment {
+	o, progress := c.planOf(run), task.GetCycle()
+	a := &pb.Assignment{
+		Job: job, Project: run.GetProject(), Settings: cycle.Effective(run, task),
+		PlanDigest: run.GetPlanDigest(), PlanPaths: o.plan.GetOwnPaths(),
+		TaskPlanId: task.GetPlacement().GetPlanId(), TaskTitle: task.GetTitle(),
+	}
+	switch kind := vocab.JobKind(job.GetKind()); {
+	case kind == vocab.Check:
+	case kind == vocab.Final:
+		tasks := c.tx.TasksOf(run.GetId())
+		a.Brief, a.Criteria = cycle.FinalBrief(o.plan, tasks), cycle.Criteria(o.plan)
+		a.Findings, a.CannotVerify = cycle.LeftOver(tasks)
+	default:
+		a.Brief, a.Findings, a.Answers = c.briefOf(run, task), progress.GetOpen(), task.GetQuestions()
+		a.Report, a.Checks = progress.GetReport(), progress.GetChecks()
+		a.FromCheckpoint = kind.Writes() && progress.GetCheckpoint() != ""
+	}
+	// It is sent later, and from another goroutine.
+	return proto.CloneOf(a)
+}
+
+// briefOf writes a task's brief when it is first needed, by which time the tasks before it have left their notes.
+func (c *change) briefOf(run *pb.Run, task *pb.Task) string {
+	if brief := c.tx.Brief(task.GetId()); brief != "" {
+		return brief
+	}
+	o, position := c.planOf(run), int(task.GetPlacement().GetPosition())
+	var earlier []*pb.Task
+	for _, ancestor := range o.graph.Ancestors(position, cycle.MaxNotedTasks) {
+		earlier = append(earlier, c.tx.Task(c.tx.TaskAt(run.GetId(), uint64(ancestor))))
+	}
+	brief := cycle.Brief(o.plan, o.plan.GetTasks()[position], earlier)
+	c.writeBrief(run, task, brief)
+	return brief
+}

@@ -1,0 +1,41 @@
+package hub
+
+import "fmt"
+
+// Fault says why the hub turned a call down.
+type Fault int
+
+// The kinds of refusal.
+const (
+	Invalid Fault = iota
+	NotFound
+	Taken
+	Illegal
+	Stale
+	Denied
+	Unknown
+	Stopping
+)
+
+// Error is a refusal. Its message is for people, and says what to do.
+type Error struct {
+	Fault Fault
+	Err   error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+func refuse(fault Fault, format string, args ...any) error {
+	return &Error{fault, fmt.Errorf(format, args...)}
+}
+
+var errStopping = refuse(Stopping, "the hub is stopping")
+
+func noTask(id string) error {
+	return refuse(NotFound, `there is no task %q: "hub task list" shows the ids`, id)
+}
+
+func noRun(id string) error {
+	return refuse(NotFound, `there is no run %q: "hub status --all" shows the ids`, id)
+}

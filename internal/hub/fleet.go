@@ -1,0 +1,156 @@
+package hub
+
+import (
+	"sync"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/hub/joblog"
+)
+
+// fleet is what the hub knows only while it runs: who is connected, and when each lease ends.
+type fleet struct {
+	term   time.Duration
+	expire func(*pb.Job)
+
+	mu       sync.Mutex
+	sessions map[string]*Session
+	leases   map[string]*lease
+	rests    map[restingAgent]time.Time
+}
+
+// lease is one attempt's hold on a job.
+type lease struct {
+	job      *pb.Job
+	ends     time.Time
+	timer    *time.Timer
+	activity string
+	logged   int
+}
+
+type restingAgent struct{ worker, name string }
+
+func newFleet(term time.Duration, expire func(*pb.Job)) *fleet {
+	return &fleet{term: term, expire: expire, sessions: map[string]*Session{}, leases: map[string]*lease{}, rests: map[restingAgent]time.Time{}}
+}
+
+func (f *fleet) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.leases {
+		l.timer.Stop()
+	}
+	clear(f.leases)
+}
+
+// add replaces any older stream of the same worker.
+func (f *fleet) add(s *Session) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if old := f.sessions[s.id]; old != nil {
+		old.end(refuse(Taken, "another stream connected with this worker's id: give each worker a data folder of its own"))
+	}
+	f.sessions[s.id] = s
+}
+
+func (f *fleet) remove(s *Session) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.sessions[s.id] == s {
+		delete(f.sessions, s.id)
+	}
+}
+
+// available returns the connected workers that take jobs.
+func (f *fleet) available() []*Session {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sessions := make([]*Session, 0, len(f.sessions))
+	for _, s := range f.sessions {
+		if s.taking() {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
+}
+
+func (f *fleet) grant(job *pb.Job, term time.Duration) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	l := &lease{job: job, ends: time.Now().Add(term)}
+	l.timer = time.AfterFunc(term, func() {
+		if f.lapsed(l) {
+			f.expire(job)
+		}
+	})
+	f.leases[job.GetId()] = l
+}
+
+// lapsed reports whether a lease whose timer has fired is really over, and otherwise sets the timer again.
+func (f *fleet) lapsed(l *lease) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.leases[l.job.GetId()] != l {
+		return false
+	}
+	if time.Since(l.ends) > f.term/2 {
+		// A timer this late means that the hub itself was frozen, and the heartbeats are still unread.
+		l.ends = time.Now().Add(f.term)
+	}
+	if left := time.Until(l.ends); left > 0 {
+		l.timer.Reset(left)
+		return false
+	}
+	// A silent worker's stream may stay open, and must not be given the job again.
+	if s := f.sessions[l.job.GetWorkerId()]; s != nil {
+		s.silent.Store(true)
+	}
+	return true
+}
+
+func (f *fleet) revoke(fence *pb.Fence) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if l := f.leases[fence.GetJobId()]; l != nil && l.job.GetAttempt() == fence.GetAttempt() {
+		l.timer.Stop()
+		delete(f.leases, fence.GetJobId())
+	}
+}
+
+// with calls use if the worker holds the attempt's lease, and reports whether it does.
+func (f *fleet) with(workerID string, fence *pb.Fence, use func(*lease)) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	l := f.leases[fence.GetJobId()]
+	held := l != nil && l.job.GetWorkerId() == workerID && l.job.GetAttempt() == fence.GetAttempt()
+	if held {
+		use(l)
+	}
+	return held
+}
+
+func (f *fleet) renew(workerID string, fence *pb.Fence) bool {
+	return f.with(workerID, fence, func(l *lease) { l.ends = time.Now().Add(f.term) })
+}
+
+func (f *fleet) cancel(workerID string, fence *pb.Fence, reason string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s := f.sessions[workerID]; s != nil {
+		s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Cancel{Cancel: &pb.Cancel{Fence: fence, Reason: reason}}})
+	}
+}
+
+func (f *fleet) rest(agent restingAgent, until time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.rests[agent] = until
+}
+
+func (f *fleet) resting(agent restingAgent, now time.Time) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return now.Before(f.rests[agent])
+}
+
+func logOf(job *pb.Job) joblog.Name { return joblog.Name{RunID: job.GetRunId(), TaskID: job.GetTaskId()} }

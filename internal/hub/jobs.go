@@ -1,0 +1,149 @@
+package hub
+
+import (
+	"math"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// In this file a nil task stands for the run itself, whose own jobs are kept in the same way.
+
+func jobSlot(run *pb.Run, task *pb.Task) (id *string, count *int32) {
+	if task == nil {
+		return &run.JobId, &run.Jobs
+	}
+	return &task.JobId, &task.Jobs
+}
+
+func fenceOf(job *pb.Job) *pb.Fence { return &pb.Fence{JobId: job.GetId(), Attempt: job.GetAttempt()} }
+
+// syncJob gives a task the job that its state calls for, and no other.
+func (c *change) syncJob(run *pb.Run, task *pb.Task) {
+	running := workflow.StateOf(task) == workflow.Running
+	switch {
+	case running && task.GetJobId() == "":
+		// A person holds it.
+	case live(run) && admitted(run.GetStandings()[task.GetPlacement().GetPosition()]):
+		c.ensureJob(run, task, cycle.NeedOf(task, mergeq.Find(run.GetQueue(), task.GetId())))
+	default:
+		reason := &pb.Failure{Message: "the run is " + run.GetState()}
+		c.withdraw(run, task, reason.GetMessage())
+		c.carryOut(run, task, cycle.AfterSetback(task, reason, cycle.Setback{}))
+	}
+}
+
+func (c *change) ensureJob(run *pb.Run, task *pb.Task, need cycle.Need) {
+	id, count := jobSlot(run, task)
+	if *id != "" && need.MetBy(c.tx.Job(*id)) {
+		return
+	}
+	c.withdraw(run, task, "it is no longer needed")
+	if need.Kind == "" {
+		return
+	}
+	job := &pb.Job{
+		Id: c.tx.NewID(store.JobIDs), RunId: run.GetId(), TaskId: task.GetId(), StepIndex: *count,
+		Kind: string(need.Kind), Round: need.Round, Commit: need.Commit, Base: need.Base,
+		Tier: string(cycle.TierOf(task, need, run.GetSettings())), Rank: rank(task),
+		PreviousWorkerId: task.GetCycle().GetWriterWorkerId(),
+	}
+	*id = job.GetId()
+	*count++
+	c.tx.PutJob(job)
+	c.offer = true
+}
+
+// newWork is the least rank of a task that has not started.
+const newWork = 1 << 31
+
+// rank puts work in flight, such as reviews and merge checks, ahead of new work, and then the longest chain first.
+func rank(task *pb.Task) uint32 {
+	byChain := uint32(math.MaxInt32 - task.GetPlacement().GetChain())
+	if task != nil && !cycle.Started(task) {
+		return newWork + byChain
+	}
+	return byChain
+}
+
+// withdraw closes the open job, if any, and tells its worker to stop. It leaves the task's state to the caller.
+func (c *change) withdraw(run *pb.Run, task *pb.Task, reason string) {
+	id, _ := jobSlot(run, task)
+	if *id == "" {
+		return
+	}
+	if job := c.tx.Job(*id); job.GetWorkerId() != "" {
+		c.endAttempt(run, task, job, cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, reason))
+		c.after(func() { c.hub.fleet.cancel(job.GetWorkerId(), fenceOf(job), reason) })
+	}
+	c.closeJob(run, task)
+}
+
+func (c *change) closeJob(run *pb.Run, task *pb.Task) {
+	id, _ := jobSlot(run, task)
+	c.tx.DeleteJob(*id)
+	c.clearAlarm(alarm(*id))
+	*id = ""
+}
+
+// endAttempt records an outcome and ends its lease.
+func (c *change) endAttempt(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outcome) {
+	c.emit(run, task, &pb.Event{Kind: &pb.Event_JobFinished{JobFinished: &pb.JobFinished{Job: job, Outcome: outcome}}})
+	c.bill(run, task, outcome.GetUsage())
+	fence := fenceOf(job)
+	c.after(func() { c.hub.fleet.revoke(fence) })
+	c.offer = true
+}
+
+func (c *change) bill(run *pb.Run, task *pb.Task, usage *pb.Usage) {
+	run.Usage = cycle.AddUsage(run.GetUsage(), usage)
+	if task != nil {
+		task.Usage = cycle.AddUsage(task.GetUsage(), usage)
+	}
+}
+
+// setBack queues a failed job again, or gives it up when its budget is spent.
+func (c *change) setBack(run *pb.Run, task *pb.Task, held *pb.Job, failure *pb.Failure) {
+	job := proto.CloneOf(held)
+	setback := cycle.Charge(job, failure, run.GetSettings())
+	if task != nil {
+		c.carryOut(run, task, cycle.AfterSetback(task, failure, setback))
+	}
+	if setback.Exhausted != "" {
+		c.closeJob(run, task)
+		if task == nil {
+			c.end(run, vocab.RunError, cycle.Stopped(vocab.CodeRetriesExhausted, "the run stopped because "+setback.Exhausted))
+		}
+		return
+	}
+	if setback.Rest > 0 {
+		until, agent := c.now.AsTime().Add(setback.Rest), restingAgent{held.GetWorkerId(), held.GetAgent()}
+		// At once, not after the commit: this group's dispatch must already pass the agent over.
+		c.hub.fleet.rest(agent, until)
+		c.setAlarm(alarm(agent.worker+" "+agent.name), until, func(c *change) { c.offer = true })
+	}
+	job.PreviousWorkerId, job.WorkerId, job.WorkerName, job.StartedAt, job.Rank = held.GetWorkerId(), "", "", nil, rank(task)
+	if setback.Backoff > 0 {
+		job.NotBefore = timestamppb.New(c.now.AsTime().Add(setback.Backoff))
+		c.awaitBackoff(job)
+	}
+	c.tx.PutJob(job)
+}
+
+func (c *change) awaitBackoff(job *pb.Job) {
+	id := job.GetId()
+	c.setAlarm(alarm(id), job.GetNotBefore().AsTime(), func(c *change) {
+		if job := c.tx.Job(id); job != nil {
+			job.NotBefore = nil
+			c.tx.PutJob(job)
+			c.offer = true
+		}
+	})
+}

@@ -1,0 +1,133 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+const (
+	maxCommits = 10_000
+	// uploads is where the commits that people push are kept; a run's are kept under its id.
+	uploads = "uploads"
+)
+
+func (h *Hub) open(ctx context.Context, project string, ids []string) (*git.Repo, []git.Commit, error) {
+	if err := checkName("project", project, maxName); err != nil {
+		return nil, nil, &Error{Invalid, err}
+	}
+	if len(ids) > maxCommits {
+		return nil, nil, refuse(Invalid, "one call may name %d commits at most", maxCommits)
+	}
+	commits := make([]git.Commit, len(ids))
+	for i, id := range ids {
+		var err error
+		if commits[i], err = git.ParseCommit(id); err != nil {
+			return nil, nil, &Error{Invalid, err}
+		}
+	}
+	repo, err := h.repos.Open(ctx, project)
+	return repo, commits, err
+}
+
+// commitsOf is open for commits that must be there.
+func (h *Hub) commitsOf(ctx context.Context, project string, ids []string) (*git.Repo, []git.Commit, error) {
+	repo, commits, err := h.open(ctx, project, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	return repo, commits, missing(ctx, repo, commits)
+}
+
+func missing(ctx context.Context, repo *git.Repo, commits []git.Commit) error {
+	known, err := repo.Known(ctx, commits)
+	if err != nil {
+		return err
+	}
+	for _, commit := range commits {
+		if !slices.Contains(known, commit) {
+			return refuse(NotFound, "the hub does not have commit %s of this project: upload it first", commit)
+		}
+	}
+	return nil
+}
+
+// FindCommits says which of some commits the hub has.
+func (h *Hub) FindCommits(ctx context.Context, req *pb.FindCommitsRequest) (*pb.FindCommitsResponse, error) {
+	repo, commits, err := h.open(ctx, req.GetProject(), req.GetCommits())
+	if err != nil {
+		return nil, err
+	}
+	known, err := repo.Known(ctx, commits)
+	res := &pb.FindCommitsResponse{}
+	for _, commit := range known {
+		res.Commits = append(res.Commits, string(commit))
+	}
+	return res, err
+}
+
+// Upload takes a pack. It returns once the commit is checked, synced and safe from garbage collection.
+func (h *Hub) Upload(ctx context.Context, header *pb.PushHeader, pack io.Reader) error {
+	namespace, err := h.uploadNamespace(Caller(ctx), header)
+	if err != nil {
+		return err
+	}
+	repo, commits, err := h.open(ctx, header.GetProject(), []string{header.GetCommit()})
+	if err != nil {
+		return err
+	}
+	if err := repo.Unpack(ctx, pack, commits...); errors.Is(err, git.ErrBadPack) {
+		return &Error{Invalid, err}
+	} else if err != nil {
+		return err
+	}
+	return repo.Keep(ctx, namespace, commits...)
+}
+
+func (h *Hub) uploadNamespace(who *pb.Identity, header *pb.PushHeader) (namespace string, err error) {
+	if header.GetFence() == nil {
+		if !workflow.Holds(who, workflow.Operator) {
+			return "", refuse(Denied, "%s may upload only the work of an attempt that it holds; starting a run needs the role %s", who.GetName(), workflow.Operator)
+		}
+		return uploads, nil
+	}
+	err = h.store.View(func(tx *store.Tx) error {
+		task := tx.Task(header.GetTaskId())
+		namespace = task.GetRunId()
+		if !mayWrite(task, header.GetFence()) || !strings.HasPrefix(task.GetCycle().GetWriterWorkerId(), who.GetName()+"/") ||
+			tx.Run(namespace).GetProject() != header.GetProject() {
+			return refuse(Stale, "that attempt may no longer upload: another has taken its place")
+		}
+		return nil
+	})
+	return namespace, err
+}
+
+// Download writes a pack with what leads to some commits.
+func (h *Hub) Download(ctx context.Context, req *pb.FetchRequest, pack io.Writer) error {
+	repo, commits, err := h.open(ctx, req.GetProject(), slices.Concat(req.GetWants(), req.GetHaves()))
+	if err != nil {
+		return err
+	}
+	wants, haves := commits[:len(req.GetWants())], commits[len(req.GetWants()):]
+	if err := repo.Pack(ctx, pack, wants, haves); err != nil {
+		return errors.Join(missing(ctx, repo, wants), err)
+	}
+	return nil
+}
+
+// WriteDiff writes the difference between two commits.
+func (h *Hub) WriteDiff(ctx context.Context, req *pb.DiffRequest, diff io.Writer) error {
+	repo, commits, err := h.commitsOf(ctx, req.GetProject(), []string{req.GetBase(), req.GetHead()})
+	if err != nil {
+		return err
+	}
+	return repo.Diff(ctx, diff, commits[0], commits[1])
+}

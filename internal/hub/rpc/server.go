@@ -1,0 +1,93 @@
+// Package rpc serves a hub over gRPC: it lets callers in, carries streams, and turns refusals into status codes.
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// service takes the unary calls from the hub as they are, and adds the streaming ones.
+type service struct{ *hub.Hub }
+
+// NewServer returns a server with every service registered. Its Stop waits for the handlers.
+func NewServer(h *hub.Hub, config *tls.Config) *grpc.Server {
+	server := grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(config)),
+		grpc.MaxRecvMsgSize(vocab.MaxMessage),
+		grpc.WaitForHandlers(true),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.UnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			ctx, err := admit(ctx, h, info.FullMethod)
+			if err != nil {
+				return nil, toStatus(err)
+			}
+			res, err := handle(ctx, req)
+			return res, toStatus(err)
+		}),
+		grpc.StreamInterceptor(func(impl any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			ctx, err := admit(stream.Context(), h, info.FullMethod)
+			if err != nil {
+				return toStatus(err)
+			}
+			return toStatus(handle(impl, admittedStream{stream, ctx}))
+		}),
+	)
+	s := service{h}
+	pb.RegisterTaskServiceServer(server, s)
+	pb.RegisterRunServiceServer(server, s)
+	pb.RegisterWorkerServiceServer(server, s)
+	pb.RegisterGitServiceServer(server, s)
+	pb.RegisterTokenServiceServer(server, s)
+	healthy := health.NewServer()
+	for name := range server.GetServiceInfo() {
+		healthy.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)
+	}
+	healthpb.RegisterHealthServer(server, healthy)
+	reflection.Register(server)
+	return server
+}
+
+type admittedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s admittedStream) Context() context.Context { return s.ctx }
+
+func toStatus(err error) error {
+	if refusal, refused := errors.AsType[*hub.Error](err); refused {
+		return status.Error(codeOf(refusal.Fault), strings.ToValidUTF8(refusal.Error(), "\uFFFD"))
+	}
+	if _, isStatus := status.FromError(err); isStatus {
+		return err
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return status.FromContextError(err).Err()
+	}
+	return status.Error(codes.Internal, strings.ToValidUTF8(err.Error(), "\uFFFD"))
+}
+
+func codeOf(fault hub.Fault) codes.Code {
+	return [...]codes.Code{
+		hub.Invalid: codes.InvalidArgument, hub.NotFound: codes.NotFound, hub.Taken: codes.AlreadyExists,
+		hub.Illegal: codes.FailedPrecondition, hub.Stale: codes.Aborted, hub.Denied: codes.PermissionDenied,
+		hub.Unknown: codes.Unauthenticated, hub.Stopping: codes.Unavailable,
+	}[fault]
+}

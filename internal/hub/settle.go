@@ -1,0 +1,167 @@
+package hub
+
+import (
+	"slices"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+func live(run *pb.Run) bool { return vocab.RunState(run.GetState()).Live() }
+
+// admitted reports whether a task of this standing may have a job.
+func admitted(s pb.Standing) bool {
+	return s == pb.Standing_STANDING_READY || s == pb.Standing_STANDING_ACTIVE
+}
+
+// standingOf leaves a task that has not started as the schedule last judged it.
+func standingOf(task *pb.Task, was pb.Standing) pb.Standing {
+	switch state := workflow.StateOf(task); {
+	case state == workflow.Completed:
+		return pb.Standing_STANDING_COMPLETED
+	case state == workflow.Failed:
+		return pb.Standing_STANDING_FAILED
+	case state == workflow.Waiting:
+		return pb.Standing_STANDING_WAITING
+	case cycle.Started(task):
+		return pb.Standing_STANDING_ACTIVE
+	case schedule.Unstarted(was):
+		return was
+	}
+	return pb.Standing_STANDING_HELD
+}
+
+// settle draws every consequence of a change to a run or some of its tasks. All
+// commands end here, so jobs, the merge queue and the run's state follow from
+// the records alone, whatever changed them.
+func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
+	var layers []int32
+	settleTask := func(task *pb.Task) {
+		if c.settleTask(run, task) {
+			layers = append(layers, task.GetPlacement().GetLayer())
+		}
+	}
+	for _, task := range changed {
+		settleTask(task)
+	}
+	for live(run) && !c.tx.Failed() {
+		mergeq.Restack(run.GetTip(), run.GetQueue())
+		due := mergeq.Due(run.GetQueue())
+		if due == nil {
+			break
+		}
+		settleTask(c.takeFromQueue(run, due))
+	}
+	for _, candidate := range run.GetQueue() {
+		c.syncJob(run, c.task(candidate.GetTaskId()))
+	}
+	graph := c.planOf(run).graph
+	for _, now := range graph.Assess(run) {
+		task := c.taskAt(run, now.Position)
+		run.Standings[now.Position] = now.Standing
+		if now.Standing == pb.Standing_STANDING_SKIPPED {
+			c.emit(run, task, &pb.Event{Kind: &pb.Event_TaskSkipped{TaskSkipped: &pb.TaskSkipped{Reason: now.Reason}}})
+		}
+		c.syncJob(run, task)
+	}
+	if graph.Wide || run.GetSettings().GetParallel() {
+		c.closeLayers(run, graph, layers)
+	}
+	if live(run) && !c.tx.Failed() {
+		c.settlePhase(run)
+	}
+}
+
+// settleTask reports whether the task has just landed or been blocked.
+func (c *change) settleTask(run *pb.Run, task *pb.Task) (ended bool) {
+	c.carryOut(run, task, cycle.Advance(task))
+	if workflow.StateOf(task) != workflow.Approved {
+		run.Queue = mergeq.Without(run.GetQueue(), task.GetId())
+	} else if mergeq.Find(run.GetQueue(), task.GetId()) == nil {
+		run.Queue = append(run.Queue, cycle.Candidate(task))
+	}
+	standing := &run.Standings[task.GetPlacement().GetPosition()]
+	was := *standing
+	*standing = standingOf(task, was)
+	c.syncJob(run, task)
+	if *standing == was {
+		return false
+	}
+	if *standing == pb.Standing_STANDING_FAILED && workflow.Cause(task.GetCause()) != workflow.Cancelled {
+		c.emit(run, task, &pb.Event{Kind: &pb.Event_TaskBlocked{TaskBlocked: &pb.TaskBlocked{Reason: task.GetReason()}}})
+		return true
+	}
+	return *standing == pb.Standing_STANDING_COMPLETED && task.GetPlacement().GetDoneBy() == ""
+}
+
+// takeFromQueue lands or ejects the front of the merge queue. Landing is this one
+// write of the tip: git already holds the commit, under a ref that never moves.
+func (c *change) takeFromQueue(run *pb.Run, due *pb.Candidate) *pb.Task {
+	task := c.task(due.GetTaskId())
+	c.withdraw(run, task, "the merge queue has decided")
+	if mergeq.Bad(due) {
+		if len(due.GetConflicts()) > 0 {
+			if run.Conflicts == nil {
+				run.Conflicts = map[int32]int32{}
+			}
+			run.Conflicts[task.GetPlacement().GetLayer()]++
+		}
+		c.carryOut(run, task, cycle.Eject(task, due, run.GetSettings()))
+		return task
+	}
+	run.Tip, run.BaseChecked = due.GetCommit(), true
+	if run.GetNextBase() != "" && run.GetNextBase() == task.GetPlacement().GetDigest() {
+		run.Base, run.NextBase = run.GetNextBase(), ""
+	}
+	c.pin(run, task.GetCycle().GetDetected())
+	c.carryOut(run, task, cycle.Land(task, run.GetTip()))
+	return task
+}
+
+func (c *change) pin(run *pb.Run, found *pb.Detected) {
+	if pinned := cycle.Pin(run.GetDetected(), found); pinned != nil {
+		run.Detected = pinned
+		c.emit(run, nil, &pb.Event{Kind: &pb.Event_Detected{Detected: pinned}})
+	}
+}
+
+func (c *change) closeLayers(run *pb.Run, graph *schedule.Graph, layers []int32) {
+	slices.Sort(layers)
+	for _, layer := range slices.Compact(layers) {
+		if merged, ended := graph.LayerEnded(int(layer), run.GetStandings()); ended && merged > 0 {
+			c.emit(run, nil, &pb.Event{Kind: &pb.Event_LayerCompleted{LayerCompleted: &pb.LayerCompleted{
+				Layer: layer, Merged: int32(merged), Conflicts: run.GetConflicts()[layer],
+			}}})
+		}
+	}
+}
+
+func (c *change) settlePhase(run *pb.Run) {
+	phase := cycle.PhaseOf(run)
+	c.ensureJob(run, nil, cycle.NeedOfRun(run, phase))
+	switch phase {
+	case cycle.CheckBase, cycle.Work, cycle.ReviewAll, cycle.Tick:
+		c.setState(run, vocab.RunRunning, nil)
+		c.askGit(run)
+	case cycle.AwaitAnswer:
+		c.setState(run, vocab.RunWaiting, nil)
+	case cycle.FixAll:
+		c.settle(run, c.addFinalFix(run))
+	case cycle.Succeed:
+		c.end(run, vocab.RunSuccess, nil)
+	case cycle.EndPartly:
+		c.end(run, vocab.RunPartial, c.blockedError(run))
+	case cycle.EndBlocked:
+		c.end(run, vocab.RunError, c.blockedError(run))
+	case cycle.EndRejected:
+		c.end(run, vocab.RunError, cycle.RejectedError(run.GetFinalReview()))
+	}
+}
+
+func (c *change) blockedError(run *pb.Run) *pb.RunError {
+	return cycle.BlockedError(c.taskAt(run, slices.Index(run.GetStandings(), pb.Standing_STANDING_FAILED)))
+}

@@ -1,0 +1,98 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"path"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/blueprint"
+	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/plan"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// RunBlueprint runs a blueprint that an uploaded commit holds, and sends its progress and its result.
+func (h *Hub) RunBlueprint(ctx context.Context, req *pb.SolveRequest, send func(*pb.SolveResponse) error) error {
+	result, err := h.solve(ctx, req, func(progress *pb.RunProgress) error {
+		return send(&pb.SolveResponse{Message: &pb.SolveResponse_Progress{Progress: progress}})
+	})
+	if refusal, refused := errors.AsType[*Error](err); refused && refusal.Fault != Stopping {
+		result, err = report.Refused(vocab.CodeInvalidInput, err, time.Now()), nil
+	}
+	if err != nil {
+		return err
+	}
+	return send(&pb.SolveResponse{Message: &pb.SolveResponse_Result{Result: result}})
+}
+
+func (h *Hub) solve(ctx context.Context, req *pb.SolveRequest, tell func(*pb.RunProgress) error) (*pb.RunResult, error) {
+	settings, err := blueprint.Settings(req)
+	if err != nil {
+		return nil, &Error{Invalid, err}
+	}
+	repo, commits, err := h.commitsOf(ctx, req.GetProject(), []string{req.GetBase()})
+	if err != nil {
+		return nil, err
+	}
+	req.Blueprint.Path = path.Clean(req.GetBlueprint().GetPath())
+	files, err := repo.Files(ctx, commits[0], blueprint.Folder(req.GetBlueprint()))
+	if err != nil {
+		return nil, &Error{Invalid, err}
+	}
+	p, err := plan.FromBlueprint(files, req.GetBlueprint(), req.GetContext(), plan.Options{})
+	if err != nil {
+		return nil, &Error{Invalid, err}
+	}
+	if req.GetOptions().GetDryRun() {
+		graph, err := schedule.Build(p, settings.GetParallel())
+		if err != nil {
+			return nil, &Error{Invalid, err}
+		}
+		return report.DryRun(p, graph, time.Now()), nil
+	}
+	started, err := h.StartRun(ctx, &pb.StartRunRequest{Project: req.GetProject(), Branch: req.GetBranch(), Base: req.GetBase(), Plan: p, Settings: settings})
+	if err != nil {
+		return nil, err
+	}
+	id := started.GetRun().GetId()
+	if err := h.followProgress(ctx, id, blueprint.Interval(req), tell); err != nil {
+		return nil, err
+	}
+	res, err := h.GetResult(ctx, &pb.GetResultRequest{RunId: id})
+	return res.GetResult(), err
+}
+
+// followProgress tells a run's progress whenever it changes and at an interval, until the run ends or waits for a person.
+func (h *Hub) followProgress(ctx context.Context, runID string, interval time.Duration, tell func(*pb.RunProgress) error) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var told uint64
+	for due := true; ; {
+		committed := h.committed.wait()
+		var run *pb.Run
+		var progress *pb.RunProgress
+		if err := h.viewRun(runID, func(tx *store.Tx, read *pb.Run) { run, progress = read, progressOf(tx, read) }); err != nil {
+			return err
+		}
+		if due || run.GetLastEvent() != told {
+			if err := tell(progress); err != nil {
+				return err
+			}
+		}
+		if vocab.RunState(run.GetState()).AtRest() {
+			return nil
+		}
+		select {
+		case <-committed:
+			told, due = run.GetLastEvent(), false
+		case <-ticker.C:
+			due = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"iter"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+// Job returns an open job, or nil.
+func (tx *Tx) Job(id string) *pb.Job { return decode[pb.Job](tx, tx.get(key(jobs, id))) }
+
+// PutJob stores an open job. It is ready when no worker holds it and it is not backing off.
+func (tx *Tx) PutJob(job *pb.Job) {
+	if old := tx.Job(job.GetId()); old != nil {
+		tx.indexJob(old, false)
+	}
+	tx.put(key(jobs, job.GetId()), job)
+	tx.indexJob(job, true)
+}
+
+// DeleteJob forgets a job. Its events remain.
+func (tx *Tx) DeleteJob(id string) {
+	if old := tx.Job(id); old != nil {
+		tx.indexJob(old, false)
+		tx.set(key(jobs, id), nil)
+	}
+}
+
+func (tx *Tx) indexJob(job *pb.Job, present bool) {
+	id, run, age := job.GetId(), job.GetRunId(), number(Serial(job.GetId()))
+	tx.index(key(runJobs, run, age), id, present)
+	switch {
+	case job.GetWorkerId() != "":
+		tx.index(key(heldJobs, job.GetWorkerId(), id), run, present)
+	case job.GetNotBefore() == nil:
+		tx.index(key(readyJobs, run, number(uint64(job.GetRank())), age), id, present)
+	}
+}
+
+// JobsOf returns a run's open jobs, oldest first.
+func (tx *Tx) JobsOf(runID string) []*pb.Job {
+	var open []*pb.Job
+	for _, id := range tx.values(within(runJobs, runID)) {
+		open = append(open, tx.Job(id))
+	}
+	return open
+}
+
+// HeldBy returns the jobs that a worker holds.
+func (tx *Tx) HeldBy(workerID string) []*pb.Job {
+	var held []*pb.Job
+	for id := range tx.under(within(heldJobs, workerID), "") {
+		held = append(held, tx.Job(id))
+	}
+	return held
+}
+
+// Load counts the jobs that are held, by worker and by run.
+func (tx *Tx) Load() (byWorker, byRun map[string]int) {
+	byWorker, byRun = map[string]int{}, map[string]int{}
+	for rest, run := range tx.under(within(heldJobs), "") {
+		worker, _, _ := strings.Cut(rest, separator)
+		byWorker[worker]++
+		byRun[string(run)]++
+	}
+	return byWorker, byRun
+}
+
+// RunsWithReadyJobs returns their ids, without reading each run's whole queue.
+func (tx *Tx) RunsWithReadyJobs() []string {
+	var ids []string
+	for start, more := "", true; more; {
+		more = false
+		for rest := range tx.under(within(readyJobs), start) {
+			id, _, _ := strings.Cut(rest, separator)
+			ids, start, more = append(ids, id), id+"\x01", true
+			break
+		}
+	}
+	return ids
+}
+
+// ReadyJobs yields a run's ready jobs, the most urgent first.
+func (tx *Tx) ReadyJobs(runID string) iter.Seq[*pb.Job] {
+	return func(yield func(*pb.Job) bool) {
+		for _, id := range tx.under(within(readyJobs, runID), "") {
+			if !yield(tx.Job(string(id))) {
+				return
+			}
+		}
+	}
+}

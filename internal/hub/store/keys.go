@@ -1,0 +1,130 @@
+package store
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// space is the first part of a key. Parts are joined by a zero byte, which no name may hold.
+type space string
+
+// The layout of format 1. Records are the API's own protobuf messages.
+const (
+	formatKey    space = "format"     // -> the format's number
+	counters     space = "counter"    // name -> the last number given out
+	tasks        space = "task"       // id -> Task
+	taskOrder    space = "task-order" // run, or "" for none; position -> task id
+	briefs       space = "brief"      // task id -> text
+	questions    space = "question"   // id, while unanswered -> task id
+	runs         space = "run"        // id -> Run
+	runOrder     space = "run-order"  // project, or "" for all; newest first -> run id
+	runBranches  space = "run-branch" // project, branch -> run id
+	liveRuns     space = "run-live"   // id, while running or waiting -> run id
+	plans        space = "plan"       // run id -> Plan
+	jobs         space = "job"        // id, while open -> Job
+	runJobs      space = "job-run"    // run, job id -> job id
+	readyJobs    space = "job-ready"  // run, rank, job id -> job id
+	heldJobs     space = "job-held"   // worker, job id -> run id
+	events       space = "event"      // seq -> Event
+	runEvents    space = "event-run"  // run, seq -> seq
+	taskEvents   space = "event-task" // task, seq -> seq
+	tokens       space = "token"      // name -> TokenRecord
+	tokenSecrets space = "token-hash" // hash -> name
+	answers      space = "request"    // caller, method, request id -> response
+)
+
+const separator = "\x00"
+
+func key(in space, parts ...string) []byte {
+	return []byte(string(in) + separator + strings.Join(parts, separator))
+}
+
+// within returns the prefix of the keys that go on after the given parts.
+func within(in space, parts ...string) []byte { return key(in, append(parts, "")...) }
+
+// number writes n so that keys sort as numbers do.
+func number(n uint64) string { return fmt.Sprintf("%016x", n) }
+
+func newestFirst(n uint64) string { return number(math.MaxUint64 - n) }
+
+// Counter names a sequence of numbers. It is also the letter that its ids start with.
+type Counter string
+
+// The hub's counters.
+const (
+	RunIDs      Counter = "r"
+	TaskIDs     Counter = "t"
+	JobIDs      Counter = "j"
+	QuestionIDs Counter = "q"
+	eventSeqs   Counter = "e"
+)
+
+func (tx *Tx) next(counter Counter) uint64 {
+	at := key(counters, string(counter))
+	last, _ := strconv.ParseUint(string(tx.get(at)), 10, 64)
+	tx.set(at, strconv.AppendUint(nil, last+1, 10))
+	return last + 1
+}
+
+// NewID returns an id that has never been used, such as "t7".
+func (tx *Tx) NewID(counter Counter) string {
+	return string(counter) + strconv.FormatUint(tx.next(counter), 10)
+}
+
+// Serial returns the number in an id from NewID.
+func Serial(id string) uint64 {
+	n, _ := strconv.ParseUint(id[1:], 10, 64)
+	return n
+}
+
+type record[M any] interface {
+	*M
+	proto.Message
+}
+
+// decode returns nil for an absent record.
+func decode[M any, R record[M]](tx *Tx, value []byte) R {
+	if value == nil {
+		return nil
+	}
+	message := R(new(M))
+	if err := proto.Unmarshal(value, message); err != nil {
+		tx.Fail(fmt.Errorf("a stored %T is damaged: %w", message, err))
+	}
+	return message
+}
+
+func (tx *Tx) put(at []byte, message proto.Message) {
+	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	tx.Fail(err)
+	tx.set(at, value)
+}
+
+// index makes an entry present or absent.
+func (tx *Tx) index(at []byte, value string, present bool) {
+	if !present {
+		value = ""
+	}
+	tx.set(at, []byte(value))
+}
+
+// values returns all that an index holds under a prefix.
+func (tx *Tx) values(prefix []byte) []string {
+	all, _ := tx.page(prefix, "", math.MaxInt)
+	return all
+}
+
+// page returns up to size values of an index, and where the next page starts, if there is one.
+func (tx *Tx) page(prefix []byte, start string, size int) (values []string, next string) {
+	for rest, value := range tx.under(prefix, start) {
+		if len(values) == size {
+			return values, rest
+		}
+		values = append(values, string(value))
+	}
+	return values, ""
+}

@@ -1,0 +1,41 @@
+package report
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+// CheckName returns what a check is called: its command, or its method and its URL without the parts that may be secret.
+func CheckName(check *pb.Check) string {
+	call := check.GetHttp()
+	if call == nil {
+		return check.GetCommand()
+	}
+	target, err := url.Parse(call.GetUrl())
+	if err != nil || target.Host == "" {
+		return Method(call) + " (invalid URL)"
+	}
+	return Method(call) + " " + (&url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path, RawPath: target.RawPath}).String()
+}
+
+// Method returns an HTTP check's method.
+func Method(call *pb.HttpCall) string { return strings.ToUpper(cmp.Or(call.GetMethod(), "GET")) }
+
+// Gate describes the checks and the setup command that judge a commit.
+func Gate(checks []*pb.Check, setup string) string {
+	var names []string
+	for _, check := range checks {
+		names = append(names, "`"+CheckName(check)+"`")
+	}
+	text := "checks: " + strings.Join(names, ", ")
+	if len(checks) == 0 {
+		text = "no checks"
+	}
+	if setup != "" {
+		text += "; setup: `" + setup + "`"
+	}
+	return text
+}

@@ -1,0 +1,85 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+const lineWidth = 400
+
+// Narrate returns one line that tells a person of an event, or "" when it is not worth one.
+func Narrate(event *pb.Event) string {
+	text := narration(event)
+	if text != "" && event.GetTaskKey() != "" {
+		text = "task " + event.GetTaskKey() + ": " + text
+	}
+	return Clip(text, lineWidth)
+}
+
+func narration(event *pb.Event) string {
+	switch e := event.GetKind().(type) {
+	case *pb.Event_RunChanged:
+		if to := vocab.RunState(e.RunChanged.GetTo()); e.RunChanged.GetSettings() == nil && !to.Ended() {
+			return fmt.Sprintf("run %s is %s", event.GetRunId(), to)
+		}
+	case *pb.Event_Notice:
+		if e.Notice.GetWarning() {
+			return "warning: " + e.Notice.GetText()
+		}
+		return e.Notice.GetText()
+	case *pb.Event_Detected:
+		return "detected " + Gate(e.Detected.GetChecks(), e.Detected.GetSetup())
+	case *pb.Event_Transition:
+		if move := e.Transition; !strings.HasPrefix(event.GetActor(), "worker:") && workflow.Role(move.GetRole()) != workflow.PM &&
+			workflow.Operation(move.GetOperation()) != workflow.Create && workflow.Operation(move.GetOperation()) != workflow.Fail {
+			return joined(": ", move.GetOperation()+" by "+event.GetActor(), move.GetReason())
+		}
+	case *pb.Event_Refusal:
+		return "refused: " + e.Refusal.GetReason()
+	case *pb.Event_JobStarted:
+		job := e.JobStarted
+		if vocab.JobKind(job.GetKind()) == vocab.Check {
+			return JobName(job) + " started on " + job.GetWorkerName()
+		}
+		return fmt.Sprintf("%s started on %s (%s, %s tier)", JobName(job), job.GetWorkerName(), job.GetAgent(), job.GetTier())
+	case *pb.Event_JobFinished:
+		_, detail := verdict(e.JobFinished.GetOutcome())
+		return JobName(e.JobFinished.GetJob()) + ": " + detail
+	case *pb.Event_QuestionAsked:
+		return fmt.Sprintf("asks question %s: %s", e.QuestionAsked.GetId(), e.QuestionAsked.GetText())
+	case *pb.Event_FindingParked:
+		return "parked: " + e.FindingParked.GetDescription()
+	case *pb.Event_FindingDeferred:
+		return "deferred: " + e.FindingDeferred.GetDescription()
+	case *pb.Event_TaskLanded:
+		return "landed as " + short(e.TaskLanded.GetTip())
+	case *pb.Event_TaskBlocked:
+		return "BLOCKED: " + e.TaskBlocked.GetReason()
+	case *pb.Event_TaskSkipped:
+		return "skipped, since " + e.TaskSkipped.GetReason()
+	case *pb.Event_LayerCompleted:
+		return LedgerLines(event)[0]
+	}
+	return ""
+}
+
+// JobName returns what people call an attempt at a job.
+func JobName(job *pb.Job) string {
+	name := job.GetKind()
+	switch kind := vocab.JobKind(name); {
+	case kind == vocab.Final:
+		name = "final review"
+	case kind == vocab.Check && job.GetTaskId() == "":
+		name = "base check"
+	case kind == vocab.Fix && job.GetRound() > 0:
+		name = fmt.Sprintf("fix round %d", job.GetRound())
+	}
+	if job.GetAttempt() > 1 {
+		name += fmt.Sprintf(" (attempt %d)", job.GetAttempt())
+	}
+	return name
+}

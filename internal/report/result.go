@@ -1,0 +1,165 @@
+// Package report renders a run from its records and events: the result, the ledger,
+// progress lines, the summary and the closing report. It does no I/O.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Result renders the account of a run. tasks are all of its tasks, in order.
+func Result(run *pb.Run, tasks []*pb.Task, events iter.Seq[*pb.Event]) *pb.RunResult {
+	result := &pb.RunResult{
+		Status: run.GetState(), Error: run.GetError(), Run: run.GetId(), Branch: run.GetBranch(), Commit: run.GetTip(),
+		Progress: Progress(run, tasks[Current(run)]), SelfReview: selfReview(run), Usage: cycle.AddUsage(run.GetUsage(), nil),
+		ExecutionLog: executionLog(tasks, events),
+	}
+	if state := vocab.RunState(run.GetState()); !state.Ended() {
+		result.Status, result.Error = string(vocab.RunError), unfinished(state, tasks)
+	}
+	for _, task := range tasks {
+		if vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromPlan {
+			result.Tasks = append(result.Tasks, &pb.TaskSummary{Id: task.GetPlacement().GetPlanId(), Title: task.GetTitle(), State: task.GetState()})
+		}
+		for _, change := range landedChanges(task) {
+			if change.GetStatus() != "deleted" {
+				result.Deliverables = append(result.Deliverables, &pb.Deliverable{
+					Type: deliverableType(change.GetPath()), Path: change.GetPath(), TaskId: task.GetPlacement().GetPlanId(),
+					Description: fmt.Sprintf("%s by task %s: %s", change.GetStatus(), task.GetPlacement().GetPlanId(), task.GetTitle()),
+				})
+			}
+		}
+	}
+	return result
+}
+
+// landedChanges leaves out what an update brought in, which is not the run's work.
+func landedChanges(task *pb.Task) []*pb.FileChange {
+	if task.GetCycle().GetLandedCommit() == "" || vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromUpdate {
+		return nil
+	}
+	return task.GetCycle().GetChanges()
+}
+
+func unfinished(state vocab.RunState, tasks []*pb.Task) *pb.RunError {
+	for _, task := range tasks {
+		if state == vocab.RunWaiting && workflow.StateOf(task) == workflow.Waiting {
+			question, id := task.GetQuestions()[len(task.GetQuestions())-1], task.GetPlacement().GetPlanId()
+			failure := cycle.Stopped(vocab.CodeWaiting, fmt.Sprintf("task %s asks: %s\nAnswer with: hub answer %s \"...\"", id, question.GetText(), question.GetId()))
+			failure.TaskId = id
+			return failure
+		}
+	}
+	return cycle.Stopped(vocab.CodeUnfinished, fmt.Sprintf("the run is %s, and its work so far is kept", state))
+}
+
+// Current returns the position of the task that best shows where a run is: the first that
+// is under way, else the first that failed, else the next to start, else the last.
+func Current(run *pb.Run) int {
+	standings := run.GetStandings()[:run.GetTotalTasks()]
+	for _, standing := range []pb.Standing{
+		pb.Standing_STANDING_ACTIVE, pb.Standing_STANDING_WAITING, pb.Standing_STANDING_READY, pb.Standing_STANDING_FAILED, pb.Standing_STANDING_HELD,
+	} {
+		if position := slices.Index(standings, standing); position >= 0 {
+			return position
+		}
+	}
+	return len(standings) - 1
+}
+
+// Progress counts a run's tasks. current is the task at the position that Current gives.
+func Progress(run *pb.Run, current *pb.Task) *pb.RunProgress {
+	total := run.GetTotalTasks()
+	completed, failed := int32(schedule.Count(run, pb.Standing_STANDING_COMPLETED)), int32(schedule.Count(run, pb.Standing_STANDING_FAILED))
+	message := fmt.Sprintf("%s: %d of %d tasks completed", run.GetState(), completed, total)
+	if failed > 0 {
+		message += fmt.Sprintf(", %d failed", failed)
+	}
+	return &pb.RunProgress{
+		TotalTasks: total, CompletedTasks: completed, FailedTasks: failed, Percentage: percentage(completed, total),
+		CurrentTaskId: current.GetPlacement().GetPlanId(), LastUpdated: run.GetUpdatedAt(), Message: message,
+	}
+}
+
+func selfReview(run *pb.Run) *pb.SelfReview {
+	final := run.GetFinalReview()
+	switch {
+	case final == nil && vocab.RunState(run.GetState()) == vocab.RunSuccess:
+		return &pb.SelfReview{Passed: true, Summary: "Every task was already marked done, so nothing was run or reviewed."}
+	case final == nil || run.GetFinalCommit() != run.GetTip():
+		return &pb.SelfReview{Summary: "The final review has not judged this commit."}
+	}
+	review := &pb.SelfReview{Passed: cycle.Passes(final), Summary: final.GetSummary()}
+	for _, verdict := range final.GetCriteria() {
+		review.AcChecked = append(review.AcChecked, verdict.GetId())
+	}
+	return review
+}
+
+// Refused is the result of a run that could not be started or followed.
+func Refused(code vocab.ErrorCode, cause error, now time.Time) *pb.RunResult {
+	message := strings.ToValidUTF8(cause.Error(), "\uFFFD")
+	return &pb.RunResult{
+		Status: string(vocab.RunError), Error: &pb.RunError{Code: string(code), Message: message, Recoverable: code != vocab.CodeInvalidInput},
+		Progress: &pb.RunProgress{LastUpdated: timestamppb.New(now), Message: message}, SelfReview: &pb.SelfReview{}, Usage: &pb.Usage{},
+	}
+}
+
+// DryRun is the result of reading a plan and running nothing.
+func DryRun(plan *pb.Plan, graph *schedule.Graph, now time.Time) *pb.RunResult {
+	const summary = "dry run: the plan was read, and nothing was run"
+	result := &pb.RunResult{
+		Status: string(vocab.RunSuccess), SelfReview: &pb.SelfReview{Summary: summary}, Usage: &pb.Usage{},
+		Progress: &pb.RunProgress{TotalTasks: int32(len(plan.GetTasks())), LastUpdated: timestamppb.New(now), Message: summary},
+	}
+	for position, task := range plan.GetTasks() {
+		state, node := workflow.Submitted, graph.Nodes[position]
+		if task.GetDone() {
+			state = workflow.Completed
+			result.Progress.CompletedTasks++
+		}
+		result.Tasks = append(result.Tasks, &pb.TaskSummary{Id: task.GetId(), Title: task.GetTitle(), State: string(state)})
+		result.ExecutionLog = append(result.ExecutionLog, &pb.LogEntry{
+			TaskId: task.GetId(), Action: "plan", Result: skipped, Timestamp: timestamppb.New(now),
+			Detail: fmt.Sprintf("%s (layer %d, %s tier)", task.GetTitle(), node.Layer, node.Tier),
+		})
+	}
+	result.Progress.Percentage = percentage(result.GetProgress().GetCompletedTasks(), result.GetProgress().GetTotalTasks())
+	return result
+}
+
+// percentage rounds to the nearest whole number, but says 100 only when all is done.
+func percentage(completed, total int32) int32 {
+	if completed == total {
+		return 100
+	}
+	return min(99, (200*completed+total)/(2*total))
+}
+
+// deliverableType goes by a file's name, and takes what it does not know for code.
+func deliverableType(file string) string {
+	name := strings.ToLower(path.Base(file))
+	switch cmp.Or(path.Ext(name), name) {
+	case ".md", ".mdx", ".markdown", ".rst", ".adoc", ".txt", ".pdf", ".doc", ".docx", ".tex", "readme", "license", "changelog":
+		return "document"
+	case ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".xml", ".csv", ".tsv", ".parquet", ".xlsx", ".sqlite", ".db":
+		return "data"
+	case ".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".mp3", ".mp4", ".woff", ".woff2", ".ttf",
+		".zip", ".tar", ".gz", ".tgz", ".jar", ".whl", ".wasm", ".bin", ".exe", ".so", ".lock", ".sum":
+		return "artifact"
+	}
+	return "code"
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Summary returns the lines with which a run ends in a terminal.
+func Summary(run *pb.Run, result *pb.RunResult, tasks []*pb.Task) string {
+	var text strings.Builder
+	line := func(format string, args ...any) {
+		text.WriteString(Clip(fmt.Sprintf(format, args...), lineWidth) + "\n")
+	}
+	item := func(format string, args ...any) { text.WriteString("  "); line("- "+format, args...) }
+	line("Run %s of %s: %s", run.GetId(), run.GetPlanName(), run.GetState())
+	line("- Completed tasks: %d/%d", result.GetProgress().GetCompletedTasks(), result.GetProgress().GetTotalTasks())
+	blocked := slices.DeleteFunc(slices.Clone(tasks), func(task *pb.Task) bool { return workflow.StateOf(task) != workflow.Failed })
+	line("- Blocked tasks: %d", len(blocked))
+	for _, task := range blocked {
+		item("task %s, %s: %s", task.GetPlacement().GetPlanId(), task.GetTitle(), task.GetReason())
+	}
+	parked := findingsOf(tasks, (*pb.Cycle).GetParked)
+	line("- Parked findings: %d", len(parked))
+	for _, finding := range parked {
+		item("task %s: %s", finding.taskID, finding.GetDescription())
+	}
+	if shared := sharedFiles(tasks); run.GetSettings().GetParallel() || len(run.GetConflicts()) > 0 {
+		line("- Files changed by several tasks: %s", cmp.Or(strings.Join(slices.Sorted(maps.Keys(shared)), ", "), "none"))
+	}
+	line("- Final review: %s", finalVerdict(run))
+	if usage := run.GetUsage(); usage.GetInputTokens()+usage.GetOutputTokens()+usage.GetCostUsd() > 0 {
+		line("- Cost: %s (%.0f tokens in, %.0f out)", Cost(usage), usage.GetInputTokens(), usage.GetOutputTokens())
+	}
+	return text.String()
+}
+
+// Cost returns a usage's cost, or "unknown".
+func Cost(usage *pb.Usage) string {
+	if usage == nil || usage.CostUsd == nil {
+		return "unknown"
+	}
+	return fmt.Sprintf("$%.2f", usage.GetCostUsd())
+}
+
+func finalVerdict(run *pb.Run) string {
+	final := run.GetFinalReview()
+	if final == nil || run.GetFinalCommit() != run.GetTip() {
+		return "not done"
+	}
+	met := slices.DeleteFunc(slices.Clone(final.GetCriteria()), func(v *pb.CriterionVerdict) bool { return !v.GetMet() })
+	word := "failed"
+	if cycle.Passes(final) {
+		word = "passed"
+	}
+	return fmt.Sprintf("%s, %d of %d criteria met", word, len(met), len(final.GetCriteria()))
+}
+
+type taskFinding struct {
+	*pb.Finding
+	taskID string
+}
+
+func findingsOf(tasks []*pb.Task, which func(*pb.Cycle) []*pb.Finding) []taskFinding {
+	var all []taskFinding
+	for _, task := range tasks {
+		for _, finding := range which(task.GetCycle()) {
+			all = append(all, taskFinding{finding, task.GetPlacement().GetPlanId()})
+		}
+	}
+	return all
+}
+
+// sharedFiles maps each file that several landed tasks really changed to their ids.
+func sharedFiles(tasks []*pb.Task) map[string][]string {
+	changedBy := map[string][]string{}
+	for _, task := range tasks {
+		for _, change := range landedChanges(task) {
+			changedBy[change.GetPath()] = append(changedBy[change.GetPath()], task.GetPlacement().GetPlanId())
+		}
+	}
+	maps.DeleteFunc(changedBy, func(_ string, ids []string) bool { return len(ids) < 2 })
+	return changedBy
+}
+
+// Standing says in a few words where a run's task is.
+func Standing(run *pb.Run, task *pb.Task) string {
+	placement := task.GetPlacement()
+	switch standing := run.GetStandings()[placement.GetPosition()]; {
+	case standing == pb.Standing_STANDING_SKIPPED:
+		return "skipped"
+	case standing == pb.Standing_STANDING_HELD && vocab.RunState(run.GetState()).Ended():
+		return "not started"
+	case placement.GetDoneBy() != "":
+		return "done, by the " + placement.GetDoneBy()
+	case standing == pb.Standing_STANDING_FAILED && workflow.Cause(task.GetCause()) != workflow.Cancelled:
+		return "blocked"
+	}
+	return task.GetState()
+}

@@ -1,0 +1,30 @@
+package report
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Plain makes text safe to print: no control sequence survives, only tabs and line breaks.
+func Plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return -1
+		}
+		return r
+	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
+}
+
+// OneLine is Plain on one line, so that the text cannot pose as a line of its own.
+func OneLine(text string) string {
+	return strings.Join(strings.Fields(Plain(strings.ReplaceAll(text, "\r", " "))), " ")
+}
+
+// Clip is OneLine, cut to a width in terminal cells.
+func Clip(text string, width int) string { return ansi.Truncate(OneLine(text), width, "…") }
+
+func short(commit string) string { return commit[:min(len(commit), 7)] }
+
+func commitRange(base, head string) string { return short(base) + ".." + short(head) }

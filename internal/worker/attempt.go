@@ -1,0 +1,186 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+const (
+	// maxUnsent bounds the output that waits for the hub. An agent is never slowed by its log.
+	maxUnsent = 1 << 20
+	// uploadPause spaces the tries of an upload that the hub could not take, as when its disk is full.
+	uploadPause = time.Second
+)
+
+type attemptID struct {
+	job    string
+	number int32
+}
+
+func idOf(fence *pb.Fence) attemptID { return attemptID{fence.GetJobId(), fence.GetAttempt()} }
+
+// attempt is one assignment, from its arrival until the hub acknowledges its result.
+type attempt struct {
+	*pb.Assignment
+	fence   *pb.Fence
+	journal journal
+	stop    context.CancelCauseFunc
+	news    chan<- struct{}
+
+	// What the hub has yet to be told.
+	mu         sync.Mutex
+	output     []byte
+	overflowed bool
+	activity   string
+	checkpoint git.Commit
+	result     *pb.Outcome
+}
+
+func (w *Worker) newAttempt(assignment *pb.Assignment, stop context.CancelCauseFunc) *attempt {
+	fence := &pb.Fence{JobId: assignment.GetJob().GetId(), Attempt: assignment.GetJob().GetAttempt()}
+	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.attempts[idOf(fence)] = a
+	notify(w.news)
+	return a
+}
+
+func (a *attempt) kind() vocab.JobKind { return vocab.JobKind(a.GetJob().GetKind()) }
+
+func (a *attempt) tell(set func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	set()
+	notify(a.news)
+}
+
+// Write queues output for the hub.
+func (a *attempt) Write(data []byte) (int, error) {
+	a.tell(func() {
+		room := maxUnsent - len(a.output)
+		a.output, a.overflowed = append(a.output, data[:min(room, len(data))]...), a.overflowed || len(data) > room
+	})
+	return len(data), nil
+}
+
+func (a *attempt) setActivity(activity string) {
+	a.tell(func() { a.activity = strings.ToValidUTF8(activity, "\uFFFD") })
+}
+
+// takeNews returns what to send, the result last, and whether the attempt has ended.
+func (a *attempt) takeNews(resultSent bool) (messages []*pb.WorkRequest, ended bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	add := func(message *pb.WorkRequest) { messages = append(messages, message) }
+	if a.overflowed {
+		a.output = append(a.output, "\n[output came faster than the hub took it, and some is left out]\n"...)
+	}
+	if len(a.output) > 0 {
+		add(&pb.WorkRequest{Message: &pb.WorkRequest_Output{Output: &pb.Output{Fence: a.fence, Data: a.output}}})
+	}
+	if a.activity != "" {
+		add(&pb.WorkRequest{Message: &pb.WorkRequest_Progress{Progress: &pb.Progress{Fence: a.fence, Activity: a.activity}}})
+	}
+	taskID := a.GetJob().GetTaskId()
+	if a.checkpoint != "" {
+		add(&pb.WorkRequest{Message: &pb.WorkRequest_Checkpoint{Checkpoint: &pb.Checkpoint{Fence: a.fence, TaskId: taskID, Commit: string(a.checkpoint)}}})
+	}
+	if a.result != nil && !resultSent {
+		add(&pb.WorkRequest{Message: &pb.WorkRequest_Result{Result: &pb.Result{Fence: a.fence, TaskId: taskID, Outcome: a.result}}})
+	}
+	a.output, a.overflowed, a.activity, a.checkpoint = nil, false, "", ""
+	return messages, a.result != nil
+}
+
+// take starts an assignment. The job runs in work, and its result travels in link.
+func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
+	ctx, stop := context.WithCancelCause(work)
+	a := w.newAttempt(assignment, stop)
+	w.config.Log.Info("job started", "job", a.fence.GetJobId(), "kind", a.kind(), "task", a.GetJob().GetTaskId(), "attempt", a.fence.GetAttempt())
+	w.carrying.Go(func() {
+		defer stop(nil)
+		outcome := w.perform(ctx, a)
+		// One with a commit was kept before its worktree was freed.
+		if outcome.GetCommit() == "" {
+			w.keep(a, outcome)
+		}
+		w.deliver(link, a, outcome)
+	})
+}
+
+// deliver uploads an outcome's commit, for as long as that takes, and then has the result sent.
+func (w *Worker) deliver(ctx context.Context, a *attempt, outcome *pb.Outcome) {
+	for commit := git.Commit(outcome.GetCommit()); commit != "" && string(commit) != a.GetJob().GetCommit(); {
+		err := w.upload(ctx, a, commit)
+		code := status.Code(err)
+		if ctx.Err() != nil {
+			return
+		}
+		if code == codes.Unavailable || code == codes.Internal {
+			w.config.Log.Warn("cannot upload; trying again", "job", a.fence.GetJobId(), "error", err)
+			select {
+			case <-time.After(uploadPause):
+			case <-ctx.Done():
+			}
+			continue
+		}
+		if err != nil {
+			w.config.Log.Warn("the hub did not take a commit, which stays in this worker's clone", "commit", commit, "error", err)
+			outcome.Commit = ""
+			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, "upload the work: "+err.Error())
+		}
+		break
+	}
+	a.tell(func() { a.result = outcome })
+}
+
+func (w *Worker) upload(ctx context.Context, a *attempt, commit git.Commit) error {
+	p, err := w.project(ctx, a.GetProject())
+	if err != nil {
+		return err
+	}
+	header := &pb.PushHeader{Project: a.GetProject(), Commit: string(commit), TaskId: a.GetJob().GetTaskId(), Fence: a.fence}
+	return w.config.Hub.Upload(ctx, p.clone.Repo(), header, a.commits())
+}
+
+// commits returns those that the job names.
+func (a *attempt) commits() []git.Commit {
+	job := a.GetJob()
+	if job.GetBase() == "" || job.GetBase() == job.GetCommit() {
+		return []git.Commit{git.Commit(job.GetCommit())}
+	}
+	return []git.Commit{git.Commit(job.GetCommit()), git.Commit(job.GetBase())}
+}
+
+func (w *Worker) cancel(cancel *pb.Cancel) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if a := w.attempts[idOf(cancel.GetFence())]; a != nil {
+		a.stop(errors.New(cancel.GetReason()))
+	}
+}
+
+func (w *Worker) forget(ack *pb.Ack) {
+	id := idOf(ack.GetFence())
+	w.config.Log.Info("job ended", "job", id.job, "attempt", id.number, "accepted", ack.GetRefusal() == "")
+	if err := os.RemoveAll(string(w.journalOf(id))); err != nil {
+		w.config.Log.Warn("cannot remove a finished job's folder", "error", err)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.attempts, id)
+	notify(w.settled)
+}

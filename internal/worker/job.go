@@ -1,0 +1,201 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
+)
+
+// bench is where one attempt is carried out.
+type bench struct {
+	*attempt
+	project *project
+	slot    int
+	tree    *workspace.Worktree
+}
+
+// perform does a job. Whatever goes wrong on this machine becomes a failure that costs the task nothing.
+func (w *Worker) perform(ctx context.Context, a *attempt) *pb.Outcome {
+	outcome, err := w.performIn(ctx, a)
+	switch {
+	case err == nil:
+		return outcome
+	case ctx.Err() != nil:
+		return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, context.Cause(ctx).Error())
+	}
+	w.config.Log.Warn("cannot do a job", "job", a.fence.GetJobId(), "error", err)
+	return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_WORKER, fmt.Sprintf("on worker %s: %v", w.config.Self.GetName(), err))
+}
+
+func (w *Worker) performIn(ctx context.Context, a *attempt) (_ *pb.Outcome, err error) {
+	if err := a.journal.begin(a.Assignment); err != nil {
+		return nil, err
+	}
+	b := bench{attempt: a}
+	if b.project, err = w.project(ctx, a.GetProject()); err != nil {
+		return nil, err
+	}
+	if err := w.fetch(ctx, b.project, a); err != nil {
+		return nil, fmt.Errorf("fetch the job's commits: %w", err)
+	}
+	if b.slot, err = w.slots.take(ctx, a.GetJob().GetTaskId()); err != nil {
+		return nil, err
+	}
+	defer w.slots.release(b.slot)
+	b.tree = b.project.clone.Slot(b.slot)
+	if err := b.tree.Prepare(ctx, git.Commit(a.GetJob().GetCommit())); err != nil {
+		return nil, err
+	}
+	switch kind := a.kind(); {
+	case kind == vocab.Check:
+		return w.check(ctx, b)
+	case kind.Writes():
+		return w.write(ctx, b)
+	case kind.Judges():
+		return w.judge(ctx, b)
+	}
+	return nil, fmt.Errorf("it does not know the job %q: upgrade it", a.kind())
+}
+
+// judge leaves the worktree as the reviewer did. Nothing is collected from it, and the next job resets it.
+func (w *Worker) judge(ctx context.Context, b bench) (*pb.Outcome, error) {
+	diff, err := os.Create(b.journal.path("changes.diff"))
+	if err != nil {
+		return nil, err
+	}
+	err = b.project.clone.Repo().Diff(ctx, diff, git.Commit(b.GetJob().GetBase()), git.Commit(b.GetJob().GetCommit()))
+	if err := errors.Join(err, diff.Close()); err != nil {
+		return nil, err
+	}
+	run, err := w.agentCall(ctx, b, diff.Name())
+	if err != nil {
+		return nil, err
+	}
+	return run(), nil
+}
+
+func (w *Worker) write(ctx context.Context, b bench) (*pb.Outcome, error) {
+	work := b.work()
+	if work.Start != work.Base {
+		if _, err := b.tree.MergeIn(ctx, work.Base); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.setUpForAgent(ctx, b); err != nil {
+		return nil, err
+	}
+	run, err := w.agentCall(ctx, b, "")
+	if err != nil {
+		return nil, err
+	}
+	if err := b.journal.saveSlot(b.slot); err != nil {
+		return nil, err
+	}
+	var checkpoints sync.WaitGroup
+	working, finished := context.WithCancel(ctx)
+	checkpoints.Go(func() { w.keepCheckpoints(working, b) })
+	outcome := run()
+	finished()
+	checkpoints.Wait()
+	// Saved before the commit too: if the worker is killed in between, the agent need not run again.
+	w.keep(b.attempt, outcome)
+	w.collect(context.WithoutCancel(ctx), b.attempt, b.tree, outcome)
+	return outcome, nil
+}
+
+// agentCall lays out what the job's agent needs, and returns the function that runs it.
+func (w *Worker) agentCall(ctx context.Context, b bench, diffPath string) (func() *pb.Outcome, error) {
+	chosen := slices.IndexFunc(w.config.Agents, func(a agent.Agent) bool { return a.Name() == b.GetJob().GetAgent() })
+	if chosen < 0 {
+		return nil, fmt.Errorf("it has no agent %q", b.GetJob().GetAgent())
+	}
+	call := agent.Call{
+		Assignment: b.Assignment, Worktree: b.tree.Dir(), Dir: b.journal.path("job"), PlanDir: b.journal.path("job/plan"),
+		DiffPath: diffPath, Owner: w.owner(), Log: b.attempt, Activity: b.setActivity,
+	}
+	if err := w.writePlan(ctx, b.attempt, call.PlanDir); err != nil {
+		return nil, fmt.Errorf("fetch the plan: %w", err)
+	}
+	return func() *pb.Outcome {
+		outcome := w.config.Agents[chosen].Run(ctx, call)
+		cycle.Validate(b.kind(), outcome, b.GetCriteria())
+		return outcome
+	}, nil
+}
+
+func (a *attempt) work() workspace.Work {
+	job := a.GetJob()
+	message := fmt.Sprintf("Task %s: %s", a.GetTaskPlanId(), a.GetTaskTitle())
+	if a.kind() == vocab.Fix {
+		message = fmt.Sprintf("Task %s: fix %s", a.GetTaskPlanId(), strings.TrimSpace(cycle.Summaries(a.GetFindings())))
+	}
+	return workspace.Work{
+		Start: git.Commit(job.GetCommit()), Base: git.Commit(job.GetBase()), Exclude: a.GetPlanPaths(),
+		Message: report.Clip(message, 100), Author: a.GetSettings().GetAuthor(),
+	}
+}
+
+// collect commits whatever the agent left, however it ended, and records that the worktree is free.
+func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktree, outcome *pb.Outcome) {
+	if outcome.GetCommit() == "" {
+		work := a.work()
+		if cycle.FailureOf(outcome) != nil {
+			work.Message += " (unfinished)"
+		}
+		commit, err := tree.Commit(ctx, work)
+		if outcome.Commit = string(commit); err != nil {
+			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, "commit the agent's work: "+err.Error())
+		}
+	}
+	w.keep(a, outcome)
+	_ = os.Remove(a.journal.path(slotFile)) // If it stays, a restart finds the commit already made.
+}
+
+// keepCheckpoints uploads the work so far at intervals, so that the loss of this machine costs little.
+func (w *Worker) keepCheckpoints(ctx context.Context, b bench) {
+	work := b.work()
+	work.Message += " (unfinished)"
+	ticker := time.NewTicker(w.config.CheckpointEvery)
+	defer ticker.Stop()
+	for last := work.Start; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		commit, err := w.checkpoint(ctx, b, work, last)
+		if err == nil {
+			last = commit
+		} else if ctx.Err() == nil {
+			w.config.Log.Warn("cannot make a checkpoint", "job", b.fence.GetJobId(), "error", err)
+		}
+	}
+}
+
+func (w *Worker) checkpoint(ctx context.Context, b bench, work workspace.Work, last git.Commit) (git.Commit, error) {
+	commit, err := b.tree.Snapshot(ctx, work)
+	if err != nil {
+		return "", err
+	}
+	if changes, err := b.project.clone.Repo().Changes(ctx, last, commit); err != nil || len(changes) == 0 {
+		return last, err
+	}
+	if err := w.upload(ctx, b.attempt, commit); err != nil {
+		return "", err
+	}
+	b.tell(func() { b.checkpoint = commit })
+	return commit, nil
+}

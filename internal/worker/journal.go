@@ -1,0 +1,108 @@
+package worker
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/google/renameio/v2"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+)
+
+// journal is an attempt's folder. It holds what a worker that was killed needs in order to finish reporting.
+type journal string
+
+const (
+	assignmentFile = "assignment.pb"
+	// slotFile is there while a slot's worktree holds work of this attempt that is in no commit.
+	slotFile    = "slot"
+	outcomeFile = "outcome.pb"
+)
+
+// journals is a folder for this hub alone, since another hub's jobs may have the same ids.
+func (w *Worker) journals() string {
+	return filepath.Join(w.config.Dir, "attempts", fmt.Sprintf("%x", w.config.Hub.Token.CA[:4]))
+}
+
+func (w *Worker) journalOf(id attemptID) journal {
+	return journal(filepath.Join(w.journals(), fmt.Sprintf("%x-%d", id.job, id.number)))
+}
+
+func shortHash(text string) []byte {
+	sum := sha256.Sum256([]byte(text))
+	return sum[:8]
+}
+
+func (j journal) path(name string) string { return filepath.Join(string(j), name) }
+
+// begin is not synced: an attempt that a power cut erases is not announced, and the hub offers it again.
+func (j journal) begin(assignment *pb.Assignment) error {
+	encoded, err := proto.Marshal(assignment)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(string(j), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(j.path(assignmentFile), encoded, 0o600)
+}
+
+func (j journal) saveSlot(slot int) error {
+	return os.WriteFile(j.path(slotFile), []byte(strconv.Itoa(slot)), 0o600)
+}
+
+// keep writes an outcome to disk. If it cannot, the outcome is still sent.
+func (w *Worker) keep(a *attempt, outcome *pb.Outcome) {
+	encoded, err := proto.Marshal(outcome)
+	if err == nil {
+		err = renameio.WriteFile(a.journal.path(outcomeFile), encoded, 0o600, renameio.WithTempDir(string(a.journal)))
+	}
+	if err != nil {
+		w.config.Log.Warn("cannot keep a result on disk", "job", a.fence.GetJobId(), "error", err)
+	}
+}
+
+func (j journal) load(name string, into proto.Message) bool {
+	encoded, err := os.ReadFile(j.path(name))
+	return err == nil && len(encoded) > 0 && proto.Unmarshal(encoded, into) == nil
+}
+
+// recover takes up the attempts that an earlier worker left in the folder. It runs
+// before any new job can, because their worktrees may hold work that is in no commit.
+func (w *Worker) recover(link context.Context) error {
+	folders, err := os.ReadDir(w.journals())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, folder := range folders {
+		j, assignment, outcome := journal(filepath.Join(w.journals(), folder.Name())), &pb.Assignment{}, &pb.Outcome{}
+		if !j.load(assignmentFile, assignment) {
+			if err := os.RemoveAll(string(j)); err != nil {
+				return err
+			}
+			continue
+		}
+		a := w.newAttempt(assignment, func(error) {})
+		if !j.load(outcomeFile, outcome) {
+			outcome = cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_WORKER, "worker "+w.config.Self.GetName()+" was killed during the job")
+		}
+		text, _ := os.ReadFile(j.path(slotFile)) // With no slot there is nothing to collect.
+		if slot, err := strconv.Atoi(string(text)); err == nil {
+			p, err := w.project(link, a.GetProject())
+			if err != nil {
+				return err
+			}
+			w.collect(link, a, p.clone.Slot(slot), outcome)
+		}
+		w.carrying.Go(func() { w.deliver(link, a, outcome) })
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
+)
+
+// maxRecent is how many commits a project remembers having, to ask neither git nor the hub about them.
+const maxRecent = 32
+
+// project is the worker's clone of one project.
+type project struct {
+	clone *workspace.Clone
+
+	// mu also makes jobs that start together share one download.
+	mu     sync.Mutex
+	recent []git.Commit
+}
+
+func (w *Worker) project(ctx context.Context, name string) (*project, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p := w.projects[name]; p != nil {
+		return p, nil
+	}
+	clone, err := workspace.Open(ctx, filepath.Join(w.config.Dir, "projects", fmt.Sprintf("%x", shortHash(name))))
+	if err != nil {
+		return nil, err
+	}
+	w.projects[name] = &project{clone: clone}
+	return w.projects[name], nil
+}
+
+// fetch makes sure that the clone has the job's commits, downloading only what it lacks.
+func (w *Worker) fetch(ctx context.Context, p *project, a *attempt) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	wants := slices.DeleteFunc(a.commits(), func(commit git.Commit) bool { return slices.Contains(p.recent, commit) })
+	if len(wants) == 0 {
+		return nil
+	}
+	repo := p.clone.Repo()
+	known, err := repo.Known(ctx, wants)
+	if err != nil {
+		return err
+	}
+	if len(known) < len(wants) {
+		a.setActivity("fetching commits")
+		haves, err := repo.Landmarks(ctx)
+		if err != nil {
+			return err
+		}
+		if err := w.config.Hub.Download(ctx, repo, a.GetProject(), wants, slices.Concat(known, p.recent, haves)); err != nil {
+			return err
+		}
+		// A ref lets a restarted worker, too, tell the hub what it has.
+		if err := repo.SetRef(ctx, "refs/fetched", wants[0]); err != nil {
+			return err
+		}
+	}
+	p.remember(wants...)
+	return nil
+}
+
+func (p *project) remember(commits ...git.Commit) {
+	p.recent = append(p.recent, commits...)
+	p.recent = p.recent[max(0, len(p.recent)-maxRecent):]
+}
+
+// removeWorktrees frees the disk when the worker stops, unless one still holds work that is in no commit.
+func (w *Worker) removeWorktrees() {
+	for _, a := range w.held() {
+		if _, err := os.Stat(a.journal.path(slotFile)); err == nil {
+			return
+		}
+	}
+	for _, p := range w.projects {
+		if err := p.clone.RemoveWorktrees(context.Background()); err != nil {
+			w.config.Log.Warn("cannot remove worktrees", "error", err)
+		}
+	}
+}
+
+type cachedPlan struct {
+	digest    string
+	documents []*pb.Document
+}
+
+// writePlan gives an attempt its own copy of the plan's documents, so that no agent can edit what the next one reads.
+func (w *Worker) writePlan(ctx context.Context, a *attempt, dir string) error {
+	w.mu.Lock()
+	plan := w.plan
+	w.mu.Unlock()
+	if plan.digest != a.GetPlanDigest() {
+		res, err := w.config.Hub.GetPlan(ctx, &pb.GetPlanRequest{RunId: a.GetJob().GetRunId()})
+		if err != nil {
+			return err
+		}
+		plan = cachedPlan{a.GetPlanDigest(), res.GetPlan().GetDocuments()}
+		w.mu.Lock()
+		w.plan = plan
+		w.mu.Unlock()
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, document := range plan.documents {
+		if err := root.MkdirAll(filepath.Dir(document.GetPath()), 0o700); err != nil {
+			return err
+		}
+		if err := root.WriteFile(document.GetPath(), []byte(document.GetContent()), 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

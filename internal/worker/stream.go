@@ -1,0 +1,131 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// redialPause spaces new streams. gRPC backs the connection itself off further.
+const redialPause = 250 * time.Millisecond
+
+// stayConnected keeps a stream open until link ends, or the hub refuses the worker. Jobs run in work.
+func (w *Worker) stayConnected(link, work context.Context) error {
+	for complained := false; ; complained = true {
+		err := w.config.Hub.Explain(w.converse(link, work))
+		wasConnected := w.connected.Swap(false)
+		notify(w.settled)
+		if link.Err() != nil {
+			return nil
+		}
+		switch status.Code(err) {
+		case codes.Unauthenticated, codes.PermissionDenied, codes.InvalidArgument, codes.FailedPrecondition, codes.AlreadyExists, codes.Unimplemented:
+			return err
+		}
+		if wasConnected || !complained {
+			w.config.Log.Warn("no hub; still working, and trying again", "error", err)
+		}
+		select {
+		case <-time.After(redialPause):
+		case <-link.Done():
+			return nil
+		}
+	}
+}
+
+// converse holds one stream until it breaks.
+func (w *Worker) converse(link, work context.Context) error {
+	ctx, hangUp := context.WithCancel(link)
+	defer hangUp()
+	stream, err := w.config.Hub.Work(ctx)
+	if err != nil {
+		return err
+	}
+	hello := &pb.Hello{Protocol: vocab.Protocol, Worker: w.config.Self, Attempts: fences(w.held())}
+	// When a send fails, the next receive says why.
+	_ = stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Hello{Hello: hello}})
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	w.connected.Store(true)
+	w.config.Log.Info("connected", "hub", w.config.Hub.Token.Addresses[0], "name", w.config.Self.GetName(), "agents", w.config.Self.GetAgents(), "slots", w.config.Self.GetSlots())
+
+	var sender errgroup.Group
+	sender.Go(func() error {
+		return w.speak(ctx, stream, max(first.GetWelcome().GetHeartbeatInterval().AsDuration(), 10*time.Millisecond))
+	})
+	err = w.listen(link, work, stream)
+	hangUp()
+	_ = sender.Wait() // It can fail only because the stream did.
+	return err
+}
+
+func (w *Worker) listen(link, work context.Context, stream pb.WorkerService_WorkClient) error {
+	for {
+		message, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		switch m := message.GetMessage().(type) {
+		case *pb.WorkResponse_Assignment:
+			w.take(link, work, m.Assignment)
+		case *pb.WorkResponse_Cancel:
+			w.cancel(m.Cancel)
+		case *pb.WorkResponse_Ack:
+			w.forget(m.Ack)
+		}
+	}
+}
+
+// speak is the stream's only sender. It sends what the attempts hold, so nothing is queued twice and a new stream starts afresh.
+func (w *Worker) speak(ctx context.Context, stream pb.WorkerService_WorkClient, interval time.Duration) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	// reported has every attempt that this stream has announced, and whether it has sent its result.
+	reported := map[*attempt]bool{}
+	for beat, drained := false, false; ; {
+		var messages []*pb.WorkRequest
+		if !drained && w.draining.Load() {
+			drained, messages = true, append(messages, &pb.WorkRequest{Message: &pb.WorkRequest_Drain{Drain: &pb.Drain{}}})
+		}
+		attempts, before := w.held(), reported
+		reported = make(map[*attempt]bool, len(attempts))
+		for _, a := range attempts {
+			sent, announced := before[a]
+			news, ended := a.takeNews(sent)
+			messages, reported[a], beat = append(messages, news...), ended, beat || !announced
+		}
+		if beat {
+			heartbeat := &pb.WorkRequest{Message: &pb.WorkRequest_Heartbeat{Heartbeat: &pb.Heartbeat{Attempts: fences(attempts)}}}
+			messages = append([]*pb.WorkRequest{heartbeat}, messages...)
+		}
+		for _, message := range messages {
+			if err := stream.Send(message); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-w.news:
+			beat = false
+		case <-ticker.C:
+			beat = true
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func fences(attempts []*attempt) []*pb.Fence {
+	list := make([]*pb.Fence, len(attempts))
+	for i, a := range attempts {
+		list[i] = a.fence
+	}
+	return list
+}

@@ -1,0 +1,184 @@
+// Package worker joins a hub and does its jobs. It goes on while the hub is away,
+// and keeps each result on disk until the hub has acknowledged it.
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+)
+
+const (
+	// DefaultSlots is how many jobs a worker takes at once, unless it is told otherwise.
+	DefaultSlots = 3
+	// DefaultCheckpointEvery is how much of an agent's work the loss of its machine can cost.
+	DefaultCheckpointEvery = time.Minute
+	// handbackLimit is how long a stopping worker tries to hand its work to the hub. What it cannot stays on disk.
+	handbackLimit = 20 * time.Second
+)
+
+// Config describes a worker.
+type Config struct {
+	// Dir holds its clones, worktrees and unacknowledged results.
+	Dir string
+	// AwaitFolder makes Open wait for a folder that is in use.
+	AwaitFolder bool
+	// Self is what it tells the hub of itself. Open fills in the id and the agents.
+	Self *pb.Worker
+	// Agents are those that it can run; the first is its default.
+	Agents          []agent.Agent
+	CheckpointEvery time.Duration
+	Hub             *client.Client
+	Log             *slog.Logger
+}
+
+// Worker is a worker that holds its data folder.
+type Worker struct {
+	config Config
+	lock   *flock.Flock
+	slots  *slots
+	// checking lets one check run at a time, since suites share ports.
+	checking chan struct{}
+	// news wakes the sender, which then looks at every attempt.
+	news chan struct{}
+	// settled is told whenever an attempt is forgotten or the stream breaks.
+	settled             chan struct{}
+	connected, draining atomic.Bool
+	// carrying counts the goroutines of attempts.
+	carrying sync.WaitGroup
+
+	mu       sync.Mutex
+	attempts map[attemptID]*attempt
+	projects map[string]*project
+	plan     cachedPlan
+}
+
+// ErrInUse means that another worker holds the data folder.
+var ErrInUse = errors.New("another worker is using it")
+
+// Open takes a data folder for a worker. The caller must Close it.
+func Open(ctx context.Context, config Config) (*Worker, error) {
+	var err error
+	if config.Dir, err = filepath.Abs(config.Dir); err == nil {
+		err = os.MkdirAll(config.Dir, 0o700)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make the data folder: %w; choose another with --data", err)
+	}
+	w := &Worker{
+		config: config, lock: flock.New(filepath.Join(config.Dir, "lock")), slots: newSlots(int(config.Self.GetSlots())),
+		checking: make(chan struct{}, 1), news: make(chan struct{}, 1), settled: make(chan struct{}, 1),
+		attempts: map[attemptID]*attempt{}, projects: map[string]*project{},
+	}
+	locked, err := w.lock.TryLock()
+	if err == nil && !locked && config.AwaitFolder {
+		locked, err = w.lock.TryLockContext(ctx, redialPause)
+	}
+	if err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("the data folder %s is in use: %w; stop that one, or choose another folder with --data", config.Dir, ErrInUse)
+	}
+	for _, a := range config.Agents {
+		config.Self.Agents = append(config.Self.Agents, a.Name())
+	}
+	if config.Self.Id, err = identity(filepath.Join(config.Dir, "id")); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func identity(path string) (string, error) {
+	id, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		id = []byte(rand.Text())
+		err = renameio.WriteFile(path, id, 0o600)
+	}
+	return string(id), err
+}
+
+// Close frees the data folder.
+func (w *Worker) Close() error { return w.lock.Close() }
+
+// Run works until ctx ends, then stops its agents and hands their work to the hub.
+// It returns early only when the hub will not have this worker.
+func (w *Worker) Run(ctx context.Context) error {
+	// The link to the hub outlives ctx, to carry the last checkpoints.
+	link, cutLink := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutLink()
+	// Agents are stopped only once the hub is told to send no more.
+	work, stopWork := context.WithCancelCause(link)
+	defer stopWork(nil)
+	if err := proc.Reap(w.owner()); err != nil {
+		w.config.Log.Warn("cannot end what an earlier worker left running", "error", err)
+	}
+	if err := w.recover(link); err != nil {
+		return err
+	}
+	refused := make(chan error, 1)
+	go func() { refused <- w.stayConnected(link, work) }()
+
+	var err error
+	select {
+	case <-ctx.Done():
+		w.draining.Store(true)
+		notify(w.news)
+		stopWork(errors.New("the worker is stopping"))
+		w.awaitHandback()
+		cutLink()
+		<-refused
+	case err = <-refused:
+		stopWork(err)
+		cutLink()
+	}
+	w.carrying.Wait()
+	w.removeWorktrees()
+	return err
+}
+
+// owner marks the worker's processes. It holds the folder too, since a copy of one has the same id.
+func (w *Worker) owner() string {
+	return fmt.Sprintf("%s-%x", w.config.Self.GetId(), shortHash(w.config.Dir))
+}
+
+func (w *Worker) awaitHandback() {
+	limit := time.After(handbackLimit)
+	for len(w.held()) > 0 && w.connected.Load() {
+		select {
+		case <-w.settled:
+		case <-limit:
+			return
+		}
+	}
+}
+
+func (w *Worker) held() []*attempt {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Values(w.attempts))
+}
+
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
