@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// bin is the whole PATH of every world. It holds hub, worker and links to a few
+// tools, so no agent on this machine can be found. TestMain sets it once.
+var bin string
+
+// root is the module's folder.
+const root = "../.."
+
+func TestMain(m *testing.M) {
+	var err error
+	if bin, err = os.MkdirTemp("", "felloe-e2e-"); err == nil {
+		defer os.RemoveAll(bin)
+		err = install()
+	}
+	if err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func install() error {
+	for _, tool := range []string{
+		"sh", "git", "go", "basename", "cat", "cp", "dirname", "grep", "ls", "mkdir", "mkfifo", "mktemp", "paste", "rm", "sed",
+	} {
+		path, err := exec.LookPath(tool)
+		if err != nil {
+			return err
+		}
+		if err := os.Symlink(path, filepath.Join(bin, tool)); err != nil {
+			return err
+		}
+	}
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", bin, "./cmd/hub", "./cmd/worker")
+	build.Dir = root
+	if out, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the programs: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// dependOnSources keeps "go test" from reusing a cached result after the programs
+// have changed: it watches the folders that a test lists, and not what a child builds.
+var dependOnSources = sync.OnceFunc(func() {
+	for _, folder := range []string{"cmd", "internal", "gen", "examples"} {
+		_ = filepath.WalkDir(filepath.Join(root, folder), func(string, fs.DirEntry, error) error { return nil })
+	}
+})
