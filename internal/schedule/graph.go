@@ -50,13 +50,21 @@ func Build(plan *pb.Plan, parallel bool) (*Graph, error) {
 	if err := g.addStated(tasks); err != nil {
 		return nil, err
 	}
+	addImplied := g.addFileOrder
 	if parallel {
-		g.addBarriers(tasks)
-	} else {
-		g.addFileOrder(tasks)
+		addImplied = g.addBarriers
 	}
+	written := make([]int, len(tasks))
+	for i := range written {
+		written[i] = i
+	}
+	addImplied(tasks, written)
 	if err := g.sort(tasks); err != nil {
 		return nil, err
+	}
+	if !slices.Equal(g.order, written) {
+		// A forward dependency moved tasks, which must keep their distance from their new neighbours too.
+		addImplied(tasks, g.order)
 	}
 	g.addSharedFiles(tasks)
 	g.measure()
@@ -93,10 +101,10 @@ func (g *Graph) addStated(tasks []*pb.PlanTask) error {
 	return nil
 }
 
-func (g *Graph) addFileOrder(tasks []*pb.PlanTask) {
-	for i := 1; i < len(tasks); i++ {
-		if !tasks[i].GetOrderStated() {
-			g.imply(i, []int{i - 1}, "file order")
+func (g *Graph) addFileOrder(tasks []*pb.PlanTask, order []int) {
+	for n, i := range order {
+		if n > 0 && !tasks[i].GetOrderStated() {
+			g.imply(i, order[n-1:n], "file order")
 		}
 	}
 }
@@ -105,12 +113,12 @@ func (g *Graph) addFileOrder(tasks []*pb.PlanTask) {
 const maxUnknown = 16
 
 // addBarriers orders only around tasks whose files are unknown, since those could touch anything.
-func (g *Graph) addBarriers(tasks []*pb.PlanTask) {
+func (g *Graph) addBarriers(tasks []*pb.PlanTask, order []int) {
 	var since, unknown []int
-	for i, task := range tasks {
-		known := len(task.GetFiles()) > 0
+	for _, i := range order {
+		known := len(tasks[i].GetFiles()) > 0
 		switch {
-		case task.GetOrderStated():
+		case tasks[i].GetOrderStated():
 		case known && len(unknown) <= maxUnknown:
 			g.imply(i, unknown, "file order, since that task's files are unknown")
 		default:

@@ -48,7 +48,7 @@ func Holds(who *pb.Identity, roles ...Role) bool {
 // Authorize returns the role in which who may make op on task.
 func (m Machine) Authorize(task *pb.Task, op Operation, who *pb.Identity) (Role, error) {
 	r, _ := m.rule(op)
-	if r.holder && task.GetHolder() == who.GetName() {
+	if r.holder && task.GetHolder() != "" && task.GetHolder() == who.GetName() {
 		return Role(task.GetRole()), nil
 	}
 	allowed := slices.Clone(r.roles)

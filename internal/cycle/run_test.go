@@ -1,0 +1,132 @@
+package cycle_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+func TestARunGoesThroughItsPhases(t *testing.T) {
+	const (
+		begun   = `"jobs": 1, "baseChecked": true`
+		partial = begun + `, "settings": {"allowPartial": true}`
+		passed  = `, "finalCommit": "tip", "finalReview": {"criteria": [{"met": true}], "findings": [{"severity": "minor"}]}`
+		unmet   = `, "finalCommit": "tip", "finalReview": {"criteria": [{"met": false}]}`
+		flawed  = `, "finalCommit": "tip", "finalReview": {"criteria": [{"met": true}], "findings": [{"severity": "important"}]}`
+		ticked  = `, "tickedCommit": "tip"`
+	)
+	for _, c := range []struct {
+		standings, run string
+		want           cycle.Phase
+	}{
+		{"COMPLETED COMPLETED", ``, cycle.Succeed},
+		{"HELD HELD", ``, cycle.CheckBase},
+		{"COMPLETED HELD ACTIVE", `"queue": [{}]`, cycle.Work},
+		{"FAILED ACTIVE", begun, cycle.Work},
+		{"WAITING READY", begun, cycle.Work},
+		{"WAITING HELD", begun, cycle.AwaitAnswer},
+		{"COMPLETED FAILED", begun, cycle.EndBlocked},
+		{"FAILED SKIPPED", partial, cycle.EndBlocked},
+		{"COMPLETED FAILED", partial, cycle.ReviewAll},
+		{"COMPLETED FAILED", partial + unmet + ticked, cycle.EndPartly},
+		{"COMPLETED COMPLETED", begun, cycle.ReviewAll},
+		{"COMPLETED COMPLETED", begun + unmet, cycle.FixAll},
+		{"COMPLETED COMPLETED", begun + flawed, cycle.FixAll},
+		{"COMPLETED COMPLETED FAILED", partial + unmet, cycle.EndBlocked},
+		{"COMPLETED COMPLETED COMPLETED", begun + unmet + `, "finalFixSpent": true`, cycle.EndRejected},
+		{"COMPLETED COMPLETED", begun + passed, cycle.Tick},
+		{"COMPLETED COMPLETED", begun + passed + ticked, cycle.Succeed},
+		{"COMPLETED COMPLETED", begun + passed + `, "settings": {"noTick": true}`, cycle.Succeed},
+	} {
+		run := parse(t, &pb.Run{}, "{"+c.run+"}")
+		run.Tip, run.TotalTasks = "tip", 2
+		for name := range strings.FieldsSeq(c.standings) {
+			run.Standings = append(run.Standings, pb.Standing(pb.Standing_value["STANDING_"+name]))
+		}
+		if got := cycle.PhaseOf(run); got != c.want {
+			t.Errorf("%s with %s: phase %d, want %d", c.standings, c.run, got, c.want)
+		}
+	}
+}
+
+func TestTheFinalReviewIsCapableAndGetsWhatLandedTasksLeft(t *testing.T) {
+	if tier := cycle.TierOf(nil, cycle.Need{Kind: vocab.Final}, nil); tier != vocab.Capable {
+		t.Errorf("its tier is %s", tier)
+	}
+	left := &pb.Cycle{Parked: []*pb.Finding{{Id: "F1"}}, Deferred: []*pb.Finding{{Id: "F2"}}, CannotVerify: []string{"speed"}}
+	findings, unverified := cycle.LeftOver([]*pb.Task{
+		{State: "completed", Cycle: left, Placement: &pb.Placement{Key: "1"}},
+		{State: "failed", Cycle: left, Placement: &pb.Placement{Key: "2"}},
+	})
+	if len(findings) != 2 || findings[0].GetId() != "1/F1" || findings[1].GetId() != "1/F2" || strings.Join(unverified, ";") != "Task 1: speed" {
+		t.Errorf("got %v and %q", findings, unverified)
+	}
+}
+
+func TestSettingsGetDefaultsAndKeepZeroes(t *testing.T) {
+	s, err := cycle.CompleteSettings(parse(t, &pb.RunSettings{}, `{"maxRetries": 0, "idleTimeout": "0s"}`))
+	if err != nil || s.GetMaxRetries() != 0 || s.GetMaxFixRounds() != 5 || s.GetIdleTimeout().AsDuration() != 0 || s.GetJobTimeout().AsDuration() != time.Hour {
+		t.Errorf("got %v, %v", s, err)
+	}
+	for _, bad := range []string{`{"maxRetries": -1}`, `{"maxFixRounds": -1}`, `{"timeout": "-1s"}`, `{"checks": [{"command": " "}]}`, `{"checks": [{}]}`} {
+		if _, err := cycle.CompleteSettings(parse(t, &pb.RunSettings{}, bad)); err == nil {
+			t.Errorf("%s was accepted", bad)
+		}
+	}
+}
+
+func TestAnAgentCannotEditItsOwnGate(t *testing.T) {
+	found := func(command string) *pb.Detected {
+		return &pb.Detected{Checks: []*pb.Check{{Action: &pb.Check_Command{Command: command}}}}
+	}
+	if pinned := cycle.Pin(found("npm test"), found("true")); pinned != nil {
+		t.Errorf("the checks became %v", pinned)
+	}
+	for run, want := range map[string]string{
+		`{"settings": {"checks": [{"command": "given"}]}, "detected": {"checks": [{"command": "base"}]}}`: "given",
+		`{"settings": {}, "detected": {"checks": [{"command": "base"}]}}`:                                 "base",
+		`{"settings": {}}`:                 "task",
+		`{"settings": {"noChecks": true}}`: "",
+	} {
+		got := ""
+		for _, check := range cycle.Effective(parse(t, &pb.Run{}, run), &pb.Task{Cycle: &pb.Cycle{Detected: found("task")}}).GetChecks() {
+			got += check.GetCommand()
+		}
+		if got != want {
+			t.Errorf("%s: the checks are %q, want %q", run, got, want)
+		}
+	}
+}
+
+func TestTicksAreNoChangeToATask(t *testing.T) {
+	task := &pb.PlanTask{Title: "Sessions", Steps: []*pb.Step{{Text: "expire"}}}
+	ticked, edited := proto.CloneOf(task), proto.CloneOf(task)
+	ticked.Done, ticked.Steps[0].Done, ticked.Line = true, true, 7
+	edited.Steps[0].Text = "renew"
+	if was := cycle.Digest(nil, task); cycle.Digest(nil, ticked) != was || cycle.Digest(nil, edited) == was {
+		t.Error("the digest must follow the text, and nothing else")
+	}
+}
+
+func TestABriefHoldsThePlanAndShortNotesFromLandedTasks(t *testing.T) {
+	task := parse(t, &pb.PlanTask{}, `{"id": "3", "title": "Sessions", "files": ["a.go"], "specConstraints": ["MUST expire"],
+		"criteria": [{"id": "AC-1", "text": "idle ones end"}], "steps": [{"id": "3.1", "text": "store", "done": true}]}`)
+	brief := cycle.Brief(&pb.Plan{Preamble: "Use Go."}, task, []*pb.Task{
+		{State: "completed", Cycle: &pb.Cycle{LandedCommit: "c1", Report: &pb.Report{Notes: "use Open" + strings.Repeat(".", 1<<20)}}},
+		{State: "failed", Cycle: &pb.Cycle{Report: &pb.Report{Notes: "never landed"}}},
+	})
+	for _, want := range []string{"# Task 3: Sessions\n", "- a.go", "MUST expire", "AC-1: idle ones end", "do not redo:\n\n- 3.1 store", "Use Go.", "use Open"} {
+		if !strings.Contains(brief, want) {
+			t.Errorf("the brief lacks %q", want)
+		}
+	}
+	if strings.Contains(brief, "never landed") || len(brief) > 2000 {
+		t.Errorf("the brief says too much: %.3000s", brief)
+	}
+}

@@ -1,0 +1,213 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+func openAt(t *testing.T, path string) *Store {
+	t.Helper()
+	s, err := OpenBolt(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func newStore(t *testing.T) (*Store, string) {
+	path := filepath.Join(t.TempDir(), "hub.db")
+	return openAt(t, path), path
+}
+
+func update(t *testing.T, s *Store, write func(*Tx)) {
+	t.Helper()
+	if err := s.Update(func(tx *Tx) error { write(tx); return nil }); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func everything(tx *Tx) map[string]string {
+	all := map[string]string{}
+	for name, value := range tx.under(nil, "") {
+		all[name] = string(value)
+	}
+	return all
+}
+
+func same(t *testing.T, got, want string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAFailedTryLeavesNoTraceAndHarmsNoOther(t *testing.T) {
+	for name, fail := range map[string]func(*Tx) error{
+		"an error":         func(*Tx) error { return errors.New("refused") },
+		"invalid text":     func(tx *Tx) error { tx.PutTask(&pb.Task{Id: "t1", Title: "\xff"}); return nil },
+		"an oversized key": func(tx *Tx) error { tx.PutBrief(strings.Repeat("t", 1<<16), "text"); return nil },
+	} {
+		s, _ := newStore(t)
+		update(t, s, func(tx *Tx) {
+			tx.PutTask(&pb.Task{Id: "t1", Title: "kept"})
+			tx.PutJob(&pb.Job{Id: tx.NewID(JobIDs), RunId: "r1"})
+			before := everything(tx)
+			err := tx.Try(func() error {
+				tx.PutTask(&pb.Task{Id: "t1", Title: "once"})
+				tx.PutTask(&pb.Task{Id: "t1", Title: "twice"})
+				tx.DeleteJob("j1")
+				tx.PutJob(&pb.Job{Id: tx.NewID(JobIDs), RunId: "r1", WorkerId: "w"})
+				tx.Append(&pb.Event{RunId: "r1", TaskId: "t1"})
+				return fail(tx)
+			})
+			if err == nil || !maps.Equal(everything(tx), before) {
+				t.Errorf("after %s: %v, %q", name, err, everything(tx))
+			}
+		})
+		update(t, s, func(tx *Tx) { same(t, tx.Task("t1").GetTitle()+" "+tx.NewID(JobIDs), "kept j2") })
+	}
+}
+
+func TestADamagedRecordFailsItsWholeTransaction(t *testing.T) {
+	s, _ := newStore(t)
+	update(t, s, func(tx *Tx) { tx.set(key(tasks, "t1"), []byte{0xff}) })
+	err := s.Update(func(tx *Tx) error {
+		tx.PutBrief("t1", tx.Task("t1").GetTitle()+"text")
+		return nil
+	})
+	if err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("got %v", err)
+	}
+	update(t, s, func(tx *Tx) { same(t, tx.Brief("t1"), "") })
+}
+
+func TestANewerFormatIsRefusedUntouched(t *testing.T) {
+	s, path := newStore(t)
+	update(t, s, func(tx *Tx) { tx.set(key(formatKey), fmt.Append(nil, Format+1)) })
+	s.Close()
+	before, _ := os.ReadFile(path)
+	for range 2 {
+		if _, err := OpenBolt(path); err == nil || !strings.Contains(err.Error(), "upgrade the hub") {
+			t.Errorf("got %v", err)
+		}
+	}
+	if after, _ := os.ReadFile(path); len(before) == 0 || !bytes.Equal(before, after) {
+		t.Error("the file changed")
+	}
+}
+
+func TestASecondOpenerIsRefusedAtOnce(t *testing.T) {
+	s, path := newStore(t)
+	update(t, s, func(tx *Tx) { tx.NewID(RunIDs) })
+	began := time.Now()
+	if _, err := OpenBolt(path); !errors.Is(err, ErrInUse) || time.Since(began) > time.Second {
+		t.Errorf("got %v after %s", err, time.Since(began))
+	}
+	s.Close()
+	update(t, openAt(t, path), func(tx *Tx) { same(t, tx.NewID(RunIDs), "r2") })
+}
+
+func pages(read func(start string) ([]string, string)) string {
+	var all [][]string
+	for start, more := "", true; more; more = start != "" {
+		var ids []string
+		ids, start = read(start)
+		all = append(all, ids)
+	}
+	return fmt.Sprint(all)
+}
+
+func TestPagesHoldEverythingOnceAndInOrder(t *testing.T) {
+	s, _ := newStore(t)
+	update(t, s, func(tx *Tx) {
+		for _, n := range []uint64{17, 2, 10, 1} {
+			tx.PlaceTask("r1", n, fmt.Sprint("r1-", n))
+			tx.PlaceRun(&pb.Run{Id: fmt.Sprint("r", n), Project: strings.Repeat("p", 1+int(n%2))})
+		}
+		tx.PlaceTask("r10", 0, "r10-0")
+		tx.PlaceTask("", 1, "t1")
+		same(t, pages(func(at string) ([]string, string) { return tx.TaskPage("r1", at, 2) }), "[[r1-1 r1-2] [r1-10 r1-17]]")
+		same(t, pages(func(at string) ([]string, string) { return tx.TaskPage("", at, 4) }), "[[t1 r1-1 r1-2 r1-10] [r1-17 r10-0]]")
+		same(t, pages(func(at string) ([]string, string) { return tx.RunPage("", at, 3) }), "[[r17 r10 r2] [r1]]")
+		same(t, pages(func(at string) ([]string, string) { return tx.RunPage("p", at, 1) }), "[[r10] [r2]]")
+	})
+}
+
+func TestEventsAreReadFromJustAfterASequenceNumber(t *testing.T) {
+	s, _ := newStore(t)
+	update(t, s, func(tx *Tx) {
+		for i := range 18 {
+			tx.Append(&pb.Event{RunId: []string{"r1", "r10"}[i%2], TaskId: []string{"t1", "", ""}[i%3]})
+		}
+		seqs := func(runID, taskID string, after uint64) string {
+			var all []uint64
+			for event := range tx.Events(runID, taskID, after) {
+				all = append(all, event.GetSeq())
+			}
+			return fmt.Sprint(all)
+		}
+		same(t, seqs("", "", 15)+seqs("r1", "", 13)+seqs("", "t1", 9)+seqs("", "", 18), "[16 17 18][15 17][10 13 16][]")
+	})
+}
+
+func TestJobIndexesFollowTheJobs(t *testing.T) {
+	s, _ := newStore(t)
+	update(t, s, func(tx *Tx) {
+		empty := everything(tx)
+		all := []*pb.Job{
+			{Id: "j10", RunId: "r1", Rank: 5}, {Id: "j9", RunId: "r1", Rank: 5}, {Id: "j11", RunId: "r1", Rank: 1},
+			{Id: "j3", RunId: "r10"}, {Id: "j4", RunId: "r2", NotBefore: timestamppb.Now()},
+			{Id: "j5", RunId: "r3"}, {Id: "j5", RunId: "r3", WorkerId: "w"},
+		}
+		for _, job := range all {
+			tx.PutJob(job)
+		}
+		var order []string
+		for _, job := range slices.Concat(slices.Collect(tx.ReadyJobs("r1")), tx.HeldBy("w")) {
+			order = append(order, job.GetId())
+		}
+		byWorker, byRun := tx.Load()
+		same(t, fmt.Sprint(order, tx.RunsWithReadyJobs(), byWorker, byRun), "[j11 j9 j10 j5] [r1 r10] map[w:1] map[r3:1]")
+		for _, job := range all {
+			tx.DeleteJob(job.GetId())
+		}
+		if !maps.Equal(everything(tx), empty) {
+			t.Errorf("left behind: %q", everything(tx))
+		}
+	})
+}
+
+func TestAReplacedSecretStopsWorking(t *testing.T) {
+	s, _ := newStore(t)
+	update(t, s, func(tx *Tx) {
+		for _, hash := range []string{"old", "new"} {
+			tx.PutToken(&pb.TokenRecord{Identity: &pb.Identity{Name: "ann"}, Hash: []byte(hash)})
+		}
+		if tx.TokenWith([]byte("old")) != nil || tx.TokenWith(nil) != nil || tx.TokenWith([]byte("new")) == nil {
+			t.Error("only the new secret may work")
+		}
+	})
+}
+
+func TestAnAnswerBelongsToOneCallerAndOneCall(t *testing.T) {
+	s, _ := newStore(t)
+	update(t, s, func(tx *Tx) {
+		tx.PutAnswer("ann", "1", &pb.CreateTaskResponse{Task: &pb.Task{Id: "t1"}})
+		again := &pb.CreateTaskResponse{}
+		same(t, fmt.Sprintln(tx.Answered("bob", "1", again), tx.Answered("ann", "1", &pb.PauseRunResponse{}), tx.Answered("ann", "1", again)), "false false true\n")
+		same(t, again.GetTask().GetId(), "t1")
+	})
+}
