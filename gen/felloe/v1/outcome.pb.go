@@ -22,6 +22,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// RedProof says whether a change's test files alone make the checks fail on its base.
+type RedProof int32
+
+const (
+	// Not tried: there are no checks, the proof is switched off, or the change is only tests.
+	RedProof_RED_PROOF_UNSPECIFIED RedProof = 0
+	// The change adds or alters no test file.
+	RedProof_RED_PROOF_NO_TESTS RedProof = 1
+	// They fail without the rest of the change, as they should.
+	RedProof_RED_PROOF_FAILED RedProof = 2
+	// They pass without it, so they do not show that it does anything.
+	RedProof_RED_PROOF_PASSED RedProof = 3
+)
+
+// Enum value maps for RedProof.
+var (
+	RedProof_name = map[int32]string{
+		0: "RED_PROOF_UNSPECIFIED",
+		1: "RED_PROOF_NO_TESTS",
+		2: "RED_PROOF_FAILED",
+		3: "RED_PROOF_PASSED",
+	}
+	RedProof_value = map[string]int32{
+		"RED_PROOF_UNSPECIFIED": 0,
+		"RED_PROOF_NO_TESTS":    1,
+		"RED_PROOF_FAILED":      2,
+		"RED_PROOF_PASSED":      3,
+	}
+)
+
+func (x RedProof) Enum() *RedProof {
+	p := new(RedProof)
+	*p = x
+	return p
+}
+
+func (x RedProof) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RedProof) Descriptor() protoreflect.EnumDescriptor {
+	return file_felloe_v1_outcome_proto_enumTypes[0].Descriptor()
+}
+
+func (RedProof) Type() protoreflect.EnumType {
+	return &file_felloe_v1_outcome_proto_enumTypes[0]
+}
+
+func (x RedProof) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RedProof.Descriptor instead.
+func (RedProof) EnumDescriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{0}
+}
+
 // FailureKind decides which budget a failed attempt spends.
 type FailureKind int32
 
@@ -36,6 +93,9 @@ const (
 	FailureKind_FAILURE_KIND_WORKER FailureKind = 3
 	// The worker is stopping, or the hub withdrew the job. Spends nothing.
 	FailureKind_FAILURE_KIND_RELEASED FailureKind = 4
+	// The agent's login is bad or has no credit. Spends nothing, and takes that
+	// agent out of service on this worker.
+	FailureKind_FAILURE_KIND_LOGIN FailureKind = 5
 )
 
 // Enum value maps for FailureKind.
@@ -46,6 +106,7 @@ var (
 		2: "FAILURE_KIND_RATE_LIMITED",
 		3: "FAILURE_KIND_WORKER",
 		4: "FAILURE_KIND_RELEASED",
+		5: "FAILURE_KIND_LOGIN",
 	}
 	FailureKind_value = map[string]int32{
 		"FAILURE_KIND_UNSPECIFIED":  0,
@@ -53,6 +114,7 @@ var (
 		"FAILURE_KIND_RATE_LIMITED": 2,
 		"FAILURE_KIND_WORKER":       3,
 		"FAILURE_KIND_RELEASED":     4,
+		"FAILURE_KIND_LOGIN":        5,
 	}
 )
 
@@ -67,11 +129,11 @@ func (x FailureKind) String() string {
 }
 
 func (FailureKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_felloe_v1_outcome_proto_enumTypes[0].Descriptor()
+	return file_felloe_v1_outcome_proto_enumTypes[1].Descriptor()
 }
 
 func (FailureKind) Type() protoreflect.EnumType {
-	return &file_felloe_v1_outcome_proto_enumTypes[0]
+	return &file_felloe_v1_outcome_proto_enumTypes[1]
 }
 
 func (x FailureKind) Number() protoreflect.EnumNumber {
@@ -80,7 +142,7 @@ func (x FailureKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FailureKind.Descriptor instead.
 func (FailureKind) EnumDescriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{0}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
 }
 
 // Outcome is how one attempt at a job ended.
@@ -92,6 +154,8 @@ type Outcome struct {
 	Usage  *Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The agent that ran, if one did.
 	Agent string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
+	// For "implement" and "fix": the conversation, if the agent can take it up again.
+	Conversation *Conversation `protobuf:"bytes,10,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	// Types that are valid to be assigned to Result:
 	//
 	//	*Outcome_Report
@@ -154,6 +218,13 @@ func (x *Outcome) GetAgent() string {
 		return x.Agent
 	}
 	return ""
+}
+
+func (x *Outcome) GetConversation() *Conversation {
+	if x != nil {
+		return x.Conversation
+	}
+	return nil
 }
 
 func (x *Outcome) GetResult() isOutcome_Result {
@@ -263,6 +334,60 @@ func (*Outcome_Checks) isOutcome_Result() {}
 
 func (*Outcome_Failure) isOutcome_Result() {}
 
+// Conversation is an agent's session. It means something only to that agent on that worker.
+type Conversation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What the whole session has used, for agents whose own totals run on across a resume.
+	Total         *Usage `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conversation) Reset() {
+	*x = Conversation{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conversation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conversation) ProtoMessage() {}
+
+func (x *Conversation) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conversation.ProtoReflect.Descriptor instead.
+func (*Conversation) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Conversation) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Conversation) GetTotal() *Usage {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
 // Report is an implementer's claim about its work. It is never evidence.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -281,7 +406,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +418,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +431,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Report) GetStatus() string {
@@ -366,7 +491,7 @@ type Review struct {
 
 func (x *Review) Reset() {
 	*x = Review{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -378,7 +503,7 @@ func (x *Review) String() string {
 func (*Review) ProtoMessage() {}
 
 func (x *Review) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -391,7 +516,7 @@ func (x *Review) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Review.ProtoReflect.Descriptor instead.
 func (*Review) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{2}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Review) GetSpecCompliant() bool {
@@ -432,7 +557,7 @@ type Rereview struct {
 
 func (x *Rereview) Reset() {
 	*x = Rereview{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +569,7 @@ func (x *Rereview) String() string {
 func (*Rereview) ProtoMessage() {}
 
 func (x *Rereview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +582,7 @@ func (x *Rereview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rereview.ProtoReflect.Descriptor instead.
 func (*Rereview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Rereview) GetFindings() []*Finding {
@@ -480,7 +605,7 @@ type FinalReview struct {
 
 func (x *FinalReview) Reset() {
 	*x = FinalReview{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +617,7 @@ func (x *FinalReview) String() string {
 func (*FinalReview) ProtoMessage() {}
 
 func (x *FinalReview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +630,7 @@ func (x *FinalReview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinalReview.ProtoReflect.Descriptor instead.
 func (*FinalReview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FinalReview) GetCriteria() []*CriterionVerdict {
@@ -541,7 +666,7 @@ type CriterionVerdict struct {
 
 func (x *CriterionVerdict) Reset() {
 	*x = CriterionVerdict{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +678,7 @@ func (x *CriterionVerdict) String() string {
 func (*CriterionVerdict) ProtoMessage() {}
 
 func (x *CriterionVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +691,7 @@ func (x *CriterionVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CriterionVerdict.ProtoReflect.Descriptor instead.
 func (*CriterionVerdict) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CriterionVerdict) GetId() string {
@@ -616,7 +741,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +753,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +766,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{6}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finding) GetId() string {
@@ -720,14 +845,16 @@ type CheckRun struct {
 	// In order, up to the first that failed. A failed setup command is the only entry.
 	Results []*CheckResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	// The commands that the job left to detection.
-	Detected      *Detected `protobuf:"bytes,2,opt,name=detected,proto3" json:"detected,omitempty"`
+	Detected *Detected `protobuf:"bytes,2,opt,name=detected,proto3" json:"detected,omitempty"`
+	// For a task's own commit, when the checks passed.
+	Tests         *TestEvidence `protobuf:"bytes,3,opt,name=tests,proto3" json:"tests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckRun) Reset() {
 	*x = CheckRun{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +866,7 @@ func (x *CheckRun) String() string {
 func (*CheckRun) ProtoMessage() {}
 
 func (x *CheckRun) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +879,7 @@ func (x *CheckRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRun.ProtoReflect.Descriptor instead.
 func (*CheckRun) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CheckRun) GetResults() []*CheckResult {
@@ -765,6 +892,94 @@ func (x *CheckRun) GetResults() []*CheckResult {
 func (x *CheckRun) GetDetected() *Detected {
 	if x != nil {
 		return x.Detected
+	}
+	return nil
+}
+
+func (x *CheckRun) GetTests() *TestEvidence {
+	if x != nil {
+		return x.Tests
+	}
+	return nil
+}
+
+// TestEvidence is what a change did to the tests themselves, which green checks cannot show.
+type TestEvidence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Test files that it deletes, and "file: name" for tests that it removes from a file.
+	Deleted []string `protobuf:"bytes,1,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	// "file: line" for each skip or focus mark that it adds.
+	Skips []string `protobuf:"bytes,2,rep,name=skips,proto3" json:"skips,omitempty"`
+	// Files that it changes which decide what the checks run.
+	GateEdits []string `protobuf:"bytes,3,rep,name=gate_edits,json=gateEdits,proto3" json:"gate_edits,omitempty"`
+	RedProof  RedProof `protobuf:"varint,4,opt,name=red_proof,json=redProof,proto3,enum=felloe.v1.RedProof" json:"red_proof,omitempty"`
+	// The test files that the proof laid over the base.
+	ProofFiles    []string `protobuf:"bytes,5,rep,name=proof_files,json=proofFiles,proto3" json:"proof_files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TestEvidence) Reset() {
+	*x = TestEvidence{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TestEvidence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TestEvidence) ProtoMessage() {}
+
+func (x *TestEvidence) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TestEvidence.ProtoReflect.Descriptor instead.
+func (*TestEvidence) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TestEvidence) GetDeleted() []string {
+	if x != nil {
+		return x.Deleted
+	}
+	return nil
+}
+
+func (x *TestEvidence) GetSkips() []string {
+	if x != nil {
+		return x.Skips
+	}
+	return nil
+}
+
+func (x *TestEvidence) GetGateEdits() []string {
+	if x != nil {
+		return x.GateEdits
+	}
+	return nil
+}
+
+func (x *TestEvidence) GetRedProof() RedProof {
+	if x != nil {
+		return x.RedProof
+	}
+	return RedProof_RED_PROOF_UNSPECIFIED
+}
+
+func (x *TestEvidence) GetProofFiles() []string {
+	if x != nil {
+		return x.ProofFiles
 	}
 	return nil
 }
@@ -788,7 +1003,7 @@ type CheckResult struct {
 
 func (x *CheckResult) Reset() {
 	*x = CheckResult{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +1015,7 @@ func (x *CheckResult) String() string {
 func (*CheckResult) ProtoMessage() {}
 
 func (x *CheckResult) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +1028,7 @@ func (x *CheckResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResult.ProtoReflect.Descriptor instead.
 func (*CheckResult) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{8}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckResult) GetName() string {
@@ -871,7 +1086,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +1098,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +1111,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{9}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -933,7 +1148,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1160,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1173,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{10}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Usage) GetInputTokens() float64 {
@@ -986,18 +1201,23 @@ var File_felloe_v1_outcome_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\n" +
-	"\x17felloe/v1/outcome.proto\x12\tfelloe.v1\x1a\x18felloe/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\x85\x03\n" +
+	"\x17felloe/v1/outcome.proto\x12\tfelloe.v1\x1a\x18felloe/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc2\x03\n" +
 	"\aOutcome\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12&\n" +
 	"\x05usage\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05agent\x18\x03 \x01(\tR\x05agent\x12+\n" +
+	"\x05agent\x18\x03 \x01(\tR\x05agent\x12;\n" +
+	"\fconversation\x18\n" +
+	" \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12+\n" +
 	"\x06report\x18\x04 \x01(\v2\x11.felloe.v1.ReportH\x00R\x06report\x12+\n" +
 	"\x06review\x18\x05 \x01(\v2\x11.felloe.v1.ReviewH\x00R\x06review\x121\n" +
 	"\brereview\x18\x06 \x01(\v2\x13.felloe.v1.RereviewH\x00R\brereview\x12.\n" +
 	"\x05final\x18\a \x01(\v2\x16.felloe.v1.FinalReviewH\x00R\x05final\x12-\n" +
 	"\x06checks\x18\b \x01(\v2\x13.felloe.v1.CheckRunH\x00R\x06checks\x12.\n" +
 	"\afailure\x18\t \x01(\v2\x12.felloe.v1.FailureH\x00R\afailureB\b\n" +
-	"\x06result\"\xae\x01\n" +
+	"\x06result\"F\n" +
+	"\fConversation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
+	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xae\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x18\n" +
 	"\acommits\x18\x02 \x03(\tR\acommits\x12!\n" +
@@ -1038,10 +1258,19 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	" \x01(\tR\x06outputB\x12\n" +
 	"\x10_is_load_bearingB\f\n" +
 	"\n" +
-	"_addressed\"m\n" +
+	"_addressed\"\x9c\x01\n" +
 	"\bCheckRun\x120\n" +
 	"\aresults\x18\x01 \x03(\v2\x16.felloe.v1.CheckResultR\aresults\x12/\n" +
-	"\bdetected\x18\x02 \x01(\v2\x13.felloe.v1.DetectedR\bdetected\"\xb6\x01\n" +
+	"\bdetected\x18\x02 \x01(\v2\x13.felloe.v1.DetectedR\bdetected\x12-\n" +
+	"\x05tests\x18\x03 \x01(\v2\x17.felloe.v1.TestEvidenceR\x05tests\"\xb0\x01\n" +
+	"\fTestEvidence\x12\x18\n" +
+	"\adeleted\x18\x01 \x03(\tR\adeleted\x12\x14\n" +
+	"\x05skips\x18\x02 \x03(\tR\x05skips\x12\x1d\n" +
+	"\n" +
+	"gate_edits\x18\x03 \x03(\tR\tgateEdits\x120\n" +
+	"\tred_proof\x18\x04 \x01(\x0e2\x13.felloe.v1.RedProofR\bredProof\x12\x1f\n" +
+	"\vproof_files\x18\x05 \x03(\tR\n" +
+	"proofFiles\"\xb6\x01\n" +
 	"\vCheckResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x14\n" +
@@ -1058,13 +1287,19 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\finput_tokens\x18\x01 \x01(\x01R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x01R\foutputTokens\x12\x1e\n" +
 	"\bcost_usd\x18\x03 \x01(\x01H\x00R\acostUsd\x88\x01\x01B\v\n" +
-	"\t_cost_usd*\x96\x01\n" +
+	"\t_cost_usd*i\n" +
+	"\bRedProof\x12\x19\n" +
+	"\x15RED_PROOF_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12RED_PROOF_NO_TESTS\x10\x01\x12\x14\n" +
+	"\x10RED_PROOF_FAILED\x10\x02\x12\x14\n" +
+	"\x10RED_PROOF_PASSED\x10\x03*\xae\x01\n" +
 	"\vFailureKind\x12\x1c\n" +
 	"\x18FAILURE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12FAILURE_KIND_AGENT\x10\x01\x12\x1d\n" +
 	"\x19FAILURE_KIND_RATE_LIMITED\x10\x02\x12\x17\n" +
 	"\x13FAILURE_KIND_WORKER\x10\x03\x12\x19\n" +
-	"\x15FAILURE_KIND_RELEASED\x10\x04B4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\x15FAILURE_KIND_RELEASED\x10\x04\x12\x16\n" +
+	"\x12FAILURE_KIND_LOGIN\x10\x05B4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_outcome_proto_rawDescOnce sync.Once
@@ -1078,46 +1313,53 @@ func file_felloe_v1_outcome_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_outcome_proto_rawDescData
 }
 
-var file_felloe_v1_outcome_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_felloe_v1_outcome_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_felloe_v1_outcome_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_felloe_v1_outcome_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_felloe_v1_outcome_proto_goTypes = []any{
-	(FailureKind)(0),            // 0: felloe.v1.FailureKind
-	(*Outcome)(nil),             // 1: felloe.v1.Outcome
-	(*Report)(nil),              // 2: felloe.v1.Report
-	(*Review)(nil),              // 3: felloe.v1.Review
-	(*Rereview)(nil),            // 4: felloe.v1.Rereview
-	(*FinalReview)(nil),         // 5: felloe.v1.FinalReview
-	(*CriterionVerdict)(nil),    // 6: felloe.v1.CriterionVerdict
-	(*Finding)(nil),             // 7: felloe.v1.Finding
-	(*CheckRun)(nil),            // 8: felloe.v1.CheckRun
-	(*CheckResult)(nil),         // 9: felloe.v1.CheckResult
-	(*Failure)(nil),             // 10: felloe.v1.Failure
-	(*Usage)(nil),               // 11: felloe.v1.Usage
-	(*Detected)(nil),            // 12: felloe.v1.Detected
-	(*durationpb.Duration)(nil), // 13: google.protobuf.Duration
+	(RedProof)(0),               // 0: felloe.v1.RedProof
+	(FailureKind)(0),            // 1: felloe.v1.FailureKind
+	(*Outcome)(nil),             // 2: felloe.v1.Outcome
+	(*Conversation)(nil),        // 3: felloe.v1.Conversation
+	(*Report)(nil),              // 4: felloe.v1.Report
+	(*Review)(nil),              // 5: felloe.v1.Review
+	(*Rereview)(nil),            // 6: felloe.v1.Rereview
+	(*FinalReview)(nil),         // 7: felloe.v1.FinalReview
+	(*CriterionVerdict)(nil),    // 8: felloe.v1.CriterionVerdict
+	(*Finding)(nil),             // 9: felloe.v1.Finding
+	(*CheckRun)(nil),            // 10: felloe.v1.CheckRun
+	(*TestEvidence)(nil),        // 11: felloe.v1.TestEvidence
+	(*CheckResult)(nil),         // 12: felloe.v1.CheckResult
+	(*Failure)(nil),             // 13: felloe.v1.Failure
+	(*Usage)(nil),               // 14: felloe.v1.Usage
+	(*Detected)(nil),            // 15: felloe.v1.Detected
+	(*durationpb.Duration)(nil), // 16: google.protobuf.Duration
 }
 var file_felloe_v1_outcome_proto_depIdxs = []int32{
-	11, // 0: felloe.v1.Outcome.usage:type_name -> felloe.v1.Usage
-	2,  // 1: felloe.v1.Outcome.report:type_name -> felloe.v1.Report
-	3,  // 2: felloe.v1.Outcome.review:type_name -> felloe.v1.Review
-	4,  // 3: felloe.v1.Outcome.rereview:type_name -> felloe.v1.Rereview
-	5,  // 4: felloe.v1.Outcome.final:type_name -> felloe.v1.FinalReview
-	8,  // 5: felloe.v1.Outcome.checks:type_name -> felloe.v1.CheckRun
-	10, // 6: felloe.v1.Outcome.failure:type_name -> felloe.v1.Failure
-	7,  // 7: felloe.v1.Review.findings:type_name -> felloe.v1.Finding
-	7,  // 8: felloe.v1.Rereview.findings:type_name -> felloe.v1.Finding
-	6,  // 9: felloe.v1.FinalReview.criteria:type_name -> felloe.v1.CriterionVerdict
-	7,  // 10: felloe.v1.FinalReview.findings:type_name -> felloe.v1.Finding
-	9,  // 11: felloe.v1.CheckRun.results:type_name -> felloe.v1.CheckResult
-	12, // 12: felloe.v1.CheckRun.detected:type_name -> felloe.v1.Detected
-	13, // 13: felloe.v1.CheckResult.duration:type_name -> google.protobuf.Duration
-	0,  // 14: felloe.v1.Failure.kind:type_name -> felloe.v1.FailureKind
-	13, // 15: felloe.v1.Failure.retry_after:type_name -> google.protobuf.Duration
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 0: felloe.v1.Outcome.usage:type_name -> felloe.v1.Usage
+	3,  // 1: felloe.v1.Outcome.conversation:type_name -> felloe.v1.Conversation
+	4,  // 2: felloe.v1.Outcome.report:type_name -> felloe.v1.Report
+	5,  // 3: felloe.v1.Outcome.review:type_name -> felloe.v1.Review
+	6,  // 4: felloe.v1.Outcome.rereview:type_name -> felloe.v1.Rereview
+	7,  // 5: felloe.v1.Outcome.final:type_name -> felloe.v1.FinalReview
+	10, // 6: felloe.v1.Outcome.checks:type_name -> felloe.v1.CheckRun
+	13, // 7: felloe.v1.Outcome.failure:type_name -> felloe.v1.Failure
+	14, // 8: felloe.v1.Conversation.total:type_name -> felloe.v1.Usage
+	9,  // 9: felloe.v1.Review.findings:type_name -> felloe.v1.Finding
+	9,  // 10: felloe.v1.Rereview.findings:type_name -> felloe.v1.Finding
+	8,  // 11: felloe.v1.FinalReview.criteria:type_name -> felloe.v1.CriterionVerdict
+	9,  // 12: felloe.v1.FinalReview.findings:type_name -> felloe.v1.Finding
+	12, // 13: felloe.v1.CheckRun.results:type_name -> felloe.v1.CheckResult
+	15, // 14: felloe.v1.CheckRun.detected:type_name -> felloe.v1.Detected
+	11, // 15: felloe.v1.CheckRun.tests:type_name -> felloe.v1.TestEvidence
+	0,  // 16: felloe.v1.TestEvidence.red_proof:type_name -> felloe.v1.RedProof
+	16, // 17: felloe.v1.CheckResult.duration:type_name -> google.protobuf.Duration
+	1,  // 18: felloe.v1.Failure.kind:type_name -> felloe.v1.FailureKind
+	16, // 19: felloe.v1.Failure.retry_after:type_name -> google.protobuf.Duration
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_outcome_proto_init() }
@@ -1134,17 +1376,17 @@ func file_felloe_v1_outcome_proto_init() {
 		(*Outcome_Checks)(nil),
 		(*Outcome_Failure)(nil),
 	}
-	file_felloe_v1_outcome_proto_msgTypes[2].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[5].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[3].OneofWrappers = []any{}
 	file_felloe_v1_outcome_proto_msgTypes[6].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[10].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[7].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_outcome_proto_rawDesc), len(file_felloe_v1_outcome_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -170,8 +170,10 @@ type PlanTask struct {
 	// Acceptance criteria of this task. They are among the plan's criteria too.
 	Criteria []*Criterion `protobuf:"bytes,13,rep,name=criteria,proto3" json:"criteria,omitempty"`
 	// Where the task is written, for messages.
-	File          string `protobuf:"bytes,14,opt,name=file,proto3" json:"file,omitempty"`
-	Line          int32  `protobuf:"varint,15,opt,name=line,proto3" json:"line,omitempty"`
+	File string `protobuf:"bytes,14,opt,name=file,proto3" json:"file,omitempty"`
+	Line int32  `protobuf:"varint,15,opt,name=line,proto3" json:"line,omitempty"`
+	// Set, with done, on a task that is not finished and yet must not run, such as a cancelled one.
+	SkipReason    string `protobuf:"bytes,16,opt,name=skip_reason,json=skipReason,proto3" json:"skip_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,6 +311,13 @@ func (x *PlanTask) GetLine() int32 {
 		return x.Line
 	}
 	return 0
+}
+
+func (x *PlanTask) GetSkipReason() string {
+	if x != nil {
+		return x.SkipReason
+	}
+	return ""
 }
 
 // Step is a checkbox or subtask inside a task.
@@ -566,7 +575,7 @@ const file_felloe_v1_plan_proto_rawDesc = "" +
 	"\tdocuments\x18\x06 \x03(\v2\x13.felloe.v1.DocumentR\tdocuments\x120\n" +
 	"\bcriteria\x18\a \x03(\v2\x14.felloe.v1.CriterionR\bcriteria\x12\x1a\n" +
 	"\bwarnings\x18\b \x03(\tR\bwarnings\x12\x1b\n" +
-	"\town_paths\x18\t \x03(\tR\bownPaths\"\x9d\x03\n" +
+	"\town_paths\x18\t \x03(\tR\bownPaths\"\xbe\x03\n" +
 	"\bPlanTask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
@@ -583,7 +592,9 @@ const file_felloe_v1_plan_proto_rawDesc = "" +
 	"\x10spec_constraints\x18\f \x03(\tR\x0fspecConstraints\x120\n" +
 	"\bcriteria\x18\r \x03(\v2\x14.felloe.v1.CriterionR\bcriteria\x12\x12\n" +
 	"\x04file\x18\x0e \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\x0f \x01(\x05R\x04line\"Z\n" +
+	"\x04line\x18\x0f \x01(\x05R\x04line\x12\x1f\n" +
+	"\vskip_reason\x18\x10 \x01(\tR\n" +
+	"skipReason\"Z\n" +
 	"\x04Step\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x12\n" +

@@ -165,7 +165,8 @@ type Run struct {
 	// "running", "paused" or "waiting" (only a person can move it), and at the
 	// end "success", "partial" or "error".
 	State string `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`
-	// Set when the state is "partial" or "error".
+	// Set when the state is "partial" or "error", and when it is "waiting" for
+	// something other than an answer: a higher budget, or a working login.
 	Error *RunError `protobuf:"bytes,10,opt,name=error,proto3" json:"error,omitempty"`
 	// The commit that the run started from, and the tip of the result branch.
 	Base string `protobuf:"bytes,11,opt,name=base,proto3" json:"base,omitempty"`

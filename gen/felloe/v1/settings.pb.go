@@ -61,7 +61,12 @@ type RunSettings struct {
 	// Leave the plan's boxes as they are when the run ends.
 	NoTick bool `protobuf:"varint,18,opt,name=no_tick,json=noTick,proto3" json:"no_tick,omitempty"`
 	// Signs the hub's commits, and those of a worker with no git identity of its own.
-	Author        *Author `protobuf:"bytes,19,opt,name=author,proto3" json:"author,omitempty"`
+	Author *Author `protobuf:"bytes,19,opt,name=author,proto3" json:"author,omitempty"`
+	// Crossing a budget makes the run wait for a person, with its work kept.
+	RunBudget  *Budget `protobuf:"bytes,20,opt,name=run_budget,json=runBudget,proto3" json:"run_budget,omitempty"`
+	TaskBudget *Budget `protobuf:"bytes,21,opt,name=task_budget,json=taskBudget,proto3" json:"task_budget,omitempty"`
+	// Skip the second run of the checks that shows whether a change's tests fail without it.
+	NoRedProof    bool `protobuf:"varint,22,opt,name=no_red_proof,json=noRedProof,proto3" json:"no_red_proof,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +234,81 @@ func (x *RunSettings) GetAuthor() *Author {
 	return nil
 }
 
+func (x *RunSettings) GetRunBudget() *Budget {
+	if x != nil {
+		return x.RunBudget
+	}
+	return nil
+}
+
+func (x *RunSettings) GetTaskBudget() *Budget {
+	if x != nil {
+		return x.TaskBudget
+	}
+	return nil
+}
+
+func (x *RunSettings) GetNoRedProof() bool {
+	if x != nil {
+		return x.NoRedProof
+	}
+	return false
+}
+
+// Budget limits what agents may use. Zero means no limit.
+type Budget struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	CostUsd float64                `protobuf:"fixed64,1,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
+	// Input and output together, for agents that give no cost.
+	Tokens        float64 `protobuf:"fixed64,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_felloe_v1_settings_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_settings_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Budget) GetCostUsd() float64 {
+	if x != nil {
+		return x.CostUsd
+	}
+	return 0
+}
+
+func (x *Budget) GetTokens() float64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return 0
+}
+
 // Author is a git identity.
 type Author struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -240,7 +320,7 @@ type Author struct {
 
 func (x *Author) Reset() {
 	*x = Author{}
-	mi := &file_felloe_v1_settings_proto_msgTypes[1]
+	mi := &file_felloe_v1_settings_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +332,7 @@ func (x *Author) String() string {
 func (*Author) ProtoMessage() {}
 
 func (x *Author) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_settings_proto_msgTypes[1]
+	mi := &file_felloe_v1_settings_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +345,7 @@ func (x *Author) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Author.ProtoReflect.Descriptor instead.
 func (*Author) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{1}
+	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Author) GetName() string {
@@ -296,7 +376,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_felloe_v1_settings_proto_msgTypes[2]
+	mi := &file_felloe_v1_settings_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -308,7 +388,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_settings_proto_msgTypes[2]
+	mi := &file_felloe_v1_settings_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -321,7 +401,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{2}
+	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Check) GetAction() isCheck_Action {
@@ -385,7 +465,7 @@ type HttpCall struct {
 
 func (x *HttpCall) Reset() {
 	*x = HttpCall{}
-	mi := &file_felloe_v1_settings_proto_msgTypes[3]
+	mi := &file_felloe_v1_settings_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +477,7 @@ func (x *HttpCall) String() string {
 func (*HttpCall) ProtoMessage() {}
 
 func (x *HttpCall) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_settings_proto_msgTypes[3]
+	mi := &file_felloe_v1_settings_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +490,7 @@ func (x *HttpCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpCall.ProtoReflect.Descriptor instead.
 func (*HttpCall) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HttpCall) GetMethod() string {
@@ -466,7 +546,7 @@ type Detected struct {
 
 func (x *Detected) Reset() {
 	*x = Detected{}
-	mi := &file_felloe_v1_settings_proto_msgTypes[4]
+	mi := &file_felloe_v1_settings_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +558,7 @@ func (x *Detected) String() string {
 func (*Detected) ProtoMessage() {}
 
 func (x *Detected) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_settings_proto_msgTypes[4]
+	mi := &file_felloe_v1_settings_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +571,7 @@ func (x *Detected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Detected.ProtoReflect.Descriptor instead.
 func (*Detected) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Detected) GetChecks() []*Check {
@@ -512,7 +592,7 @@ var File_felloe_v1_settings_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\"\xf5\x06\n" +
+	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\"\xfd\a\n" +
 	"\vRunSettings\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1a\n" +
 	"\breviewer\x18\x02 \x01(\tR\breviewer\x12(\n" +
@@ -535,13 +615,22 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\x06labels\x18\x10 \x03(\tR\x06labels\x12=\n" +
 	"\aprompts\x18\x11 \x03(\v2#.felloe.v1.RunSettings.PromptsEntryR\aprompts\x12\x17\n" +
 	"\ano_tick\x18\x12 \x01(\bR\x06noTick\x12)\n" +
-	"\x06author\x18\x13 \x01(\v2\x11.felloe.v1.AuthorR\x06author\x1a:\n" +
+	"\x06author\x18\x13 \x01(\v2\x11.felloe.v1.AuthorR\x06author\x120\n" +
+	"\n" +
+	"run_budget\x18\x14 \x01(\v2\x11.felloe.v1.BudgetR\trunBudget\x122\n" +
+	"\vtask_budget\x18\x15 \x01(\v2\x11.felloe.v1.BudgetR\n" +
+	"taskBudget\x12 \n" +
+	"\fno_red_proof\x18\x16 \x01(\bR\n" +
+	"noRedProof\x1a:\n" +
 	"\fPromptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_setupB\x0e\n" +
 	"\f_max_retriesB\x11\n" +
-	"\x0f_max_fix_rounds\"2\n" +
+	"\x0f_max_fix_rounds\";\n" +
+	"\x06Budget\x12\x19\n" +
+	"\bcost_usd\x18\x01 \x01(\x01R\acostUsd\x12\x16\n" +
+	"\x06tokens\x18\x02 \x01(\x01R\x06tokens\"2\n" +
 	"\x06Author\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05email\x18\x02 \x01(\tR\x05email\"X\n" +
@@ -575,34 +664,37 @@ func file_felloe_v1_settings_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_settings_proto_rawDescData
 }
 
-var file_felloe_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_felloe_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_felloe_v1_settings_proto_goTypes = []any{
 	(*RunSettings)(nil),         // 0: felloe.v1.RunSettings
-	(*Author)(nil),              // 1: felloe.v1.Author
-	(*Check)(nil),               // 2: felloe.v1.Check
-	(*HttpCall)(nil),            // 3: felloe.v1.HttpCall
-	(*Detected)(nil),            // 4: felloe.v1.Detected
-	nil,                         // 5: felloe.v1.RunSettings.PromptsEntry
-	nil,                         // 6: felloe.v1.HttpCall.HeadersEntry
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*Budget)(nil),              // 1: felloe.v1.Budget
+	(*Author)(nil),              // 2: felloe.v1.Author
+	(*Check)(nil),               // 3: felloe.v1.Check
+	(*HttpCall)(nil),            // 4: felloe.v1.HttpCall
+	(*Detected)(nil),            // 5: felloe.v1.Detected
+	nil,                         // 6: felloe.v1.RunSettings.PromptsEntry
+	nil,                         // 7: felloe.v1.HttpCall.HeadersEntry
+	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
 }
 var file_felloe_v1_settings_proto_depIdxs = []int32{
-	2,  // 0: felloe.v1.RunSettings.checks:type_name -> felloe.v1.Check
-	7,  // 1: felloe.v1.RunSettings.timeout:type_name -> google.protobuf.Duration
-	7,  // 2: felloe.v1.RunSettings.job_timeout:type_name -> google.protobuf.Duration
-	7,  // 3: felloe.v1.RunSettings.idle_timeout:type_name -> google.protobuf.Duration
-	7,  // 4: felloe.v1.RunSettings.check_timeout:type_name -> google.protobuf.Duration
-	5,  // 5: felloe.v1.RunSettings.prompts:type_name -> felloe.v1.RunSettings.PromptsEntry
-	1,  // 6: felloe.v1.RunSettings.author:type_name -> felloe.v1.Author
-	3,  // 7: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
-	6,  // 8: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
-	7,  // 9: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
-	2,  // 10: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 0: felloe.v1.RunSettings.checks:type_name -> felloe.v1.Check
+	8,  // 1: felloe.v1.RunSettings.timeout:type_name -> google.protobuf.Duration
+	8,  // 2: felloe.v1.RunSettings.job_timeout:type_name -> google.protobuf.Duration
+	8,  // 3: felloe.v1.RunSettings.idle_timeout:type_name -> google.protobuf.Duration
+	8,  // 4: felloe.v1.RunSettings.check_timeout:type_name -> google.protobuf.Duration
+	6,  // 5: felloe.v1.RunSettings.prompts:type_name -> felloe.v1.RunSettings.PromptsEntry
+	2,  // 6: felloe.v1.RunSettings.author:type_name -> felloe.v1.Author
+	1,  // 7: felloe.v1.RunSettings.run_budget:type_name -> felloe.v1.Budget
+	1,  // 8: felloe.v1.RunSettings.task_budget:type_name -> felloe.v1.Budget
+	4,  // 9: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
+	7,  // 10: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
+	8,  // 11: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
+	3,  // 12: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_settings_proto_init() }
@@ -611,7 +703,7 @@ func file_felloe_v1_settings_proto_init() {
 		return
 	}
 	file_felloe_v1_settings_proto_msgTypes[0].OneofWrappers = []any{}
-	file_felloe_v1_settings_proto_msgTypes[2].OneofWrappers = []any{
+	file_felloe_v1_settings_proto_msgTypes[3].OneofWrappers = []any{
 		(*Check_Command)(nil),
 		(*Check_Http)(nil),
 	}
@@ -621,7 +713,7 @@ func file_felloe_v1_settings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_settings_proto_rawDesc), len(file_felloe_v1_settings_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

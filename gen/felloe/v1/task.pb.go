@@ -406,7 +406,10 @@ type Cycle struct {
 	// Fix rounds spent, across resumes.
 	RoundsSpent int32 `protobuf:"varint,25,opt,name=rounds_spent,json=roundsSpent,proto3" json:"rounds_spent,omitempty"`
 	// Head is finished work that nothing has sent back, so it needs no implementer.
-	HeadStands    bool `protobuf:"varint,26,opt,name=head_stands,json=headStands,proto3" json:"head_stands,omitempty"`
+	HeadStands bool `protobuf:"varint,26,opt,name=head_stands,json=headStands,proto3" json:"head_stands,omitempty"`
+	// The agent of the latest writer, and the conversation that it had.
+	WriterAgent   string        `protobuf:"bytes,27,opt,name=writer_agent,json=writerAgent,proto3" json:"writer_agent,omitempty"`
+	Conversation  *Conversation `protobuf:"bytes,28,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -623,6 +626,20 @@ func (x *Cycle) GetHeadStands() bool {
 	return false
 }
 
+func (x *Cycle) GetWriterAgent() string {
+	if x != nil {
+		return x.WriterAgent
+	}
+	return ""
+}
+
+func (x *Cycle) GetConversation() *Conversation {
+	if x != nil {
+		return x.Conversation
+	}
+	return nil
+}
+
 // FileChange is one file that a commit range changes.
 type FileChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -818,7 +835,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x06digest\x18\b \x01(\tR\x06digest\x12\x16\n" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x17\n" +
 	"\adone_by\x18\n" +
-	" \x01(\tR\x06doneBy\"\xb0\a\n" +
+	" \x01(\tR\x06doneBy\"\x90\b\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +
@@ -851,7 +868,9 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\rlanded_commit\x18\x18 \x01(\tR\flandedCommit\x12!\n" +
 	"\frounds_spent\x18\x19 \x01(\x05R\vroundsSpent\x12\x1f\n" +
 	"\vhead_stands\x18\x1a \x01(\bR\n" +
-	"headStands\"8\n" +
+	"headStands\x12!\n" +
+	"\fwriter_agent\x18\x1b \x01(\tR\vwriterAgent\x12;\n" +
+	"\fconversation\x18\x1c \x01(\v2\x17.felloe.v1.ConversationR\fconversation\"8\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -895,6 +914,7 @@ var file_felloe_v1_task_proto_goTypes = []any{
 	(*CheckRun)(nil),              // 10: felloe.v1.CheckRun
 	(*Finding)(nil),               // 11: felloe.v1.Finding
 	(*Detected)(nil),              // 12: felloe.v1.Detected
+	(*Conversation)(nil),          // 13: felloe.v1.Conversation
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
 	4,  // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
@@ -912,12 +932,13 @@ var file_felloe_v1_task_proto_depIdxs = []int32{
 	11, // 12: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
 	11, // 13: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
 	12, // 14: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
-	5,  // 15: felloe.v1.Question.asked_at:type_name -> google.protobuf.Timestamp
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 15: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
+	5,  // 16: felloe.v1.Question.asked_at:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }

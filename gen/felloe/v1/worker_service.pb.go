@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -34,6 +35,7 @@ type WorkRequest struct {
 	//	*WorkRequest_Checkpoint
 	//	*WorkRequest_Result
 	//	*WorkRequest_Drain
+	//	*WorkRequest_Rest
 	Message       isWorkRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -139,6 +141,15 @@ func (x *WorkRequest) GetDrain() *Drain {
 	return nil
 }
 
+func (x *WorkRequest) GetRest() *Rest {
+	if x != nil {
+		if x, ok := x.Message.(*WorkRequest_Rest); ok {
+			return x.Rest
+		}
+	}
+	return nil
+}
+
 type isWorkRequest_Message interface {
 	isWorkRequest_Message()
 }
@@ -171,6 +182,10 @@ type WorkRequest_Drain struct {
 	Drain *Drain `protobuf:"bytes,7,opt,name=drain,proto3,oneof"`
 }
 
+type WorkRequest_Rest struct {
+	Rest *Rest `protobuf:"bytes,8,opt,name=rest,proto3,oneof"`
+}
+
 func (*WorkRequest_Hello) isWorkRequest_Message() {}
 
 func (*WorkRequest_Heartbeat) isWorkRequest_Message() {}
@@ -184,6 +199,8 @@ func (*WorkRequest_Checkpoint) isWorkRequest_Message() {}
 func (*WorkRequest_Result) isWorkRequest_Message() {}
 
 func (*WorkRequest_Drain) isWorkRequest_Message() {}
+
+func (*WorkRequest_Rest) isWorkRequest_Message() {}
 
 // WorkResponse is a message to a worker.
 type WorkResponse struct {
@@ -314,8 +331,10 @@ type Worker struct {
 	Reviewer string   `protobuf:"bytes,5,opt,name=reviewer,proto3" json:"reviewer,omitempty"`
 	Labels   []string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
 	// When set, it takes the jobs of this run only.
-	RunId         string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	RunId   string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// When set, it takes the jobs of these projects only.
+	Projects      []string `protobuf:"bytes,9,rep,name=projects,proto3" json:"projects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +423,13 @@ func (x *Worker) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *Worker) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
 }
 
 // Hello opens the stream.
@@ -596,8 +622,13 @@ type Assignment struct {
 	CannotVerify []string     `protobuf:"bytes,14,rep,name=cannot_verify,json=cannotVerify,proto3" json:"cannot_verify,omitempty"`
 	// The job's commit holds unfinished work of an earlier attempt.
 	FromCheckpoint bool `protobuf:"varint,15,opt,name=from_checkpoint,json=fromCheckpoint,proto3" json:"from_checkpoint,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The conversation that wrote the task's code, when this worker and agent had
+	// it and the job should go on with it. If it cannot be resumed, start a new one.
+	Conversation *Conversation `protobuf:"bytes,16,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	// For "check": the commit is a task's own, so gather TestEvidence on base..commit.
+	WantsTestEvidence bool `protobuf:"varint,17,opt,name=wants_test_evidence,json=wantsTestEvidence,proto3" json:"wants_test_evidence,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -731,6 +762,20 @@ func (x *Assignment) GetCannotVerify() []string {
 func (x *Assignment) GetFromCheckpoint() bool {
 	if x != nil {
 		return x.FromCheckpoint
+	}
+	return false
+}
+
+func (x *Assignment) GetConversation() *Conversation {
+	if x != nil {
+		return x.Conversation
+	}
+	return nil
+}
+
+func (x *Assignment) GetWantsTestEvidence() bool {
+	if x != nil {
+		return x.WantsTestEvidence
 	}
 	return false
 }
@@ -1001,6 +1046,60 @@ func (*Drain) Descriptor() ([]byte, []int) {
 	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{11}
 }
 
+// Rest asks for no agent jobs for a while, as when the worker's daily budget is
+// spent. It lasts no longer than the stream.
+type Rest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Duration      *durationpb.Duration   `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rest) Reset() {
+	*x = Rest{}
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rest) ProtoMessage() {}
+
+func (x *Rest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rest.ProtoReflect.Descriptor instead.
+func (*Rest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Rest) GetDuration() *durationpb.Duration {
+	if x != nil {
+		return x.Duration
+	}
+	return nil
+}
+
+func (x *Rest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Cancel tells the worker to stop an attempt. It should still upload the work so
 // far and send Result, which is kept as a checkpoint unless another attempt has begun.
 type Cancel struct {
@@ -1013,7 +1112,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1124,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1137,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Cancel) GetFence() *Fence {
@@ -1067,7 +1166,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1079,7 +1178,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1092,7 +1191,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{13}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Ack) GetFence() *Fence {
@@ -1118,7 +1217,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1229,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1242,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{14}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{15}
 }
 
 // ListWorkersResponse holds the workers, by name.
@@ -1156,7 +1255,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1267,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1280,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{15}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -1196,13 +1295,14 @@ type WorkerStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Worker        *Worker                `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
 	Busy          int32                  `protobuf:"varint,2,opt,name=busy,proto3" json:"busy,omitempty"`
+	Rests         []*AgentRest           `protobuf:"bytes,3,rep,name=rests,proto3" json:"rests,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1314,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1327,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{16}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WorkerStatus) GetWorker() *Worker {
@@ -1244,11 +1344,88 @@ func (x *WorkerStatus) GetBusy() int32 {
 	return 0
 }
 
+func (x *WorkerStatus) GetRests() []*AgentRest {
+	if x != nil {
+		return x.Rests
+	}
+	return nil
+}
+
+// AgentRest is an agent that takes no jobs for now.
+type AgentRest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Agent  string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Until  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	// It is out of service until a person acts, and is merely tried again at that time.
+	OutOfService  bool `protobuf:"varint,4,opt,name=out_of_service,json=outOfService,proto3" json:"out_of_service,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AgentRest) Reset() {
+	*x = AgentRest{}
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AgentRest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AgentRest) ProtoMessage() {}
+
+func (x *AgentRest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AgentRest.ProtoReflect.Descriptor instead.
+func (*AgentRest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *AgentRest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *AgentRest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *AgentRest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *AgentRest) GetOutOfService() bool {
+	if x != nil {
+		return x.OutOfService
+	}
+	return false
+}
+
 var File_felloe_v1_worker_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1efelloe/v1/worker_service.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/settings.proto\x1a\x14felloe/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe8\x02\n" +
+	"\x1efelloe/v1/worker_service.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/settings.proto\x1a\x14felloe/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x03\n" +
 	"\vWorkRequest\x12(\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.felloe.v1.HelloH\x00R\x05hello\x124\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x14.felloe.v1.HeartbeatH\x00R\theartbeat\x12+\n" +
@@ -1258,7 +1435,8 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"checkpoint\x18\x05 \x01(\v2\x15.felloe.v1.CheckpointH\x00R\n" +
 	"checkpoint\x12+\n" +
 	"\x06result\x18\x06 \x01(\v2\x11.felloe.v1.ResultH\x00R\x06result\x12(\n" +
-	"\x05drain\x18\a \x01(\v2\x10.felloe.v1.DrainH\x00R\x05drainB\t\n" +
+	"\x05drain\x18\a \x01(\v2\x10.felloe.v1.DrainH\x00R\x05drain\x12%\n" +
+	"\x04rest\x18\b \x01(\v2\x0f.felloe.v1.RestH\x00R\x04restB\t\n" +
 	"\amessage\"\xd3\x01\n" +
 	"\fWorkResponse\x12.\n" +
 	"\awelcome\x18\x01 \x01(\v2\x12.felloe.v1.WelcomeH\x00R\awelcome\x127\n" +
@@ -1267,7 +1445,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"assignment\x12+\n" +
 	"\x06cancel\x18\x03 \x01(\v2\x11.felloe.v1.CancelH\x00R\x06cancel\x12\"\n" +
 	"\x03ack\x18\x04 \x01(\v2\x0e.felloe.v1.AckH\x00R\x03ackB\t\n" +
-	"\amessage\"\xbf\x01\n" +
+	"\amessage\"\xdb\x01\n" +
 	"\x06Worker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1276,7 +1454,8 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\breviewer\x18\x05 \x01(\tR\breviewer\x12\x16\n" +
 	"\x06labels\x18\x06 \x03(\tR\x06labels\x12\x15\n" +
 	"\x06run_id\x18\a \x01(\tR\x05runId\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversion\"|\n" +
+	"\aversion\x18\b \x01(\tR\aversion\x12\x1a\n" +
+	"\bprojects\x18\t \x03(\tR\bprojects\"|\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12)\n" +
 	"\x06worker\x18\x02 \x01(\v2\x11.felloe.v1.WorkerR\x06worker\x12,\n" +
@@ -1285,7 +1464,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"9\n" +
 	"\tHeartbeat\x12,\n" +
-	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xca\x04\n" +
+	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xb7\x05\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +
@@ -1307,7 +1486,9 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x06checks\x18\f \x01(\v2\x13.felloe.v1.CheckRunR\x06checks\x120\n" +
 	"\bcriteria\x18\r \x03(\v2\x14.felloe.v1.CriterionR\bcriteria\x12#\n" +
 	"\rcannot_verify\x18\x0e \x03(\tR\fcannotVerify\x12'\n" +
-	"\x0ffrom_checkpoint\x18\x0f \x01(\bR\x0efromCheckpoint\"D\n" +
+	"\x0ffrom_checkpoint\x18\x0f \x01(\bR\x0efromCheckpoint\x12;\n" +
+	"\fconversation\x18\x10 \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12.\n" +
+	"\x13wants_test_evidence\x18\x11 \x01(\bR\x11wantsTestEvidence\"D\n" +
 	"\x06Output\x12&\n" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"N\n" +
@@ -1323,7 +1504,10 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12,\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x12.felloe.v1.OutcomeR\aoutcome\"\a\n" +
-	"\x05Drain\"H\n" +
+	"\x05Drain\"U\n" +
+	"\x04Rest\x125\n" +
+	"\bduration\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"H\n" +
 	"\x06Cancel\x12&\n" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"G\n" +
@@ -1332,10 +1516,16 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\arefusal\x18\x02 \x01(\tR\arefusal\"\x14\n" +
 	"\x12ListWorkersRequest\"H\n" +
 	"\x13ListWorkersResponse\x121\n" +
-	"\aworkers\x18\x01 \x03(\v2\x17.felloe.v1.WorkerStatusR\aworkers\"M\n" +
+	"\aworkers\x18\x01 \x03(\v2\x17.felloe.v1.WorkerStatusR\aworkers\"y\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x06worker\x18\x01 \x01(\v2\x11.felloe.v1.WorkerR\x06worker\x12\x12\n" +
-	"\x04busy\x18\x02 \x01(\x05R\x04busy2\x9a\x01\n" +
+	"\x04busy\x18\x02 \x01(\x05R\x04busy\x12*\n" +
+	"\x05rests\x18\x03 \x03(\v2\x14.felloe.v1.AgentRestR\x05rests\"\x91\x01\n" +
+	"\tAgentRest\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x120\n" +
+	"\x05until\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12$\n" +
+	"\x0eout_of_service\x18\x04 \x01(\bR\foutOfService2\x9a\x01\n" +
 	"\rWorkerService\x12;\n" +
 	"\x04Work\x12\x16.felloe.v1.WorkRequest\x1a\x17.felloe.v1.WorkResponse(\x010\x01\x12L\n" +
 	"\vListWorkers\x12\x1d.felloe.v1.ListWorkersRequest\x1a\x1e.felloe.v1.ListWorkersResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
@@ -1352,35 +1542,39 @@ func file_felloe_v1_worker_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_worker_service_proto_rawDescData
 }
 
-var file_felloe_v1_worker_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_felloe_v1_worker_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_felloe_v1_worker_service_proto_goTypes = []any{
-	(*WorkRequest)(nil),         // 0: felloe.v1.WorkRequest
-	(*WorkResponse)(nil),        // 1: felloe.v1.WorkResponse
-	(*Worker)(nil),              // 2: felloe.v1.Worker
-	(*Hello)(nil),               // 3: felloe.v1.Hello
-	(*Welcome)(nil),             // 4: felloe.v1.Welcome
-	(*Heartbeat)(nil),           // 5: felloe.v1.Heartbeat
-	(*Assignment)(nil),          // 6: felloe.v1.Assignment
-	(*Output)(nil),              // 7: felloe.v1.Output
-	(*Progress)(nil),            // 8: felloe.v1.Progress
-	(*Checkpoint)(nil),          // 9: felloe.v1.Checkpoint
-	(*Result)(nil),              // 10: felloe.v1.Result
-	(*Drain)(nil),               // 11: felloe.v1.Drain
-	(*Cancel)(nil),              // 12: felloe.v1.Cancel
-	(*Ack)(nil),                 // 13: felloe.v1.Ack
-	(*ListWorkersRequest)(nil),  // 14: felloe.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil), // 15: felloe.v1.ListWorkersResponse
-	(*WorkerStatus)(nil),        // 16: felloe.v1.WorkerStatus
-	(*Fence)(nil),               // 17: felloe.v1.Fence
-	(*durationpb.Duration)(nil), // 18: google.protobuf.Duration
-	(*Job)(nil),                 // 19: felloe.v1.Job
-	(*RunSettings)(nil),         // 20: felloe.v1.RunSettings
-	(*Finding)(nil),             // 21: felloe.v1.Finding
-	(*Question)(nil),            // 22: felloe.v1.Question
-	(*Report)(nil),              // 23: felloe.v1.Report
-	(*CheckRun)(nil),            // 24: felloe.v1.CheckRun
-	(*Criterion)(nil),           // 25: felloe.v1.Criterion
-	(*Outcome)(nil),             // 26: felloe.v1.Outcome
+	(*WorkRequest)(nil),           // 0: felloe.v1.WorkRequest
+	(*WorkResponse)(nil),          // 1: felloe.v1.WorkResponse
+	(*Worker)(nil),                // 2: felloe.v1.Worker
+	(*Hello)(nil),                 // 3: felloe.v1.Hello
+	(*Welcome)(nil),               // 4: felloe.v1.Welcome
+	(*Heartbeat)(nil),             // 5: felloe.v1.Heartbeat
+	(*Assignment)(nil),            // 6: felloe.v1.Assignment
+	(*Output)(nil),                // 7: felloe.v1.Output
+	(*Progress)(nil),              // 8: felloe.v1.Progress
+	(*Checkpoint)(nil),            // 9: felloe.v1.Checkpoint
+	(*Result)(nil),                // 10: felloe.v1.Result
+	(*Drain)(nil),                 // 11: felloe.v1.Drain
+	(*Rest)(nil),                  // 12: felloe.v1.Rest
+	(*Cancel)(nil),                // 13: felloe.v1.Cancel
+	(*Ack)(nil),                   // 14: felloe.v1.Ack
+	(*ListWorkersRequest)(nil),    // 15: felloe.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),   // 16: felloe.v1.ListWorkersResponse
+	(*WorkerStatus)(nil),          // 17: felloe.v1.WorkerStatus
+	(*AgentRest)(nil),             // 18: felloe.v1.AgentRest
+	(*Fence)(nil),                 // 19: felloe.v1.Fence
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*Job)(nil),                   // 21: felloe.v1.Job
+	(*RunSettings)(nil),           // 22: felloe.v1.RunSettings
+	(*Finding)(nil),               // 23: felloe.v1.Finding
+	(*Question)(nil),              // 24: felloe.v1.Question
+	(*Report)(nil),                // 25: felloe.v1.Report
+	(*CheckRun)(nil),              // 26: felloe.v1.CheckRun
+	(*Criterion)(nil),             // 27: felloe.v1.Criterion
+	(*Conversation)(nil),          // 28: felloe.v1.Conversation
+	(*Outcome)(nil),               // 29: felloe.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
 }
 var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	3,  // 0: felloe.v1.WorkRequest.hello:type_name -> felloe.v1.Hello
@@ -1390,40 +1584,45 @@ var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	9,  // 4: felloe.v1.WorkRequest.checkpoint:type_name -> felloe.v1.Checkpoint
 	10, // 5: felloe.v1.WorkRequest.result:type_name -> felloe.v1.Result
 	11, // 6: felloe.v1.WorkRequest.drain:type_name -> felloe.v1.Drain
-	4,  // 7: felloe.v1.WorkResponse.welcome:type_name -> felloe.v1.Welcome
-	6,  // 8: felloe.v1.WorkResponse.assignment:type_name -> felloe.v1.Assignment
-	12, // 9: felloe.v1.WorkResponse.cancel:type_name -> felloe.v1.Cancel
-	13, // 10: felloe.v1.WorkResponse.ack:type_name -> felloe.v1.Ack
-	2,  // 11: felloe.v1.Hello.worker:type_name -> felloe.v1.Worker
-	17, // 12: felloe.v1.Hello.attempts:type_name -> felloe.v1.Fence
-	18, // 13: felloe.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	18, // 14: felloe.v1.Welcome.lease:type_name -> google.protobuf.Duration
-	17, // 15: felloe.v1.Heartbeat.attempts:type_name -> felloe.v1.Fence
-	19, // 16: felloe.v1.Assignment.job:type_name -> felloe.v1.Job
-	20, // 17: felloe.v1.Assignment.settings:type_name -> felloe.v1.RunSettings
-	21, // 18: felloe.v1.Assignment.findings:type_name -> felloe.v1.Finding
-	22, // 19: felloe.v1.Assignment.answers:type_name -> felloe.v1.Question
-	23, // 20: felloe.v1.Assignment.report:type_name -> felloe.v1.Report
-	24, // 21: felloe.v1.Assignment.checks:type_name -> felloe.v1.CheckRun
-	25, // 22: felloe.v1.Assignment.criteria:type_name -> felloe.v1.Criterion
-	17, // 23: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
-	17, // 24: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
-	17, // 25: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
-	17, // 26: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
-	26, // 27: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
-	17, // 28: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
-	17, // 29: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
-	16, // 30: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
-	2,  // 31: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
-	0,  // 32: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
-	14, // 33: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
-	1,  // 34: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
-	15, // 35: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
-	34, // [34:36] is the sub-list for method output_type
-	32, // [32:34] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	12, // 7: felloe.v1.WorkRequest.rest:type_name -> felloe.v1.Rest
+	4,  // 8: felloe.v1.WorkResponse.welcome:type_name -> felloe.v1.Welcome
+	6,  // 9: felloe.v1.WorkResponse.assignment:type_name -> felloe.v1.Assignment
+	13, // 10: felloe.v1.WorkResponse.cancel:type_name -> felloe.v1.Cancel
+	14, // 11: felloe.v1.WorkResponse.ack:type_name -> felloe.v1.Ack
+	2,  // 12: felloe.v1.Hello.worker:type_name -> felloe.v1.Worker
+	19, // 13: felloe.v1.Hello.attempts:type_name -> felloe.v1.Fence
+	20, // 14: felloe.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	20, // 15: felloe.v1.Welcome.lease:type_name -> google.protobuf.Duration
+	19, // 16: felloe.v1.Heartbeat.attempts:type_name -> felloe.v1.Fence
+	21, // 17: felloe.v1.Assignment.job:type_name -> felloe.v1.Job
+	22, // 18: felloe.v1.Assignment.settings:type_name -> felloe.v1.RunSettings
+	23, // 19: felloe.v1.Assignment.findings:type_name -> felloe.v1.Finding
+	24, // 20: felloe.v1.Assignment.answers:type_name -> felloe.v1.Question
+	25, // 21: felloe.v1.Assignment.report:type_name -> felloe.v1.Report
+	26, // 22: felloe.v1.Assignment.checks:type_name -> felloe.v1.CheckRun
+	27, // 23: felloe.v1.Assignment.criteria:type_name -> felloe.v1.Criterion
+	28, // 24: felloe.v1.Assignment.conversation:type_name -> felloe.v1.Conversation
+	19, // 25: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
+	19, // 26: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
+	19, // 27: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
+	19, // 28: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
+	29, // 29: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
+	20, // 30: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
+	19, // 31: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
+	19, // 32: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
+	17, // 33: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
+	2,  // 34: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
+	18, // 35: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
+	30, // 36: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
+	0,  // 37: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
+	15, // 38: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
+	1,  // 39: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
+	16, // 40: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
+	39, // [39:41] is the sub-list for method output_type
+	37, // [37:39] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_worker_service_proto_init() }
@@ -1444,6 +1643,7 @@ func file_felloe_v1_worker_service_proto_init() {
 		(*WorkRequest_Checkpoint)(nil),
 		(*WorkRequest_Result)(nil),
 		(*WorkRequest_Drain)(nil),
+		(*WorkRequest_Rest)(nil),
 	}
 	file_felloe_v1_worker_service_proto_msgTypes[1].OneofWrappers = []any{
 		(*WorkResponse_Welcome)(nil),
@@ -1457,7 +1657,7 @@ func file_felloe_v1_worker_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_worker_service_proto_rawDesc), len(file_felloe_v1_worker_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
