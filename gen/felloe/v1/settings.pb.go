@@ -66,7 +66,9 @@ type RunSettings struct {
 	RunBudget  *Budget `protobuf:"bytes,20,opt,name=run_budget,json=runBudget,proto3" json:"run_budget,omitempty"`
 	TaskBudget *Budget `protobuf:"bytes,21,opt,name=task_budget,json=taskBudget,proto3" json:"task_budget,omitempty"`
 	// Skip the second run of the checks that shows whether a change's tests fail without it.
-	NoRedProof    bool `protobuf:"varint,22,opt,name=no_red_proof,json=noRedProof,proto3" json:"no_red_proof,omitempty"`
+	NoRedProof bool `protobuf:"varint,22,opt,name=no_red_proof,json=noRedProof,proto3" json:"no_red_proof,omitempty"`
+	// Where the project was cloned from, with no credentials. Relative submodule URLs start there.
+	OriginUrl     string `protobuf:"bytes,23,opt,name=origin_url,json=originUrl,proto3" json:"origin_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +255,13 @@ func (x *RunSettings) GetNoRedProof() bool {
 		return x.NoRedProof
 	}
 	return false
+}
+
+func (x *RunSettings) GetOriginUrl() string {
+	if x != nil {
+		return x.OriginUrl
+	}
+	return ""
 }
 
 // Budget limits what agents may use. Zero means no limit.
@@ -592,7 +601,7 @@ var File_felloe_v1_settings_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\"\xfd\a\n" +
+	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\"\x9c\b\n" +
 	"\vRunSettings\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1a\n" +
 	"\breviewer\x18\x02 \x01(\tR\breviewer\x12(\n" +
@@ -621,7 +630,9 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\vtask_budget\x18\x15 \x01(\v2\x11.felloe.v1.BudgetR\n" +
 	"taskBudget\x12 \n" +
 	"\fno_red_proof\x18\x16 \x01(\bR\n" +
-	"noRedProof\x1a:\n" +
+	"noRedProof\x12\x1d\n" +
+	"\n" +
+	"origin_url\x18\x17 \x01(\tR\toriginUrl\x1a:\n" +
 	"\fPromptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +

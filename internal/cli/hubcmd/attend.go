@@ -2,10 +2,8 @@ package hubcmd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/worker"
 )
 
 // attend works on a run, if the hub is local, and follows it until over says so or the user interrupts. Then it delivers.
@@ -61,29 +58,6 @@ func (e *execution) attend(ctx context.Context, run *pb.Run, afterSeq uint64, ov
 		return err
 	}
 	return e.conclude(ctx, run.GetId())
-}
-
-// workOn runs the local worker, which has a folder for this run alone, until ctx ends.
-func (e *execution) workOn(ctx context.Context, run *pb.Run) (worked bool, err error) {
-	config := worker.Config{
-		Dir: e.workerDir(run), Agents: e.localAgents, CheckpointEvery: worker.DefaultCheckpointEvery, Hub: e.hub.Client, Log: quietLog(),
-		Self: &pb.Worker{Name: "local", Slots: int32(e.slots), RunId: run.GetId(), Labels: run.GetSettings().GetLabels(), Version: cli.Version()},
-	}
-	w, err := worker.Open(ctx, config)
-	if errors.Is(err, worker.ErrInUse) {
-		cli.Say(`another "hub run" is working on this run, with its own agent; following it, and taking over if it stops`)
-		config.AwaitFolder = true
-		w, err = worker.Open(ctx, config)
-	}
-	if err != nil {
-		return false, err
-	}
-	defer w.Close()
-	return true, w.Run(ctx)
-}
-
-func (e *execution) workerDir(run *pb.Run) string {
-	return filepath.Join(e.hub.dir, "workers", run.GetId())
 }
 
 // follow writes the output folder from all of a run's events, and tells of those after afterSeq.

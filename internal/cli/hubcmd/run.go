@@ -17,7 +17,6 @@ import (
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker"
-	"github.com/felloe-hq/felloe/internal/worker/agent"
 )
 
 // runOptions are what "hub run" and "hub solve" share.
@@ -75,8 +74,8 @@ type execution struct {
 	here *checkout
 	hub  *connection
 	out  *outDir
-	// localAgents are those of the local worker; against a remote hub there are none.
-	localAgents []agent.Agent
+	// worker is not used against a remote hub.
+	worker localWorker
 }
 
 func (o *runOptions) run(ctx context.Context, read func(folder) (*work, error)) error {
@@ -124,12 +123,6 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	}
 	config, settings := e.here.config, e.work.settings
 	e.branch = cmp.Or(e.branch, config.Branch, "felloe/"+e.work.plan.GetName())
-	if !e.settings.flags.Changed("slots") {
-		e.slots = cmp.Or(config.Slots, e.slots)
-	}
-	if e.slots < 1 || e.slots > vocab.MaxSlots {
-		return cli.Inputf("--slots must be from 1 to %d", vocab.MaxSlots)
-	}
 	if err := git.CheckBranchName(ctx, e.branch); err != nil {
 		return cli.Input(err)
 	}
@@ -145,11 +138,7 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	case remote && e.agents.Command != "":
 		return cli.Inputf(`--agent-cmd is refused against a remote hub, whose workers choose what they run: give it to "worker run"`)
 	case !remote:
-		if e.localAgents, err = e.agents.Agents(); err != nil {
-			return err
-		}
-		settings.Agent = cmp.Or(settings.GetAgent(), e.localAgents[0].Name())
-		if err := git.CheckVersion(ctx); err != nil {
+		if err := cmp.Or(e.prepareWorker(), git.CheckVersion(ctx)); err != nil {
 			return err
 		}
 	}
