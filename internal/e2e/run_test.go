@@ -152,3 +152,22 @@ func TestResultGoesAsideWhenItsBranchIsCheckedOut(t *testing.T) {
 	wantText(t, aside, "refs/felloe/")
 	run.says(aside)
 }
+
+func TestDryRunStartsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello", "Goodbye")
+	wantText(t, w.runPlan(change, "--dry-run").ok(), "Hello", "Goodbye", "sh check.sh")
+
+	w.wantCalls("")
+	wantEqual(t, "branches", w.Git("branch", "--list", "felloe/*"), "")
+	wantEqual(t, "the first real run", w.run().result(0).GetRun(), "r1")
+}
+
+func TestLedgerClosesEachLayerOfAParallelRun(t *testing.T) {
+	w := newWorld(t)
+	w.Write(files{"task-manifest.json": `{"tasks": [
+		{"title": "Hello", "dependencies": []}, {"title": "Goodbye", "dependencies": []}, {"title": "Wave", "dependencies": [1, 2]}]}`})
+	w.runPlan("task-manifest.json", "--parallel", "--slots", "1", "--out", outDir).exit(0)
+	wantText(t, w.read(outDir+"/progress.md"),
+		"\nLayer 1: complete (2 tasks merged, 0 conflicts detected)\nTask 3: complete", "\nLayer 2: complete (1 tasks merged, 0 conflicts detected)\n")
+}

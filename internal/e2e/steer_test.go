@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"os"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -74,4 +77,48 @@ func TestTimeLimitsStopAnAgent(t *testing.T) {
 			w.wantNothingLanded(w.run(flag, "300ms", "--max-retries", "0").result(1), code)
 		})
 	}
+}
+
+func TestSameCommandTwiceAtOnceDoesTheWorkOnce(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.agent(`implement:1) hold work; behave ;;`)
+	first := w.run()
+	agent := w.held("work", first)
+	second := w.run()
+	second.await(second.stderr, "run r1")
+	agent.release()
+
+	wantEqual(t, "the second command's commit", second.result(0).GetCommit(), first.result(0).GetCommit())
+	w.wantCalls("implement:1 review:1 final:")
+	w.wantLedger("Task 1: complete (commits A..B, review clean)")
+}
+
+func TestDetachedRunGoesOnThroughAQuestionAndDelivers(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.agent(`implement:1) if first ask; then hold work; report needs_context "In which language?"; else behave; fi ;;`)
+	// With a pipe for its log, the end of the log is the end of the background process.
+	out := w.folder("out")
+	check(t, syscall.Mkfifo(out+"/background.log", 0o600))
+	background := w.start("cat", out+"/background.log")
+	run := w.runPlan(change, "--detach", "--out", out).exit(0)
+	pid, err := strconv.Atoi(run.await(run.stderr, `Process (\d+)`)[1])
+	check(t, err)
+	left, err := os.FindProcess(pid)
+	check(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			_ = left.Signal(syscall.SIGTERM)
+		}
+	})
+
+	agent := w.held("work", background)
+	wantText(t, w.hub("status").ok(), "running")
+	agent.release()
+	background.await(background.stdout, "In which language")
+	w.hub("answer", "r1-1", "Welsh").ok()
+	wantText(t, background.ok(), "Completed tasks: 1/1")
+	w.wantCalls("implement:1 implement:1 review:1 final:")
+	w.wantWork(branch, "task-1.txt")
 }
