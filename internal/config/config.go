@@ -1,5 +1,5 @@
-// Package config reads felloe.yaml, the optional settings at a repository's root.
-// It reports only what the file sets: the hub applies the defaults.
+// Package config reads felloe.yaml, the optional settings at a repository's root, and
+// worker.yaml, those of a machine. It reports only what a file sets, and applies no defaults.
 package config
 
 import (
@@ -30,6 +30,8 @@ type File struct {
 	Slots                int
 	// Join lists groups of task ids that run as one task.
 	Join [][]string
+	// Copy and Env are for the local worker alone: files of the user's checkout, and variables, to pass on.
+	Copy, Env []string
 	// Settings is never nil.
 	Settings *pb.RunSettings
 }
@@ -47,7 +49,7 @@ func Load(root fs.FS) (File, error) {
 	if err != nil {
 		return file, err
 	}
-	top, err := parse(text)
+	top, err := parse(Name, text)
 	if err != nil || top.absent() {
 		return file, err
 	}
@@ -73,9 +75,9 @@ func readText(root fs.FS, name string) (string, error) {
 }
 
 // parse returns the file's one YAML document.
-func parse(text string) (value, error) {
+func parse(file, text string) (value, error) {
 	var top value
-	lines := strings.Split(text, "\n")
+	from := &source{file, strings.Split(text, "\n")}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var document yaml.Node
@@ -84,9 +86,9 @@ func parse(text string) (value, error) {
 			return top, nil
 		}
 		if err != nil {
-			return top, syntaxError(err)
+			return top, syntaxError(file, err)
 		}
-		next := value{node: document.Content[0], name: "the file", lines: lines}
+		next := value{node: document.Content[0], name: "the file", source: from}
 		switch {
 		case top.absent():
 			top = next
@@ -96,14 +98,14 @@ func parse(text string) (value, error) {
 	}
 }
 
-func syntaxError(err error) error {
+func syntaxError(file string, err error) error {
 	// The library leaves the line out when it is the first.
 	line, cause := "1", strings.TrimPrefix(err.Error(), "yaml: ")
 	if rest, ok := strings.CutPrefix(cause, "line "); ok {
 		line, cause, _ = strings.Cut(rest, ": ")
 	}
 	return fmt.Errorf("%s:%s: not valid YAML: %s; save it as UTF-8, use plain spaces and no tabs, and quote values that hold punctuation",
-		Name, line, cause)
+		file, line, cause)
 }
 
 func (f *File) keys(root fs.FS) []key {
@@ -112,11 +114,9 @@ func (f *File) keys(root fs.FS) []key {
 		{"project", into(&f.Project, value.word)},
 		{"branch", into(&f.Branch, value.word)},
 		{"out", into(&f.Out, value.word)},
-		{"slots", func(v value) error {
-			slots, err := v.number(1, 1000)
-			f.Slots = int(slots)
-			return err
-		}},
+		{"slots", into(&f.Slots, slots)},
+		{"copy", into(&f.Copy, list(localPath))},
+		{"env", into(&f.Env, list(variablePattern))},
 		{"agent", into(&s.Agent, value.word)},
 		{"reviewer", into(&s.Reviewer, value.word)},
 		{"checks", func(v value) (err error) {
@@ -129,25 +129,18 @@ func (f *File) keys(root fs.FS) []key {
 		{"parallel_checks", into(&s.ParallelChecks, value.flag)},
 		{"parallel", into(&s.Parallel, value.flag)},
 		{"allow_partial", into(&s.AllowPartial, value.flag)},
-		{"max_retries", into(&s.MaxRetries, budget)},
-		{"max_fix_rounds", into(&s.MaxFixRounds, budget)},
+		{"max_retries", into(&s.MaxRetries, tries)},
+		{"max_fix_rounds", into(&s.MaxFixRounds, tries)},
+		{"budget", into(&s.RunBudget, budget)},
+		{"task_budget", into(&s.TaskBudget, budget)},
 		{"timeout", into(&s.Timeout, value.duration)},
 		{"job_timeout", into(&s.JobTimeout, value.duration)},
 		{"idle_timeout", into(&s.IdleTimeout, value.duration)},
 		{"check_timeout", into(&s.CheckTimeout, value.duration)},
-		{"labels", func(v value) (err error) {
-			s.Labels, err = each(v, value.word)
-			return err
-		}},
-		{"tick", func(v value) error {
-			tick, err := v.flag()
-			s.NoTick = !tick
-			return err
-		}},
-		{"join", func(v value) (err error) {
-			f.Join, err = each(v, joinGroup)
-			return err
-		}},
+		{"labels", into(&s.Labels, list(value.word))},
+		{"tick", into(&s.NoTick, off)},
+		{"red_proof", into(&s.NoRedProof, off)},
+		{"join", into(&f.Join, list(joinGroup))},
 		{"prompts", func(v value) (err error) {
 			s.Prompts, err = prompts(v, root)
 			return err
@@ -163,7 +156,18 @@ func setup(v value) (*string, error) {
 	return proto.String(strings.TrimSpace(command)), err
 }
 
-func budget(v value) (*int32, error) {
+func slots(v value) (int, error) {
+	n, err := v.number(1, vocab.MaxSlots)
+	return int(n), err
+}
+
+// off reads a flag for a field that says the opposite.
+func off(v value) (bool, error) {
+	on, err := v.flag()
+	return !on, err
+}
+
+func tries(v value) (*int32, error) {
 	n, err := v.number(0, 1000)
 	return &n, err
 }

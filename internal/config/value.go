@@ -15,8 +15,14 @@ import (
 
 // value is a YAML node with the name that messages call it by.
 type value struct {
-	node  *yaml.Node
-	name  string
+	node *yaml.Node
+	name string
+	*source
+}
+
+// source is the file that a value is written in.
+type source struct {
+	file  string
 	lines []string
 }
 
@@ -50,15 +56,20 @@ func each[T any](v value, read func(value) (T, error)) ([]T, error) {
 	return items, nil
 }
 
+// list is each, as a reader.
+func list[T any](read func(value) (T, error)) func(value) ([]T, error) {
+	return func(v value) ([]T, error) { return each(v, read) }
+}
+
 func (v value) child(node *yaml.Node, name string) value {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	return value{node: node, name: name, lines: v.lines}
+	return value{node: node, name: name, source: v.source}
 }
 
 func (v value) errorf(format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s %s", Name, v.node.Line, v.name, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s:%d: %s %s", v.file, v.node.Line, v.name, fmt.Sprintf(format, args...))
 }
 
 func (v value) absent() bool { return v.node == nil || v.node.Tag == "!!null" }
@@ -94,7 +105,7 @@ func (v value) fields(keys []key) error {
 		i := slices.IndexFunc(keys, func(k key) bool { return fold(k.name) == fold(written) })
 		switch {
 		case i < 0:
-			return fmt.Errorf("%s:%d: unknown key %q; %s", Name, name.node.Line, written, suggest(written, keys))
+			return fmt.Errorf("%s:%d: unknown key %q; %s", v.file, name.node.Line, written, suggest(written, keys))
 		case content.absent():
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/worker/agent"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
 const (
@@ -48,6 +50,10 @@ type Config struct {
 	CheckpointEvery time.Duration
 	Hub             *client.Client
 	Log             *slog.Logger
+	// Sandbox confines agents and checks. Open fills in its CloneOf.
+	Sandbox proc.Sandbox
+	// LocalFiles returns what to copy into a project's worktrees. Nil means nothing.
+	LocalFiles func(project string) workspace.LocalFiles
 }
 
 // Worker is a worker that holds its data folder.
@@ -88,6 +94,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 		checking: make(chan struct{}, 1), news: make(chan struct{}, 1), settled: make(chan struct{}, 1),
 		attempts: map[attemptID]*attempt{}, projects: map[string]*project{},
 	}
+	w.config.Sandbox.CloneOf = w.cloneOf
 	locked, err := w.lock.TryLock()
 	if err == nil && !locked && config.AwaitFolder {
 		locked, err = w.lock.TryLockContext(ctx, redialPause)
@@ -157,6 +164,18 @@ func (w *Worker) Run(ctx context.Context) error {
 // owner marks the worker's processes. It holds the folder too, since a copy of one has the same id.
 func (w *Worker) owner() string {
 	return fmt.Sprintf("%s-%x", w.config.Self.GetId(), shortHash(w.config.Dir))
+}
+
+// cloneOf does not ask the worktree, since an agent may have changed what that says.
+func (w *Worker) cloneOf(worktree string) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range w.projects {
+		if repo := p.clone.Repo().CommonDir(); strings.HasPrefix(worktree, filepath.Dir(repo)+string(filepath.Separator)) {
+			return repo
+		}
+	}
+	return worktree
 }
 
 func (w *Worker) awaitHandback() {

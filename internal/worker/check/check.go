@@ -33,7 +33,8 @@ type Job struct {
 	// Empty means that setup runs every time.
 	StampPath string
 	// Owner marks the processes, for proc.Reap.
-	Owner string
+	Owner   string
+	Sandbox proc.Sandbox
 	// Log, if set, gets all output.
 	Log io.Writer
 	// Activity, if set, is told of each command before it starts.
@@ -122,9 +123,9 @@ func (j Job) command(ctx context.Context, script string) (outcome, error) {
 	tail := proc.NewTail(keptOutput)
 	output := io.MultiWriter(tail, j.log())
 	exit, err := proc.Run(ctx, proc.Command{
-		Argv:    proc.Shell(script),
+		Argv:    j.Sandbox.Wrap(proc.Shell(script), j.Dir, j.Dir),
 		Dir:     j.Dir,
-		Env:     proc.Environ("CI=true"),
+		Env:     j.Sandbox.Environ(nil, "CI=true"),
 		Stdout:  output,
 		Stderr:  output,
 		Timeout: j.timeout(),

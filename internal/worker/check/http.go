@@ -45,7 +45,7 @@ func (j Job) call(ctx context.Context, call *pb.HttpCall, idempotencyKey string)
 	defer cancel()
 
 	var hidden secrets
-	o, err := exchange(callCtx, call, idempotencyKey, limit, &hidden)
+	o, err := j.exchange(callCtx, call, idempotencyKey, limit, &hidden)
 	switch {
 	case ctx.Err() != nil:
 		return outcome{}, context.Cause(ctx)
@@ -62,8 +62,8 @@ func (j Job) call(ctx context.Context, call *pb.HttpCall, idempotencyKey string)
 	return o, nil
 }
 
-func exchange(ctx context.Context, call *pb.HttpCall, idempotencyKey string, limit time.Duration, hidden *secrets) (outcome, error) {
-	request, err := newRequest(ctx, call, idempotencyKey, hidden)
+func (j Job) exchange(ctx context.Context, call *pb.HttpCall, idempotencyKey string, limit time.Duration, hidden *secrets) (outcome, error) {
+	request, err := j.newRequest(ctx, call, idempotencyKey, hidden)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -95,7 +95,7 @@ func exchange(ctx context.Context, call *pb.HttpCall, idempotencyKey string, lim
 }
 
 // newRequest builds the request, and adds to hidden whatever in it may be secret.
-func newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey string, hidden *secrets) (*retryablehttp.Request, error) {
+func (j Job) newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey string, hidden *secrets) (*retryablehttp.Request, error) {
 	target, err := url.Parse(call.GetUrl())
 	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
 		return nil, errors.New("the URL is not valid: give a whole http:// or https:// address")
@@ -108,7 +108,7 @@ func newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey string, h
 	if request.Method != http.MethodGet && request.Method != http.MethodHead && request.Method != http.MethodOptions {
 		request.Header.Set("Idempotency-Key", idempotencyKey)
 	}
-	environ := proc.Environ()
+	environ := j.Sandbox.Environ(nil)
 	for name, template := range call.GetHeaders() {
 		value, err := hidden.expand(template, environ)
 		if err != nil {

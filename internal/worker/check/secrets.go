@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
 // shortestSecret keeps a value such as "1" from blanking out half of a response.
@@ -45,9 +47,9 @@ func (s *secrets) expand(template string, environ []string) (value string, err e
 				return found
 			}
 		}
-		err = fmt.Errorf("%s is not set: set it in the worker's environment", name)
-		if strings.HasPrefix(name, "FELLOE_") {
-			err = fmt.Errorf("%s is never given to checks: use a variable whose name does not start with FELLOE_", name)
+		err = fmt.Errorf("%s is not set, or not allowed: set it in the worker's environment, and list it under env in worker.yaml (for a local run, felloe.yaml will do)", name)
+		if proc.Withheld(name) {
+			err = fmt.Errorf("%s is never given to checks: use a variable of another name", name)
 		}
 		return ""
 	})

@@ -1,0 +1,169 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+)
+
+// WorkerName is the name of a worker's file, in Felloe's folder of the user's configuration.
+const WorkerName = "worker.yaml"
+
+// Worker is what a worker's file sets. A zero value means that the file does not say.
+type Worker struct {
+	Name            string
+	Slots           int
+	Labels          []string
+	Agent, Reviewer string
+	// Projects are the only ones to serve.
+	Projects    []Project
+	Env         []string
+	Wrap        string
+	DailyBudget *pb.Budget
+}
+
+// Project is a project that a worker serves, and the local files that its worktrees need.
+type Project struct {
+	Name string
+	// From is the absolute path of the folder that Copy starts from.
+	From string
+	Copy []string
+}
+
+// LoadWorker reads a worker's file. An empty one sets nothing.
+func LoadWorker(path string) (Worker, error) {
+	var w Worker
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return w, err
+	}
+	text, err := readText(os.DirFS(dir), filepath.Base(path))
+	if err != nil {
+		return w, err
+	}
+	top, err := parse(path, text)
+	if err != nil || top.absent() {
+		return w, err
+	}
+	if err := top.fields(w.keys(dir)); err != nil {
+		return Worker{}, err
+	}
+	return w, nil
+}
+
+func (w *Worker) keys(dir string) []key {
+	return []key{
+		{"name", into(&w.Name, value.word)},
+		{"slots", into(&w.Slots, slots)},
+		{"labels", into(&w.Labels, list(value.word))},
+		{"agent", into(&w.Agent, value.word)},
+		{"reviewer", into(&w.Reviewer, value.word)},
+		{"projects", func(v value) (err error) {
+			w.Projects, err = named(v, func(v value) (Project, error) { return project(v, dir) }, func(p Project) string { return p.Name })
+			if err == nil && len(w.Projects) == 0 {
+				err = v.errorf("is empty; list some, or remove it to serve every project")
+			}
+			return err
+		}},
+		{"env", into(&w.Env, list(variablePattern))},
+		{"wrap", into(&w.Wrap, wrapper)},
+		{"daily_budget", into(&w.DailyBudget, budget)},
+	}
+}
+
+// named reads a list whose entries each need a name of their own.
+func named[T any](v value, read func(value) (T, error), nameOf func(T) string) ([]T, error) {
+	seen := map[string]bool{}
+	return each(v, func(v value) (T, error) {
+		entry, err := read(v)
+		switch name := nameOf(entry); {
+		case err != nil:
+		case name == "":
+			err = v.errorf("needs a name in each entry")
+		case seen[name]:
+			err = v.errorf("has %q twice; keep one", name)
+		default:
+			seen[name] = true
+		}
+		return entry, err
+	})
+}
+
+// project reads a name, or {name, from, copy}.
+func project(v value, dir string) (p Project, err error) {
+	if v.node.Kind != yaml.MappingNode {
+		p.Name, err = v.word()
+		return p, err
+	}
+	err = v.fields([]key{
+		{"name", into(&p.Name, value.word)},
+		{"from", into(&p.From, func(v value) (string, error) { return folder(v, dir) })},
+		{"copy", into(&p.Copy, list(localPath))},
+	})
+	if err == nil && len(p.Copy) > 0 && p.From == "" {
+		err = v.errorf("needs from, the folder to copy out of, wherever it has copy")
+	}
+	return p, err
+}
+
+// folder reads the path of a folder, which may start from dir or from ~.
+func folder(v value, dir string) (string, error) {
+	path, err := v.word()
+	if err != nil {
+		return "", err
+	}
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		if dir, err = os.UserHomeDir(); err != nil {
+			return "", v.errorf("starts with ~, but %v; give the whole path", err)
+		}
+		path = rest
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return "", v.errorf("names %s, which is not a folder; give the path of a checkout on this machine", path)
+	}
+	return path, nil
+}
+
+// localPath reads a path or a glob that stays inside its folder.
+func localPath(v value) (string, error) {
+	written, err := v.word()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Clean(written)
+	if !filepath.IsLocal(path) || path == "." || slices.Contains(strings.Split(path, "/"), ".git") {
+		return "", v.errorf("names %q; give a path inside the checkout, from its root, and outside .git", written)
+	}
+	if _, err := filepath.Match(path, ""); err != nil {
+		return "", v.errorf("has %q, which is not a valid glob; close its bracket, or put a backslash before it", written)
+	}
+	return path, nil
+}
+
+// variablePattern reads NAME or PREFIX*. It does not quote a bad entry, which may hold a secret.
+func variablePattern(v value) (string, error) {
+	pattern, err := v.word()
+	switch {
+	case err != nil || !regexp.MustCompile(`^([A-Za-z_]\w*\*?|\*)$`).MatchString(pattern):
+		return "", v.errorf("takes names of variables, such as DATABASE_URL or AWS_*; set their values in the worker's environment")
+	case proc.Withheld(pattern):
+		return "", v.errorf("has %s, which is never given to agents or checks; remove it", pattern)
+	}
+	return pattern, nil
+}
+
+// wrapper reads the start of a shell command, which may be spread over lines or the entries of a list.
+func wrapper(v value) (string, error) {
+	parts, err := each(v, value.word)
+	return strings.NewReplacer("\\\n", "", "\n", " ").Replace(strings.Join(parts, " ")), err
+}
