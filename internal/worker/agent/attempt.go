@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,14 +48,15 @@ type driver interface {
 
 // driven is an Agent: a driver, and all that drivers share.
 type driven struct {
-	name   string
-	driver driver
+	preset
+	// env is set for this agent only.
+	env []string
 }
 
 func (d driven) Name() string { return d.name }
 
 func (d driven) Run(ctx context.Context, call Call) *pb.Outcome {
-	a := &attempt{Call: call, kind: vocab.JobKind(call.Assignment.GetJob().GetKind()), stderr: proc.NewTail(stderrKept)}
+	a := &attempt{Call: call, agent: d, kind: vocab.JobKind(call.Assignment.GetJob().GetKind()), stderr: proc.NewTail(stderrKept)}
 	var outcome *pb.Outcome
 	if err := a.prepare(d.driver.handIn(a.path(resultFile))); err != nil {
 		outcome = failed(pb.FailureKind_FAILURE_KIND_WORKER, "cannot prepare the agent's job: %v", err)
@@ -73,6 +75,7 @@ func (d driven) Run(ctx context.Context, call Call) *pb.Outcome {
 // attempt is a call, made ready to run.
 type attempt struct {
 	Call
+	agent  driven
 	kind   vocab.JobKind
 	prompt string
 	stderr *proc.Tail
@@ -133,9 +136,9 @@ func writeList[M proto.Message](path string, messages []M) error {
 func (a *attempt) command(argv []string, stdout io.Writer) proc.Command {
 	job, settings := a.Assignment.GetJob(), a.Assignment.GetSettings()
 	return proc.Command{
-		Argv: argv,
+		Argv: a.Sandbox.Wrap(argv, a.Worktree, a.Dir),
 		Dir:  a.Worktree,
-		Env: proc.Environ(
+		Env: a.Sandbox.Environ(a.agent.pass, append(slices.Clone(a.agent.env),
 			"FELLOE_JOB="+job.GetKind(),
 			"FELLOE_TASK="+a.Assignment.GetTaskPlanId(),
 			"FELLOE_ROUND="+strconv.Itoa(int(job.GetRound())),
@@ -146,7 +149,7 @@ func (a *attempt) command(argv []string, stdout io.Writer) proc.Command {
 			"FELLOE_FINDINGS="+a.path(findingsFile),
 			"FELLOE_CRITERIA="+a.path(criteriaFile),
 			"FELLOE_RESULT="+a.path(resultFile),
-		),
+		)...),
 		Stdin:       strings.NewReader(a.prompt),
 		Stdout:      stdout,
 		Stderr:      io.MultiWriter(a.stderr, a.Log),
@@ -161,4 +164,13 @@ func durationOr(d *durationpb.Duration, absent time.Duration) time.Duration {
 		return absent
 	}
 	return d.AsDuration()
+}
+
+func (d driven) Probe(ctx context.Context, call Call) error {
+	if _, scripted := d.driver.(shell); scripted {
+		return nil
+	}
+	a := &attempt{Call: call, agent: d, stderr: proc.NewTail(stderrKept)}
+	_, err := proc.Run(ctx, a.command(append(slices.Clone(d.command), "--version"), a.Log))
+	return err
 }

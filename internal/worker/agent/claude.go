@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,15 +12,11 @@ import (
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
-const claudeName = "claude"
-
 // errGaveUp stops Claude Code when its own retries would only waste time.
 var errGaveUp = errors.New("the model cannot be used now")
 
 // claude drives Claude Code's headless mode.
-type claude struct{ program string }
-
-func newClaude(program string) Agent { return driven{claudeName, claude{program}} }
+type claude struct{}
 
 func (claude) handIn(string) string {
 	return "When you have finished, call the StructuredOutput tool once, with an object of the shape below."
@@ -51,14 +48,14 @@ func (c claude) drive(ctx context.Context, a *attempt) *pb.Outcome {
 }
 
 func (c claude) arguments(a *attempt) []string {
-	argv := []string{
-		c.program, "-p", "--output-format", "stream-json", "--verbose",
-		"--model", claudeModel(vocab.Tier(a.Assignment.GetJob().GetTier())),
+	argv := append(slices.Clone(a.agent.command),
+		"-p", "--output-format", "stream-json", "--verbose",
+		"--model", a.agent.models[vocab.Tier(a.Assignment.GetJob().GetTier())],
 		"--json-schema", schemaOf(a.kind),
 		// In this mode a repository's hooks and servers would run without anyone being asked.
 		"--strict-mcp-config", "--settings", `{"disableAllHooks":true}`,
 		"--add-dir", a.Dir,
-	}
+	)
 	if a.PlanDir != "" {
 		argv = append(argv, "--add-dir", a.PlanDir)
 	}
@@ -67,17 +64,6 @@ func (c claude) arguments(a *attempt) []string {
 		return append(argv, "--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--setting-sources", "user")
 	}
 	return append(argv, "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
-}
-
-func claudeModel(tier vocab.Tier) string {
-	switch tier {
-	case vocab.Cheap:
-		return "haiku"
-	case vocab.Capable:
-		return "opus"
-	default:
-		return "sonnet"
-	}
 }
 
 // claudeResult reads the result of a session that ended well.

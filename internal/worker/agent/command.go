@@ -11,18 +11,20 @@ import (
 const exitRateLimited = 75
 
 // Command returns an agent that runs script by "sh -c" and follows the agent protocol.
-func Command(script string) Agent { return driven{"cmd", shell{script}} }
+func Command(script string) Agent {
+	return driven{preset: preset{name: "cmd", driver: shell{}, command: []string{script}}}
+}
 
-type shell struct{ script string }
+type shell struct{}
 
 func (shell) handIn(resultPath string) string {
 	return "When you have finished, write one JSON object of the shape below, with nothing around it, to the file " +
 		resultPath + " (also named by $FELLOE_RESULT)."
 }
 
-func (s shell) drive(ctx context.Context, a *attempt) *pb.Outcome {
+func (shell) drive(ctx context.Context, a *attempt) *pb.Outcome {
 	a.Activity("running the agent")
-	code, err := proc.Run(ctx, a.command(proc.Shell(s.script), a.Log))
+	code, err := proc.Run(ctx, a.command(proc.Shell(a.agent.command[0]), a.Log))
 	result, unreadable := readResult(a.path(resultFile))
 
 	var outcome *pb.Outcome
