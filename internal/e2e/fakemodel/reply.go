@@ -7,6 +7,14 @@ import (
 	"net/http"
 )
 
+// Claude Code's tools, which the other APIs translate.
+const (
+	writeTool  = "Write"
+	readTool   = "Read"
+	bashTool   = "Bash"
+	resultTool = "StructuredOutput"
+)
+
 // Reply is one answer of the model: text, a tool call or an HTTP error.
 type Reply struct {
 	text        string
@@ -24,17 +32,17 @@ func Use(tool, input string) Reply { return Reply{tool: tool, input: input} }
 
 // Write writes a file. A relative path starts from the agent's directory.
 func Write(path, content string) Reply {
-	return Use("Write", fmt.Sprintf(`{"file_path":%s,"content":%s}`, quoted(path), quoted(content)))
+	return usef(writeTool, `{"file_path":%s,"content":%s}`, path, content)
 }
 
 // Read reads a file.
-func Read(path string) Reply { return Use("Read", fmt.Sprintf(`{"file_path":%s}`, quoted(path))) }
+func Read(path string) Reply { return usef(readTool, `{"file_path":%s}`, path) }
 
 // Bash runs a command.
-func Bash(command string) Reply { return Use("Bash", fmt.Sprintf(`{"command":%s}`, quoted(command))) }
+func Bash(command string) Reply { return usef(bashTool, `{"command":%s}`, command) }
 
-// Result hands in a JSON object as the structured output.
-func Result(object string) Reply { return Use("StructuredOutput", object) }
+// Result hands in a JSON object as Claude Code's structured output, or as another agent's last message.
+func Result(object string) Reply { return Use(resultTool, object) }
 
 // Fail answers with an HTTP error, such as 429 and "rate_limit_error".
 func Fail(status int, errorType, message string) Reply {
@@ -50,29 +58,42 @@ func (r Reply) WithHeader(name, value string) Reply {
 	return r
 }
 
-func (r Reply) send(w http.ResponseWriter, id, model string) {
+func (r Reply) send(w http.ResponseWriter, api api, id, model string) {
 	maps.Copy(w.Header(), r.header)
 	if r.status != 0 {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(r.status)
-		fmt.Fprintf(w, `{"type":"error","error":{"type":%s,"message":%s}}`, quoted(r.errorType), quoted(r.text))
+		fmt.Fprint(w, api.errorBody(r))
 		return
 	}
-	start, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quoted(r.text)+`}`, "end_turn"
-	if r.tool != "" {
-		start = fmt.Sprintf(`{"type":"tool_use","id":"toolu_%s","name":%s,"input":{}}`, id, quoted(r.tool))
-		delta, stop = `{"type":"input_json_delta","partial_json":`+quoted(r.input)+`}`, "tool_use"
-	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	event := func(name, fields string) { fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", name, name, fields) }
-	event("message_start", fmt.Sprintf(
-		`,"message":{"id":"msg_%s","type":"message","role":"assistant","model":%s,"content":[],"usage":{"input_tokens":%d,"output_tokens":0}}`,
-		id, quoted(model), InputTokens))
-	event("content_block_start", `,"index":0,"content_block":`+start)
-	event("content_block_delta", `,"index":0,"delta":`+delta)
-	event("content_block_stop", `,"index":0`)
-	event("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens))
-	event("message_stop", "")
+	api.stream(w, api.translate(r), id, model)
+}
+
+// action is the input of Write, Read or Bash.
+type action struct {
+	Path    string `json:"file_path"`
+	Content string `json:"content"`
+	Command string `json:"command"`
+}
+
+func (r Reply) action() (a action) {
+	_ = json.Unmarshal([]byte(r.input), &a) // What does not parse is left for the agent to refuse.
+	return a
+}
+
+// usef is Use with each text quoted into the format.
+func usef(tool, format string, texts ...string) Reply {
+	args := make([]any, len(texts))
+	for i, text := range texts {
+		args[i] = quoted(text)
+	}
+	return Use(tool, fmt.Sprintf(format, args...))
+}
+
+// event sends a named event, whose fields begin with a comma.
+func event(w http.ResponseWriter, name, fields string) {
+	fmt.Fprintf(w, "event: %s\ndata: {\"type\":%q%s}\n\n", name, name, fields)
 }
 
 func quoted(text string) string {
