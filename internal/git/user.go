@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -24,6 +25,35 @@ func (r *Repo) Head(ctx context.Context) (Commit, error) {
 		return "", fmt.Errorf("%s uses SHA-256 object ids, which are not supported: copy it with `git fast-export --all` and `git fast-import` into a repository made by `git init --object-format=sha1`", r.root)
 	}
 	return ParseCommit(facts[2])
+}
+
+// CheckSupported refuses a commit that workers could not check out as its author sees it.
+func (r *Repo) CheckSupported(ctx context.Context, c Commit) error {
+	if err := validate(c); err != nil {
+		return err
+	}
+	out, err := r.git.with("GIT_LITERAL_PATHSPECS=0").run(ctx, "grep", "--no-color", "--files-with-matches", "-z", "--extended-regexp",
+		"-e", `^[[:space:]]*[^#[:space:]].*[[:space:]]filter=lfs([[:space:]]|$)`, string(c), "--", ":(top,glob)**/.gitattributes")
+	if answeredNo(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	file, _, _ := strings.Cut(strings.TrimPrefix(out, string(c)+":"), "\x00")
+	return fmt.Errorf("%s uses Git LFS (filter=lfs in %s), which is not supported: workers would get pointers in place of the large files, "+
+		"and any that an agent adds would be lost; run on a branch that keeps those files in git itself and has no filter=lfs line", r.root, printable(file))
+}
+
+// Origin returns the address of the remote "origin" with no credentials, or nothing when there is none.
+func (r *Repo) Origin(ctx context.Context) string {
+	// Not "git remote get-url", which would apply this machine's insteadOf rules and their tokens.
+	out, _ := r.git.run(ctx, "config", "--get", "remote.origin.url")
+	address := printable(strings.TrimSpace(out))
+	if address != "" && isPath(address) && !filepath.IsAbs(address) {
+		return filepath.Join(r.root, address)
+	}
+	return withoutCredentials(address)
 }
 
 // Uncommitted lists the changed and untracked files, leaving out those at or
