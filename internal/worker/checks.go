@@ -13,7 +13,10 @@ import (
 )
 
 func (w *Worker) checkJob(b bench) check.Job {
-	return check.Job{Dir: b.tree.Dir(), Settings: b.GetSettings(), StampPath: b.tree.StampPath(), Owner: w.owner(), Log: b.attempt, Activity: b.setActivity}
+	return check.Job{
+		Dir: b.tree.Dir(), Settings: b.GetSettings(), StampPath: b.tree.StampPath(),
+		Owner: w.owner(), Sandbox: w.config.Sandbox, Log: b.attempt, Activity: b.setActivity,
+	}
 }
 
 // check runs setup and the checks on a clean checkout of exactly the job's commit.

@@ -124,7 +124,7 @@ func (w *Worker) agentCall(ctx context.Context, b bench, diffPath string) (func(
 	}
 	call := agent.Call{
 		Assignment: b.Assignment, Worktree: b.tree.Dir(), Dir: b.journal.path("job"), PlanDir: b.journal.path("job/plan"),
-		DiffPath: diffPath, Owner: w.owner(), Log: b.attempt, Activity: b.setActivity,
+		DiffPath: diffPath, Owner: w.owner(), Sandbox: w.config.Sandbox, Log: b.attempt, Activity: b.setActivity,
 	}
 	if err := w.writePlan(ctx, b.attempt, call.PlanDir); err != nil {
 		return nil, fmt.Errorf("fetch the plan: %w", err)
