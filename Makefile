@@ -3,7 +3,7 @@ BUF      := go tool -modfile=tools/buf/go.mod buf
 LINT     := go tool -modfile=tools/lint/go.mod golangci-lint
 TESTFLAGS ?=
 
-.PHONY: build demo test test-agents lint gen check-gen
+.PHONY: bench build demo test test-agents lint gen check-gen
 
 build: ## Build bin/hub and bin/worker.
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -16,6 +16,10 @@ test: ## Run every test that needs only Go and git.
 
 test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
 	tools/agents/test.sh
+
+bench: ## Measure the figures of docs/performance.md. Use an idle machine.
+	go test -run '^$$' -bench . -benchtime 1x ./internal/bench
+	go test -p 1 -run '^$$' -bench 'Read|Layering' ./internal/plan ./internal/schedule
 
 lint: ## Lint the API and all Go code.
 	$(BUF) lint

@@ -119,7 +119,11 @@ func (c *connection) findRun(ctx context.Context, name string) (*pb.Run, error) 
 			return res.GetRun(), err
 		}
 	}
-	res, err := c.ListRuns(ctx, &pb.ListRunsRequest{Project: c.project(ctx)})
+	req := &pb.ListRunsRequest{Project: c.project(ctx)}
+	if name == "" {
+		req.PageSize = 1
+	}
+	res, err := c.ListRuns(ctx, req)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package hubcmd
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -87,11 +88,11 @@ func (w *work) headline() string {
 			done++
 		}
 	}
-	return report.OneLine(fmt.Sprintf("%s (%s, %s): %d tasks, %d done", w.plan.GetName(), w.plan.GetFormat(), w.plan.GetSource(), len(w.plan.GetTasks()), done))
+	return report.OneLine(fmt.Sprintf("%s (%s, %s): %d of %d tasks to do", w.plan.GetName(), w.plan.GetFormat(), w.plan.GetSource(), len(w.plan.GetTasks())-done, len(w.plan.GetTasks())))
 }
 
 func (w *work) print() {
-	cli.Print("%s, %d acceptance criteria\n", w.headline(), len(w.plan.GetCriteria()))
+	cli.Print("%s; acceptance criteria: %d\n", w.headline(), len(w.plan.GetCriteria()))
 	for position, task := range w.plan.GetTasks() {
 		node := w.graph.Nodes[position]
 		facts := []string{fmt.Sprintf("layer %d", node.Layer), string(node.Tier)}
@@ -100,7 +101,7 @@ func (w *work) print() {
 			facts = append(facts, fmt.Sprintf("%d of %d steps done", len(steps)-len(open), len(steps)))
 		}
 		if task.GetDone() {
-			facts = append(facts, "done, so skipped")
+			facts = append(facts, "skipped: "+cmp.Or(task.GetSkipReason(), "done"))
 		}
 		cli.Print("%s", report.OneLine(fmt.Sprintf("Task %s: %s [%s]", node.Key, task.GetTitle(), strings.Join(facts, ", "))))
 		for _, edge := range w.graph.EdgesOf(position) {

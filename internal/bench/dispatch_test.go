@@ -1,0 +1,137 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// puppet is a worker that passes every check, and holds any other job until it is told to hand it back.
+type puppet struct {
+	stream pb.WorkerService_WorkClient
+
+	mu   sync.Mutex
+	held []*pb.Fence
+}
+
+// holding is a job in a puppet's hands.
+type holding struct {
+	*puppet
+	job *pb.Job
+}
+
+// join connects a puppet, on a connection of its own, which reports each job that it is given.
+func (d *daemon) join(id int, given chan<- holding) {
+	stream, err := dial(d.b, d.Token).Work(d.b.Context())
+	must(d.b, err)
+	self := &pb.Worker{Id: fmt.Sprint(id), Name: fmt.Sprint("puppet-", id), Slots: 1, Agents: []string{"cmd"}}
+	must(d.b, stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Hello{Hello: &pb.Hello{Protocol: vocab.Protocol, Worker: self}}}))
+	welcome, err := stream.Recv()
+	must(d.b, err)
+	p := &puppet{stream: stream}
+	go p.beat(welcome.GetWelcome().GetHeartbeatInterval().AsDuration())
+	go p.listen(given)
+}
+
+func (p *puppet) beat(interval time.Duration) {
+	for err := error(nil); err == nil; time.Sleep(interval) {
+		p.mu.Lock()
+		err = p.stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Heartbeat{Heartbeat: &pb.Heartbeat{Attempts: p.held}}})
+		p.mu.Unlock()
+	}
+}
+
+func (p *puppet) listen(given chan<- holding) {
+	for {
+		message, err := p.stream.Recv()
+		if err != nil {
+			return
+		}
+		switch job := message.GetAssignment().GetJob(); {
+		case vocab.JobKind(job.GetKind()) == vocab.Check:
+			holding{p, job}.report(&pb.Outcome{Result: &pb.Outcome_Checks{Checks: &pb.CheckRun{}}})
+		case job != nil:
+			p.mu.Lock()
+			p.held = []*pb.Fence{{JobId: job.GetId(), Attempt: job.GetAttempt()}}
+			p.mu.Unlock()
+			given <- holding{p, job}
+		}
+	}
+}
+
+func (h holding) report(outcome *pb.Outcome) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.held = nil
+	result := &pb.Result{Fence: &pb.Fence{JobId: h.job.GetId(), Attempt: h.job.GetAttempt()}, TaskId: h.job.GetTaskId(), Outcome: outcome}
+	_ = h.stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Result{Result: result}}) // A broken stream ends the benchmark in its timeout.
+}
+
+// relay is a run whose jobs are all held by puppets.
+type relay struct {
+	given chan holding
+	held  []holding
+}
+
+func (d *daemon) newRelay(base git.Commit, workers, jobs int) *relay {
+	r := &relay{given: make(chan holding, jobs)}
+	for id := range workers {
+		d.join(id, r.given)
+	}
+	d.startRun("relay", base, independent(jobs))
+	for range jobs {
+		r.held = append(r.held, <-r.given)
+	}
+	return r
+}
+
+// pass makes a job ready, by handing it back, and waits until some worker has it again with its brief.
+func (r *relay) pass() {
+	r.held[0].report(cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, "handed back"))
+	r.held = append(r.held[1:], <-r.given)
+}
+
+func (d *daemon) publishSmall() git.Commit {
+	repo, base := newRepository(d.b, 1)
+	must(d.b, d.Publish(context.Background(), repo.Open(), project, base))
+	return base
+}
+
+func BenchmarkDispatch(b *testing.B) {
+	const count = 1000
+	hub, bare := newRig(b).serve("hub"), newBareServer(b)
+	dispatch := percentile(sample(count, hub.newRelay(hub.publishSmall(), 1, 1).pass), 50)
+
+	synced := percentile(sample(count, func() { must(b, bare.commit([]write{{key: "task"}})) }), 50)
+	stream, err := pb.NewWorkerServiceClient(bare.dial(b)).Work(b.Context())
+	must(b, err)
+	trip := percentile(sample(count, func() {
+		must(b, stream.Send(&pb.WorkRequest{}))
+		_, err := stream.Recv()
+		must(b, err)
+	}), 50)
+	show(b, map[string]float64{"ms-p50": millis(dispatch), "ms-synced-write": millis(synced), "ms-round-trip": millis(trip), "x-write+trip": float64(dispatch) / float64(synced+trip)})
+}
+
+// Half of the workers hold a job, and every one beats once a second, ten times as often as by default.
+func BenchmarkThousandWorkers(b *testing.B) {
+	hub := newRig(b).serve("hub", "--lease", "4s")
+	dispatch := sample(3000, hub.newRelay(hub.publishSmall(), 1000, 500).pass)
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", hub.pid))
+	if err != nil {
+		b.Skip("the hub's memory is read from /proc")
+	}
+	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	must(b, err)
+	show(b, map[string]float64{"MiB-peak": kibibytes / 1024, "ms-p50": millis(percentile(dispatch, 50)), "ms-p99": millis(percentile(dispatch, 99))})
+}

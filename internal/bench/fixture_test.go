@@ -1,0 +1,157 @@
+package bench
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
+)
+
+const project = "bench"
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// rig is a scratch folder with the real programs in it.
+type rig struct {
+	b        *testing.B
+	dir, bin string
+}
+
+func newRig(b *testing.B) *rig {
+	r := &rig{b: b, dir: b.TempDir()}
+	r.bin = filepath.Join(r.dir, "bin")
+	build := exec.Command("go", "build", "-o", r.bin+"/", "../../cmd/...")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	must(b, build.Run())
+	return r
+}
+
+// command runs one of the programs with an environment of its own.
+func (r *rig) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(r.bin, program), args...)
+	cmd.Dir, cmd.Env = r.dir, []string{"HOME=" + r.dir, "PATH=" + os.Getenv("PATH")}
+	return cmd
+}
+
+// start runs a daemon until stop is called or the benchmark ends, and returns when it prints ready.
+func (r *rig) start(ready string, cmd *exec.Cmd) (stop func()) {
+	stderr, err := cmd.StderrPipe()
+	must(r.b, err)
+	must(r.b, cmd.Start())
+	stop = sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		_ = cmd.Wait()
+	})
+	r.b.Cleanup(stop)
+	var said []string
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		if said = append(said, lines.Text()); strings.Contains(lines.Text(), ready) {
+			go func() { _, _ = io.Copy(io.Discard, stderr) }()
+			return stop
+		}
+	}
+	r.b.Fatalf("%s ended early:\n%s", cmd.Path, strings.Join(said, "\n"))
+	return nil
+}
+
+// daemon is a running "hub serve".
+type daemon struct {
+	*client.Client
+	b    *testing.B
+	pid  int
+	stop func()
+}
+
+func (r *rig) serve(data string, flags ...string) *daemon {
+	cmd := r.command("hub", append([]string{"serve", "--data", data, "--listen", "127.0.0.1:0"}, flags...)...)
+	d := &daemon{b: r.b, stop: r.start("listening on", cmd), pid: cmd.Process.Pid}
+	d.Client = dial(r.b, readToken(r.b, filepath.Join(r.dir, data)))
+	return d
+}
+
+func readToken(b *testing.B, data string) auth.Token {
+	line, err := os.ReadFile(filepath.Join(data, "admin.token"))
+	must(b, err)
+	token, err := auth.ParseToken(string(line))
+	must(b, err)
+	return token
+}
+
+func dial(b *testing.B, token auth.Token) *client.Client {
+	c, err := client.New(client.Config{Token: token})
+	must(b, err)
+	b.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+// newRepository makes one with a commit of so many small files, a hundred to a folder.
+func newRepository(b *testing.B, files int) (*gittest.Repo, git.Commit) {
+	repo, content := gittest.New(b), gittest.Files{}
+	for i := range files {
+		content[fmt.Sprintf("pkg%d/file%d.go", i/100, i)] = strings.Repeat(fmt.Sprintf("// line of file %d\n", i), 40)
+	}
+	return repo, repo.Commit("Start", content)
+}
+
+// startRun starts a run of tasks that a check which always passes judges.
+func (d *daemon) startRun(name string, base git.Commit, tasks []*pb.PlanTask) string {
+	res, err := d.StartRun(context.Background(), &pb.StartRunRequest{
+		Project: project, Base: string(base), Plan: &pb.Plan{Name: name, Source: name, Tasks: tasks, Criteria: []*pb.Criterion{{Id: "all", Text: "It works."}}},
+		Settings: &pb.RunSettings{Checks: []*pb.Check{{Action: &pb.Check_Command{Command: "true"}}}},
+	})
+	must(d.b, err)
+	return res.GetRun().GetId()
+}
+
+// independent returns tasks that wait for nothing, each with a description of a usual size.
+func independent(count int) []*pb.PlanTask {
+	tasks := make([]*pb.PlanTask, count)
+	for i := range tasks {
+		tasks[i] = &pb.PlanTask{Id: fmt.Sprint(i), Title: fmt.Sprint("Task ", i), Description: strings.Repeat("What to do. ", 100), OrderStated: true}
+	}
+	return tasks
+}
+
+func percentile(samples []time.Duration, p int) time.Duration {
+	return slices.Sorted(slices.Values(samples))[(len(samples)-1)*p/100]
+}
+
+func sample(count int, once func()) []time.Duration {
+	samples := make([]time.Duration, count)
+	for i := range samples {
+		start := time.Now()
+		once()
+		samples[i] = time.Since(start)
+	}
+	return samples
+}
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// show reports figures in place of the time per iteration, which means nothing here.
+func show(b *testing.B, figures map[string]float64) {
+	b.ReportMetric(0, "ns/op")
+	for unit, figure := range figures {
+		b.ReportMetric(figure, unit)
+	}
+}

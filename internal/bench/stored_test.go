@@ -1,0 +1,48 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// measures are the things that must not slow down as a hub's history grows.
+type measures struct{ dispatch, status, startUp func() }
+
+// withHistory returns the measures of a hub that has finished so many runs of 100 tasks.
+func (r *rig) withHistory(runs int) measures {
+	data := fmt.Sprint("hub-", runs)
+	hub := r.serve(data)
+	base, tasks := hub.publishSmall(), independent(100)
+	for _, task := range tasks {
+		task.Done = true
+	}
+	for run := range runs {
+		hub.startRun(fmt.Sprint("old-", run), base, tasks)
+	}
+	return measures{
+		dispatch: hub.newRelay(base, 1, 1).pass,
+		status:   func() { must(r.b, r.command("hub", "status", "--token", hub.Token.Encode()).Run()) },
+		startUp: func() {
+			hub.stop()
+			hub = r.serve(data)
+		},
+	}
+}
+
+func BenchmarkStoredTasks(b *testing.B) {
+	r := newRig(b)
+	small, large := r.withHistory(10), r.withHistory(1000)
+	figures := map[string]float64{}
+	compare := func(name string, count int, onSmall, onLarge func()) {
+		var few, many []time.Duration
+		for range count {
+			few, many = append(few, sample(1, onSmall)...), append(many, sample(1, onLarge)...)
+		}
+		figures["ms-"+name], figures["x-"+name] = millis(percentile(many, 50)), float64(percentile(many, 50))/float64(percentile(few, 50))
+	}
+	compare("dispatch", 500, small.dispatch, large.dispatch)
+	compare("status", 40, small.status, large.status)
+	compare("start-up", 20, small.startUp, large.startUp)
+	show(b, figures)
+}
