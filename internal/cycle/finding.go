@@ -85,11 +85,14 @@ func describeCheck(failed *pb.CheckResult) string {
 	return fmt.Sprintf("check `%s` failed (%s)", failed.GetName(), failed.GetDetail())
 }
 
-// Summaries joins the descriptions of findings.
+// Summaries joins the descriptions of findings on one line.
 func Summaries(findings []*pb.Finding) string {
 	descriptions := make([]string, len(findings))
 	for i, finding := range findings {
 		descriptions[i] = finding.GetDescription()
 	}
-	return strings.Join(descriptions, "; ")
+	return oneLine(strings.Join(descriptions, "; "))
 }
+
+// oneLine keeps an agent's text from posing as a line of Felloe's own.
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

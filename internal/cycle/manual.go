@@ -31,6 +31,10 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run) e
 	case from == workflow.Completed && to != workflow.Completed:
 		c = &pb.Cycle{}
 		task.Cycle, task.Placement.DoneBy = c, ""
+		if task.GetPlacement().GetOrigin() != string(vocab.FromPlan) {
+			// The schedule knows only the plan's tasks, so any other starts at once.
+			c.Base = run.GetTip()
+		}
 	}
 	switch {
 	case to == workflow.Running:

@@ -168,14 +168,14 @@ Commit a fix and run the same command again, or change the checks:
 
 // BlockedError explains a run by the first of its tasks that failed.
 func BlockedError(task *pb.Task) *pb.RunError {
-	id, cause := task.GetPlacement().GetPlanId(), workflow.Cause(task.GetCause())
-	failure := Stopped(vocab.CodeBlocked, fmt.Sprintf("task %s is blocked: %s", id, task.GetReason()))
+	id, cause, reason := task.GetPlacement().GetPlanId(), workflow.Cause(task.GetCause()), oneLine(task.GetReason())
+	failure := Stopped(vocab.CodeBlocked, fmt.Sprintf("task %s is blocked: %s", id, reason))
 	failure.TaskId = id
 	switch cause {
 	case workflow.Exhausted:
 		failure.Code = string(vocab.CodeRetriesExhausted)
 	case workflow.Infeasible:
-		failure.Suggestion = proto.String(fmt.Sprintf("Revise task %s (%s) in the plan: %s", id, task.GetTitle(), task.GetReason()))
+		failure.Suggestion = proto.String(fmt.Sprintf("Revise task %s (%s) in the plan: %s", id, task.GetTitle(), reason))
 	}
 	return failure
 }

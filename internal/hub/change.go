@@ -159,10 +159,16 @@ func (c *change) setAlarm(name alarm, at time.Time, apply func(*change)) {
 		var timer *time.Timer
 		timer = time.AfterFunc(time.Until(at), func() {
 			h.insist(func(c *change) error {
-				if h.alarms[name] == timer {
-					c.clearAlarm(name)
-					apply(c)
+				if h.alarms[name] != timer {
+					return nil
 				}
+				c.after(func() {
+					// A command earlier in this same group may have set the alarm again.
+					if h.alarms[name] == timer {
+						delete(h.alarms, name)
+					}
+				})
+				apply(c)
 				return nil
 			})
 		})

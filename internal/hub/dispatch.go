@@ -59,7 +59,7 @@ func (c *change) offerFrom(runID string, workers []*Session, busy map[string]int
 		var best offer
 		for _, s := range workers {
 			agent, able := agentFor(s.worker, run, vocab.JobKind(job.GetKind()))
-			if !able || c.hub.fleet.resting(restingAgent{s.id, agent}, c.now.AsTime()) {
+			if !able || c.hub.fleet.resting(restingAgent{s.id, agent}) {
 				continue
 			}
 			if best.worker == nil || cmp.Or(distaste(job, s)-distaste(job, best.worker), busy[s.id]-busy[best.worker.id]) < 0 {
@@ -130,9 +130,9 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 		PlanDigest: run.GetPlanDigest(), PlanPaths: o.plan.GetOwnPaths(),
 		TaskPlanId: task.GetPlacement().GetPlanId(), TaskTitle: task.GetTitle(),
 	}
-	switch kind := vocab.JobKind(job.GetKind()); {
-	case kind == vocab.Check:
-	case kind == vocab.Final:
+	switch kind := vocab.JobKind(job.GetKind()); kind {
+	case vocab.Check:
+	case vocab.Final:
 		tasks := c.tx.TasksOf(run.GetId())
 		a.Brief, a.Criteria = cycle.FinalBrief(o.plan, tasks), cycle.Criteria(o.plan)
 		a.Findings, a.CannotVerify = cycle.LeftOver(tasks)

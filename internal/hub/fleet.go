@@ -147,10 +147,12 @@ func (f *fleet) rest(agent restingAgent, until time.Time) {
 	f.rests[agent] = until
 }
 
-func (f *fleet) resting(agent restingAgent, now time.Time) bool {
+func (f *fleet) resting(agent restingAgent) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return now.Before(f.rests[agent])
+	return time.Now().Before(f.rests[agent])
 }
 
-func logOf(job *pb.Job) joblog.Name { return joblog.Name{RunID: job.GetRunId(), TaskID: job.GetTaskId()} }
+func logOf(job *pb.Job) joblog.Name {
+	return joblog.Name{RunID: job.GetRunId(), TaskID: job.GetTaskId()}
+}

@@ -78,6 +78,8 @@ func (c *change) install(run *pb.Run, o *ordered, doneInLedger []string) []*pb.T
 			tasks = append(tasks, task)
 		} else if task.GetPlacement().GetPosition() == dropped {
 			c.stop(run, task, "it is no longer in the plan")
+			// Should it come back, the checks may have changed meanwhile.
+			task.Cycle.GreenCommit, task.Cycle.Detected = "", nil
 		}
 	}
 	for _, task := range tasks {

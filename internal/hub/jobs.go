@@ -2,6 +2,7 @@ package hub
 
 import (
 	"math"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -124,7 +125,8 @@ func (c *change) setBack(run *pb.Run, task *pb.Task, held *pb.Job, failure *pb.F
 		return
 	}
 	if setback.Rest > 0 {
-		until, agent := c.now.AsTime().Add(setback.Rest), restingAgent{held.GetWorkerId(), held.GetAgent()}
+		// The rest and its alarm share the monotonic clock, so the rest is over when the alarm rings.
+		until, agent := time.Now().Add(setback.Rest), restingAgent{held.GetWorkerId(), held.GetAgent()}
 		// At once, not after the commit: this group's dispatch must already pass the agent over.
 		c.hub.fleet.rest(agent, until)
 		c.setAlarm(alarm(agent.worker+" "+agent.name), until, func(c *change) { c.offer = true })

@@ -65,6 +65,7 @@ func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
 		run.Standings[now.Position] = now.Standing
 		if now.Standing == pb.Standing_STANDING_SKIPPED {
 			c.emit(run, task, &pb.Event{Kind: &pb.Event_TaskSkipped{TaskSkipped: &pb.TaskSkipped{Reason: now.Reason}}})
+			layers = append(layers, task.GetPlacement().GetLayer())
 		}
 		c.syncJob(run, task)
 	}
@@ -113,7 +114,9 @@ func (c *change) takeFromQueue(run *pb.Run, due *pb.Candidate) *pb.Task {
 		c.carryOut(run, task, cycle.Eject(task, due, run.GetSettings()))
 		return task
 	}
-	run.Tip, run.BaseChecked = due.GetCommit(), true
+	// A candidate that adds nothing was not checked, but even it calls for a new verdict and new ticks.
+	run.BaseChecked = run.GetBaseChecked() || due.GetCommit() != run.GetTip()
+	run.Tip, run.FinalCommit, run.TickedCommit = due.GetCommit(), "", ""
 	if run.GetNextBase() != "" && run.GetNextBase() == task.GetPlacement().GetDigest() {
 		run.Base, run.NextBase = run.GetNextBase(), ""
 	}

@@ -1,0 +1,134 @@
+package hub_test
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/hub"
+)
+
+func TestConcurrentClaimsHaveOneWinner(t *testing.T) {
+	inWorld(t, func(w *world) {
+		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
+		results := make([]error, 64)
+		for i := range results {
+			go func() {
+				_, results[i] = w.TransitionTask(w.as(fmt.Sprint(i), "agent.develop"), &pb.TransitionTaskRequest{TaskId: "t1", Operation: "claim"})
+			}()
+		}
+		synctest.Wait()
+		task := w.task("t1")
+		for i, err := range results {
+			if fmt.Sprint(i) == task.GetHolder() {
+				w.ok(err)
+			} else {
+				w.refused(err, hub.Illegal, "the legal operations are submit, suspend, fail")
+			}
+		}
+		claim := w.events(1)[0]
+		w.same("running 1 claim "+task.GetHolder()+" 65", task.GetState(), task.GetAttempt(), claim.GetTransition().GetOperation(), claim.GetActor(), len(w.events(0)))
+	})
+}
+
+func TestARefusedMoveIsAuditedAndChangesNothing(t *testing.T) {
+	inWorld(t, func(w *world) {
+		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
+		w.ok(w.move("t1", "claim"))
+		try := func(req *pb.TransitionTaskRequest) error {
+			req.TaskId, req.Operation = "t1", "submit"
+			_, err := w.TransitionTask(w.as("bob", "agent.develop"), req)
+			return err
+		}
+		w.refused(try(&pb.TransitionTaskRequest{}), hub.Denied, "its holder")
+		w.refused(try(&pb.TransitionTaskRequest{ExpectedState: "review"}), hub.Stale, "read it again")
+		w.refused(try(&pb.TransitionTaskRequest{ExpectedAttempt: 2}), hub.Stale, "read it again")
+		w.refused(w.move("t2", "claim"), hub.NotFound, "hub task list")
+		refusals := w.events(2)
+		w.same("running 3 bob submit", w.task("t1").GetState(), len(refusals), refusals[0].GetActor(), refusals[0].GetRefusal().GetOperation())
+	})
+}
+
+func TestARepeatedRequestChangesNothingEvenAfterARestart(t *testing.T) {
+	inWorld(t, func(w *world) {
+		fresh := w.request("")
+		fresh.RequestId, fresh.Fresh = "x", true
+		ask := func() []proto.Message {
+			return []proto.Message{
+				must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{RequestId: "x", Title: "one"})),
+				must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{RequestId: "x", TaskId: "t1", Operation: "claim"})),
+				w.start(fresh),
+				must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RequestId: "x", RunId: "r1"})),
+				must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RequestId: "x", RunId: "r1"})),
+			}
+		}
+		first, logged := ask(), len(w.events(0))
+		w.stop()
+		w.boot()
+		for i, again := range ask() {
+			if !proto.Equal(again, first[i]) {
+				t.Errorf("got %v, and before %v", again, first[i])
+			}
+		}
+		w.same("0", len(w.events(0))-logged)
+	})
+}
+
+func TestMovesByHandNeedEvidenceAndLandNothing(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(2, w.request("", "", "2"))
+		w.refused(w.move("r1-3", "claim"), hub.Illegal, "waits for the tasks before it")
+		w.do("implement r1-2")
+		w.refused(w.move("r1-2", "approve"), hub.Illegal, "no record of green checks")
+		w.do("check r1-2")
+		w.refused(w.move("r1-2", "approve"), hub.Illegal, "passed review")
+		w.refused(w.move("r1-2", "set-state approved"), hub.Illegal, "never lands code")
+		w.prove("implement r1-1", nil)
+		w.do("review r1-2")
+		w.refused(w.move("r1-2", "complete"), hub.Illegal, "merge queue")
+		w.refused(w.move("r1-1", "set-state approved"), hub.Illegal, "never lands code")
+
+		merging := w.job("check r1-2")
+		w.ok(w.move("r1-2", "set-state completed"))
+		if merging.finish(merging.wellDone()) == "" {
+			t.Error("the check of a withdrawn candidate was accepted")
+		}
+		w.doAll()
+		w.ended("success", "1 3 README")
+	})
+}
+
+func TestAnAnswerReachesTheNextAttemptWithItsWork(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		asking := w.job("implement r1-1").report("needs_context", nil)
+		w.job("implement r1-1").finish(asking)
+		question := must(w.ListQuestions(w.ctx, &pb.ListQuestionsRequest{})).GetQuestions()[0]
+		w.same("waiting which one?", w.run().GetState(), question.GetText())
+		must(w.AnswerQuestion(w.ctx, &pb.AnswerQuestionRequest{QuestionId: question.GetId(), Answer: "the first"}))
+		w.settle()
+		next := w.job("implement r1-1")
+		w.same("running the first "+asking.GetCommit(), w.run().GetState(), next.GetAnswers()[0].GetAnswer(), next.GetJob().GetCommit())
+	})
+}
+
+func TestATokenStandsForItsNameAndRoles(t *testing.T) {
+	inWorld(t, func(w *world) {
+		admin := must(w.AdminToken(w.ctx, ""))
+		w.same("true admin", must(w.AdminToken(w.ctx, admin.Secret)).Secret == admin.Secret, must(w.Identify(admin.Secret)).GetName())
+		_, err := w.Identify(auth.NewSecret())
+		w.refused(err, hub.Unknown, "hub token create")
+		create := func(name string) (*pb.CreateTokenResponse, error) {
+			return w.CreateToken(w.ctx, &pb.CreateTokenRequest{Name: name, Roles: []string{"worker"}})
+		}
+		w.same("[agent.worker]", must(create("laptop")).GetIdentity().GetRoles())
+		for name, fault := range map[string]hub.Fault{"laptop": hub.Taken, "admin": hub.Taken, "hub": hub.Invalid, "worker:a": hub.Invalid, "laptop/a": hub.Invalid} {
+			_, err := create(name)
+			w.refused(err, fault, name)
+		}
+	})
+}
