@@ -2,8 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,8 +12,14 @@ import (
 
 	"github.com/spf13/pflag"
 
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/config"
+	"github.com/felloe-hq/felloe/internal/worker"
 	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/mask"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
 // HubFlags select a remote hub.
@@ -53,38 +59,127 @@ func LoginPath() (string, error) {
 	return filepath.Join(config, "felloe", "token"), err
 }
 
-// AgentFlags choose the agents of a worker.
-type AgentFlags struct{ Agent, Reviewer, Command string }
+// AgentFlags choose the agents of a worker, and the file that configures it.
+type AgentFlags struct{ Agent, Reviewer, Command, Config string }
 
 // Register adds the flags.
 func (f *AgentFlags) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Agent, "agent", "", "the `NAME` of the coding agent (default: the first found on PATH)")
-	flags.StringVar(&f.Reviewer, "reviewer", "", "the `NAME` of the agent that reviews (default: the same)")
+	flags.StringVar(&f.Agent, "agent", "", "the `NAME` of the coding agent, built in or from the worker's configuration (default: the first found)")
+	flags.StringVar(&f.Reviewer, "reviewer", "", "the `NAME` of the agent that reviews (default: another that is installed, else the same)")
 	flags.StringVar(&f.Command, "agent-cmd", "", "a shell `CMD` that follows the agent protocol, for every kind of agent job")
+	flags.StringVar(&f.Config, "config", "", "the worker's configuration `FILE` (default: felloe/worker.yaml under the user's config directory)")
 }
 
-// Agents returns the agents to run, the default first.
-func (f *AgentFlags) Agents() ([]agent.Agent, error) {
-	var agents []agent.Agent
+// Load reads the worker's configuration. The path is empty when there is none.
+func (f *AgentFlags) Load() (file config.Worker, path string, err error) {
+	if path = f.Config; path == "" {
+		dir, noHome := os.UserConfigDir()
+		if noHome != nil {
+			return file, "", nil //nolint:nilerr // with no such folder there is no file in it
+		}
+		path = filepath.Join(dir, "felloe", config.WorkerName)
+	}
+	file, err = config.LoadWorker(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, path, Input(err)
+	}
+	if f.Config != "" {
+		return file, path, Inputf("there is no file %s: correct --config", path)
+	}
+	// Going on without it would drop a sandbox or a budget in silence.
+	misnamed := strings.TrimSuffix(path, ".yaml") + ".yml"
+	if _, err := os.Stat(misnamed); err == nil {
+		return file, path, Inputf("%s is not read; rename it to %s", misnamed, config.WorkerName)
+	}
+	return file, "", nil
+}
+
+// AgentNames returns the names of the agents to offer, the default first. With no flag to choose one, they are all that can be found.
+func (f *AgentFlags) AgentNames(file config.Worker) ([]string, error) {
+	var names []string
 	switch {
 	case f.Command != "" && f.Agent != "":
 		return nil, Inputf("give --agent or --agent-cmd, not both")
-	case strings.TrimSpace(f.Command) != "":
-		agents = append(agents, agent.Command(f.Command))
-	case f.Agent == "":
-		if agents = agent.Installed(); len(agents) == 0 {
-			return nil, fmt.Errorf("no coding agent is installed: install Claude Code (npm install -g @anthropic-ai/claude-code) and log in, or give any program with --agent-cmd CMD")
+	case f.scripted():
+		names = append(names, agent.Command(f.Command).Name())
+	case f.Agent != "":
+		names = append(names, f.Agent)
+	default:
+		names = append(names, file.Agent)
+		for _, spec := range file.Agents {
+			names = append(names, spec.Name)
+		}
+		for _, installed := range agent.Installed() {
+			names = append(names, installed.Name())
 		}
 	}
-	for _, name := range []string{f.Agent, f.Reviewer} {
-		if name == "" || slices.ContainsFunc(agents, func(a agent.Agent) bool { return a.Name() == name }) {
-			continue
-		}
-		named, err := agent.Named(name)
+	seen := map[string]bool{"": true}
+	names = slices.DeleteFunc(append(names, f.reviewer(file)), func(name string) (repeated bool) {
+		repeated, seen[name] = seen[name], true
+		return repeated
+	})
+	if len(names) == 0 {
+		return nil, errors.New("no coding agent is installed: install Claude Code (npm install -g @anthropic-ai/claude-code) and log in, or give any program with --agent-cmd CMD")
+	}
+	return names, nil
+}
+
+func (f *AgentFlags) scripted() bool { return strings.TrimSpace(f.Command) != "" }
+
+// reviewer leaves the file's aside under --agent-cmd, which is for every kind of job.
+func (f *AgentFlags) reviewer(file config.Worker) string {
+	if f.scripted() {
+		return f.Reviewer
+	}
+	return cmp.Or(f.Reviewer, file.Reviewer)
+}
+
+// NewAgent returns the agent of one of the AgentNames.
+func (f *AgentFlags) NewAgent(file config.Worker, name string) (agent.Agent, error) {
+	if script := agent.Command(f.Command); f.scripted() && name == script.Name() {
+		return script, nil
+	}
+	if i := slices.IndexFunc(file.Agents, func(spec agent.Spec) bool { return spec.Name == name }); i >= 0 {
+		return agent.New(file.Agents[i])
+	}
+	return agent.Named(name)
+}
+
+// Worker returns what the flags and a file say of a worker, once its agents are found and its wrapper has been tried.
+func (f *AgentFlags) Worker(ctx context.Context, file config.Worker) (worker.Config, error) {
+	c := Confined(file)
+	c.Self = &pb.Worker{Reviewer: f.reviewer(file), Version: Version()}
+	names, err := f.AgentNames(file)
+	if err != nil {
+		return c, err
+	}
+	for _, name := range names {
+		a, err := f.NewAgent(file, name)
 		if err != nil {
-			return nil, err
+			return c, err
 		}
-		agents = append(agents, named)
+		c.Agents = append(c.Agents, a)
 	}
-	return agents, nil
+	return c, c.ProbeWrapper(ctx)
+}
+
+// Confined returns the limits that a file puts on a worker's agents: their sandbox, secrets, local files and budget.
+func Confined(file config.Worker) worker.Config {
+	secrets := mask.InEnviron(os.Environ())
+	for _, spec := range file.Agents {
+		for name, value := range spec.Env {
+			secrets = append(secrets, mask.InSetting(name, value)...)
+		}
+	}
+	return worker.Config{
+		Sandbox: proc.Sandbox{Allow: file.Env, Wrapper: file.Wrap}, Secrets: secrets, DailyBudget: file.DailyBudget,
+		LocalFiles: func(name string) workspace.LocalFiles {
+			for _, project := range file.Projects {
+				if project.Name == name {
+					return workspace.LocalFiles{From: project.From, Paths: project.Copy}
+				}
+			}
+			return workspace.LocalFiles{}
+		},
+	}
 }

@@ -10,11 +10,14 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/worker/agent"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
 // WorkerName is the name of a worker's file, in Felloe's folder of the user's configuration.
 const WorkerName = "worker.yaml"
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // Worker is what a worker's file sets. A zero value means that the file does not say.
 type Worker struct {
@@ -22,6 +25,7 @@ type Worker struct {
 	Slots           int
 	Labels          []string
 	Agent, Reviewer string
+	Agents          []agent.Spec
 	// Projects are the only ones to serve.
 	Projects    []Project
 	Env         []string
@@ -65,6 +69,7 @@ func (w *Worker) keys(dir string) []key {
 		{"labels", into(&w.Labels, list(value.word))},
 		{"agent", into(&w.Agent, value.word)},
 		{"reviewer", into(&w.Reviewer, value.word)},
+		{"agents", into(&w.Agents, agents)},
 		{"projects", func(v value) (err error) {
 			w.Projects, err = named(v, func(v value) (Project, error) { return project(v, dir) }, func(p Project) string { return p.Name })
 			if err == nil && len(w.Projects) == 0 {
@@ -154,7 +159,7 @@ func localPath(v value) (string, error) {
 func variablePattern(v value) (string, error) {
 	pattern, err := v.word()
 	switch {
-	case err != nil || !regexp.MustCompile(`^([A-Za-z_]\w*\*?|\*)$`).MatchString(pattern):
+	case err != nil || pattern != "*" && !variableName.MatchString(strings.TrimSuffix(pattern, "*")):
 		return "", v.errorf("takes names of variables, such as DATABASE_URL or AWS_*; set their values in the worker's environment")
 	case proc.Withheld(pattern):
 		return "", v.errorf("has %s, which is never given to agents or checks; remove it", pattern)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/worker/mask"
 )
 
 const (
@@ -38,9 +38,11 @@ type attempt struct {
 	journal journal
 	stop    context.CancelCauseFunc
 	news    chan<- struct{}
+	masker  mask.Masker
 
 	// What the hub has yet to be told.
 	mu         sync.Mutex
+	printed    mask.Stream
 	output     []byte
 	overflowed bool
 	activity   string
@@ -50,7 +52,8 @@ type attempt struct {
 
 func (w *Worker) newAttempt(assignment *pb.Assignment, stop context.CancelCauseFunc) *attempt {
 	fence := &pb.Fence{JobId: assignment.GetJob().GetId(), Attempt: assignment.GetJob().GetAttempt()}
-	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news}
+	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news, masker: w.masker(assignment.GetProject())}
+	a.printed.Masker = a.masker
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.attempts[idOf(fence)] = a
@@ -67,17 +70,26 @@ func (a *attempt) tell(set func()) {
 	notify(a.news)
 }
 
-// Write queues output for the hub.
+// Write masks output and queues it for the hub.
 func (a *attempt) Write(data []byte) (int, error) {
-	a.tell(func() {
-		room := maxUnsent - len(a.output)
-		a.output, a.overflowed = append(a.output, data[:min(room, len(data))]...), a.overflowed || len(data) > room
-	})
+	a.tell(func() { a.queueLocked(a.printed.Feed(data)) })
 	return len(data), nil
 }
 
+func (a *attempt) queueLocked(masked []byte) {
+	room := maxUnsent - len(a.output)
+	a.output, a.overflowed = append(a.output, masked[:min(room, len(masked))]...), a.overflowed || len(masked) > room
+}
+
 func (a *attempt) setActivity(activity string) {
-	a.tell(func() { a.activity = strings.ToValidUTF8(activity, "\uFFFD") })
+	a.tell(func() { a.activity = a.masker.Text(activity) })
+}
+
+// hideSecrets masks an outcome in place. The commit's name is the worker's own, and must stay whole.
+func (a *attempt) hideSecrets(outcome *pb.Outcome) {
+	commit := outcome.GetCommit()
+	a.masker.Message(outcome)
+	outcome.Commit = commit
 }
 
 // takeNews returns what to send, the result last, and whether the attempt has ended.
@@ -112,7 +124,7 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 	w.config.Log.Info("job started", "job", a.fence.GetJobId(), "kind", a.kind(), "task", a.GetJob().GetTaskId(), "attempt", a.fence.GetAttempt())
 	w.carrying.Go(func() {
 		defer stop(nil)
-		outcome := w.perform(ctx, a)
+		outcome := w.performWithinBudget(ctx, a)
 		// One with a commit was kept before its worktree was freed.
 		if outcome.GetCommit() == "" {
 			w.keep(a, outcome)
@@ -121,8 +133,19 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 	})
 }
 
+// performWithinBudget hands back an agent job that the hub sent before it had heard of a rest.
+func (w *Worker) performWithinBudget(ctx context.Context, a *attempt) *pb.Outcome {
+	if a.kind() != vocab.Check {
+		if r := w.restIfSpent(); r != nil {
+			return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, r.reason)
+		}
+	}
+	return w.perform(ctx, a)
+}
+
 // deliver uploads an outcome's commit, for as long as that takes, and then has the result sent.
 func (w *Worker) deliver(ctx context.Context, a *attempt, outcome *pb.Outcome) {
+	w.charge(a, outcome.GetUsage())
 	for commit := git.Commit(outcome.GetCommit()); commit != "" && string(commit) != a.GetJob().GetCommit(); {
 		err := w.upload(ctx, a, commit)
 		code := status.Code(err)
@@ -144,7 +167,11 @@ func (w *Worker) deliver(ctx context.Context, a *attempt, outcome *pb.Outcome) {
 		}
 		break
 	}
-	a.tell(func() { a.result = outcome })
+	a.hideSecrets(outcome)
+	a.tell(func() {
+		a.queueLocked(a.printed.Flush())
+		a.result = outcome
+	})
 }
 
 func (w *Worker) upload(ctx context.Context, a *attempt, commit git.Commit) error {

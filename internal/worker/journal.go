@@ -61,7 +61,12 @@ func (j journal) saveSlot(slot int) error {
 
 // keep writes an outcome to disk. If it cannot, the outcome is still sent.
 func (w *Worker) keep(a *attempt, outcome *pb.Outcome) {
+	// The worker that reads it back may not know the same secrets.
+	a.hideSecrets(outcome)
 	encoded, err := proto.Marshal(outcome)
+	if err == nil {
+		err = os.MkdirAll(string(a.journal), 0o700)
+	}
 	if err == nil {
 		err = renameio.WriteFile(a.journal.path(outcomeFile), encoded, 0o600, renameio.WithTempDir(string(a.journal)))
 	}

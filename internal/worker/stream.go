@@ -90,6 +90,7 @@ func (w *Worker) speak(ctx context.Context, stream pb.WorkerService_WorkClient, 
 	defer ticker.Stop()
 	// reported has every attempt that this stream has announced, and whether it has sent its result.
 	reported := map[*attempt]bool{}
+	var told *rest
 	for beat, drained := false, false; ; {
 		var messages []*pb.WorkRequest
 		if !drained && w.draining.Load() {
@@ -101,6 +102,10 @@ func (w *Worker) speak(ctx context.Context, stream pb.WorkerService_WorkClient, 
 			sent, announced := before[a]
 			news, ended := a.takeNews(sent)
 			messages, reported[a], beat = append(messages, news...), ended, beat || !announced
+		}
+		// Read after the results and sent before them, so that the hub does not fill the slot that one frees.
+		if r, now := w.rest.Load(), time.Now(); r != told && now.Before(r.until) {
+			told, messages = r, append([]*pb.WorkRequest{r.message(now)}, messages...)
 		}
 		if beat {
 			heartbeat := &pb.WorkRequest{Message: &pb.WorkRequest_Heartbeat{Heartbeat: &pb.Heartbeat{Attempts: fences(attempts)}}}

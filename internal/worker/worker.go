@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -54,6 +55,12 @@ type Config struct {
 	Sandbox proc.Sandbox
 	// LocalFiles returns what to copy into a project's worktrees. Nil means nothing.
 	LocalFiles func(project string) workspace.LocalFiles
+	// Secrets are masked in all that goes to the hub, as are the hub's token and those in local files.
+	Secrets []string
+	// DailyBudget limits what agents use in a local calendar day. Nil means no limit.
+	DailyBudget *pb.Budget
+	// SpendingDir keeps what they have used, and workers may share it. Empty means a folder in Dir.
+	SpendingDir string
 }
 
 // Worker is a worker that holds its data folder.
@@ -68,6 +75,8 @@ type Worker struct {
 	// settled is told whenever an attempt is forgotten or the stream breaks.
 	settled             chan struct{}
 	connected, draining atomic.Bool
+	// rest is the latest that the daily budget called for. It may be over.
+	rest atomic.Pointer[rest]
 	// carrying counts the goroutines of attempts.
 	carrying sync.WaitGroup
 
@@ -89,6 +98,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make the data folder: %w; choose another with --data", err)
 	}
+	config.SpendingDir = cmp.Or(config.SpendingDir, filepath.Join(config.Dir, "spending"))
 	w := &Worker{
 		config: config, lock: flock.New(filepath.Join(config.Dir, "lock")), slots: newSlots(int(config.Self.GetSlots())),
 		checking: make(chan struct{}, 1), news: make(chan struct{}, 1), settled: make(chan struct{}, 1),
@@ -140,6 +150,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	if err := w.recover(link); err != nil {
 		return err
 	}
+	w.restIfSpent()
 	refused := make(chan error, 1)
 	go func() { refused <- w.stayConnected(link, work) }()
 

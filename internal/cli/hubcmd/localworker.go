@@ -5,39 +5,56 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker"
-	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
 // localWorker is the worker inside a command whose hub is local.
-type localWorker struct {
-	agents []agent.Agent
-	slots  int
-}
+type localWorker = worker.Config
 
 // prepareWorker checks all that the local worker needs, before anything is started.
-func (e *execution) prepareWorker() (err error) {
-	e.worker.slots = e.slots
-	if !e.settings.flags.Changed("slots") {
-		e.worker.slots = cmp.Or(e.here.config.Slots, e.slots)
+func (e *execution) prepareWorker() error {
+	file, _, err := e.agents.Load()
+	if err != nil {
+		return err
 	}
-	if e.worker.slots < 1 || e.worker.slots > vocab.MaxSlots {
+	project, slots := e.here.config, e.slots
+	if !e.settings.flags.Changed("slots") {
+		slots = cmp.Or(project.Slots, file.Slots, slots)
+	}
+	if slots < 1 || slots > vocab.MaxSlots {
 		return cli.Inputf("--slots must be from 1 to %d", vocab.MaxSlots)
 	}
-	e.worker.agents, err = e.agents.Agents()
+	// Only here may a project ask for variables and files: the user has chosen to run it, in their own checkout.
+	file.Env = slices.Concat(file.Env, project.Env)
+	if e.worker, err = e.agents.Worker(context.Background(), file); err != nil {
+		return err
+	}
+	if local := e.worker.LocalFiles(e.here.project); len(project.Copy) > 0 {
+		local = workspace.LocalFiles{From: e.here.repo.Root(), Paths: slices.Concat(local.Paths, project.Copy)}
+		e.worker.LocalFiles = func(string) workspace.LocalFiles { return local }
+	}
+	e.worker.Self.Name, e.worker.Self.Slots = cmp.Or(file.Name, "local"), int32(slots)
+	if file.DailyBudget != nil {
+		// The day's spending outlives a run, and counts in every repository.
+		e.worker.SpendingDir, err = cli.StateDir("spending")
+	}
 	return err
 }
 
 // workOn runs the local worker, which has a folder for this run alone, until ctx ends.
 func (e *execution) workOn(ctx context.Context, run *pb.Run) (worked bool, err error) {
-	config := worker.Config{
-		Dir: e.workerDir(run), Agents: e.worker.agents, CheckpointEvery: worker.DefaultCheckpointEvery, Hub: e.hub.Client, Log: quietLog(),
-		Self: &pb.Worker{Name: "local", Slots: int32(e.worker.slots), RunId: run.GetId(), Labels: run.GetSettings().GetLabels(), Version: cli.Version()},
-	}
+	config := e.worker
+	config.Dir, config.CheckpointEvery, config.Hub, config.Log = e.workerDir(run), worker.DefaultCheckpointEvery, e.hub.Client, quietLog()
+	config.Self = proto.CloneOf(config.Self)
+	config.Self.RunId, config.Self.Labels = run.GetId(), run.GetSettings().GetLabels()
 	w, err := worker.Open(ctx, config)
 	if errors.Is(err, worker.ErrInUse) {
 		cli.Say(`another "hub run" is working on this run, with its own agent; following it, and taking over if it stops`)

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/git"
@@ -44,12 +45,10 @@ func runCommand() *cobra.Command {
 away, and on Ctrl-C or SIGTERM hands its unfinished work back.`,
 		Example: `  FELLOE_TOKEN=felloe:... worker run --data ~/felloe-worker --slots 2`,
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), cmd.Flags()) },
 	}
 	flags := cmd.Flags()
-	o.hub.Register(flags)
-	o.agents.Register(flags)
-	flags.StringVar(&o.data, "data", "", "the `DIR` for clones and worktrees (default: under the user's state directory)")
+	o.register(flags)
 	flags.StringVar(&o.name, "name", "", "the `NAME` that the hub shows (default: the host's)")
 	flags.Int32Var(&o.slots, "slots", worker.DefaultSlots, "how many jobs to take at once")
 	flags.StringSliceVar(&o.labels, "label", nil, "a `LABEL` that runs can require (repeatable)")
@@ -57,36 +56,64 @@ away, and on Ctrl-C or SIGTERM hands its unfinished work back.`,
 	return cmd
 }
 
-func (o *options) run(ctx context.Context) error {
+// register adds the flags that say where and with what a worker works.
+func (o *options) register(flags *pflag.FlagSet) {
+	o.hub.Register(flags)
+	o.agents.Register(flags)
+	flags.StringVar(&o.data, "data", "", "the `DIR` for clones and worktrees (default: under the user's state directory)")
+}
+
+func (o *options) token() (auth.Token, error) {
+	token, found, err := o.hub.Find(true)
+	if err == nil && !found {
+		err = cli.Inputf(`a worker needs a token: get one from "hub token create --name NAME --role worker", and give it with --token or FELLOE_TOKEN`)
+	}
+	return token, err
+}
+
+func (o *options) dataDir() (string, error) {
+	if o.data != "" {
+		return o.data, nil
+	}
+	return cli.StateDir("worker")
+}
+
+func (o *options) run(ctx context.Context, flags *pflag.FlagSet) error {
 	if o.slots < 1 || o.slots > vocab.MaxSlots || o.checkpoint <= 0 {
 		return cli.Inputf("--slots must be from 1 to %d, and --checkpoint-every more than zero", vocab.MaxSlots)
 	}
-	token, found, err := o.hub.Find(true)
+	file, _, err := o.agents.Load()
 	if err != nil {
 		return err
 	}
-	if !found {
-		return cli.Inputf(`a worker needs a token: get one from "hub token create --name NAME --role worker", and give it with --token or FELLOE_TOKEN`)
+	token, err := o.token()
+	if err != nil {
+		return err
 	}
-	agents, err := o.agents.Agents()
+	config, err := o.agents.Worker(ctx, file)
 	if err := cmp.Or(err, git.CheckVersion(ctx)); err != nil {
 		return err
 	}
-	if o.data == "" {
-		if o.data, err = cli.StateDir("worker"); err != nil {
-			return err
-		}
-	}
-	hub, err := client.New(client.Config{Token: token})
-	if err != nil {
+	if config.Dir, err = o.dataDir(); err != nil {
 		return err
 	}
-	defer hub.Close()
+	if !flags.Changed("slots") {
+		o.slots = cmp.Or(int32(file.Slots), o.slots)
+	}
+	if !flags.Changed("label") {
+		o.labels = file.Labels
+	}
 	host, _ := os.Hostname() // "worker" will do.
-	w, err := worker.Open(ctx, worker.Config{
-		Dir: o.data, Agents: agents, CheckpointEvery: o.checkpoint, Hub: hub, Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
-		Self: &pb.Worker{Name: cmp.Or(o.name, host, "worker"), Slots: o.slots, Labels: o.labels, Reviewer: o.agents.Reviewer, Version: cli.Version()},
-	})
+	config.Self.Name, config.Self.Slots, config.Self.Labels = cmp.Or(o.name, file.Name, host, "worker"), o.slots, o.labels
+	for _, project := range file.Projects {
+		config.Self.Projects = append(config.Self.Projects, project.Name)
+	}
+	config.CheckpointEvery, config.Log = o.checkpoint, slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if config.Hub, err = client.New(client.Config{Token: token}); err != nil {
+		return err
+	}
+	defer config.Hub.Close()
+	w, err := worker.Open(ctx, config)
 	if err != nil {
 		return err
 	}

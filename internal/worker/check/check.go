@@ -115,6 +115,14 @@ func (j Job) judge(ctx context.Context, c *pb.Check) (*pb.CheckResult, error) {
 	return result, nil
 }
 
+// Once announces an activity, and runs one command one time as a check would be run.
+func Once(ctx context.Context, job Job, activity, command string) (*pb.CheckResult, error) {
+	job.announce(activity)
+	started := time.Now()
+	o, err := job.command(ctx, command)
+	return o.result(command, started), err
+}
+
 func (o outcome) result(name string, started time.Time) *pb.CheckResult {
 	return &pb.CheckResult{Name: name, Passed: o.passed, Detail: o.detail, Output: o.output, Duration: durationpb.New(time.Since(started))}
 }

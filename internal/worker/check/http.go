@@ -15,6 +15,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/worker/mask"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
@@ -83,13 +84,9 @@ func (j Job) exchange(ctx context.Context, call *pb.HttpCall, idempotencyKey str
 		o.detail += fmt.Sprint(", expected ", call.GetStatus())
 	}
 	// The status decides. The body only explains it, so part of one will do.
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
-	text := hidden.redact(string(body))
-	if err != nil || len(body) == maxBody {
-		text = hidden.trimPartial(text)
-	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxBody))
 	tail := proc.NewTail(keptOutput)
-	_, _ = io.WriteString(tail, text)
+	_, _ = io.WriteString(tail, hidden.redact(string(body)))
 	o.output = tail.String()
 	return o, nil
 }
@@ -114,6 +111,7 @@ func (j Job) newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey s
 		if err != nil {
 			return nil, fmt.Errorf("header %s: %w", name, err)
 		}
+		hidden.add(mask.InSetting(name, value)...)
 		request.Header.Set(name, value)
 	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)

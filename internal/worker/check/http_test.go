@@ -28,6 +28,7 @@ func call(t *testing.T, request *pb.HttpCall) (result *pb.CheckResult, shown str
 	t.Helper()
 	var log strings.Builder
 	job := newJob(t)
+	job.Sandbox.Allow = []string{"API_*", "FELLOE_*"}
 	job.Log, job.Settings.Checks = &log, []*pb.Check{{Action: &pb.Check_Http{Http: request}}}
 	result = run(t, job).GetResults()[0]
 	return result, log.String() + result.String()
@@ -154,8 +155,11 @@ func TestHeadersDoNotFollowARedirectElsewhere(t *testing.T) {
 
 func TestAMissingVariableFailsBeforeAnyRequest(t *testing.T) {
 	t.Setenv("FELLOE_TOKEN", "dummy")
+	t.Setenv("UNLISTED", "dummy")
 	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the server was called") })
-	for name, want := range map[string]string{"NO_SUCH_KEY": "header X-Key: NO_SUCH_KEY is not set", "FELLOE_TOKEN": "FELLOE_TOKEN is never given"} {
+	for name, want := range map[string]string{
+		"API_NO_SUCH_KEY": "header X-Key: API_NO_SUCH_KEY is not set", "UNLISTED": "list it under env in worker.yaml", "FELLOE_TOKEN": "FELLOE_TOKEN is never given",
+	} {
 		result, _ := call(t, &pb.HttpCall{Url: url, Headers: map[string]string{"X-Key": "${" + name + "}"}})
 		if result.GetPassed() || !strings.Contains(result.GetDetail(), want) {
 			t.Errorf("got %v, want a failure that says %q", result, want)

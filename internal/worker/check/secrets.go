@@ -6,25 +6,16 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/worker/mask"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
-
-// shortestSecret keeps a value such as "1" from blanking out half of a response.
-const shortestSecret = 4
 
 // secrets are the parts of a request that must not show, even when a server echoes them.
 type secrets []string
 
-func (s *secrets) add(values ...string) {
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			*s = append(*s, value, url.QueryEscape(value))
-		}
-	}
-}
+func (s *secrets) add(values ...string) { *s = append(*s, values...) }
 
 func (s *secrets) addURL(target *url.URL) {
 	s.add(target.RawQuery)
@@ -53,24 +44,7 @@ func (s *secrets) expand(template string, environ []string) (value string, err e
 		}
 		return ""
 	})
-	s.add(value)
 	return value, err
 }
 
-func (s secrets) redact(text string) string {
-	// The longest go first, since one may start with another.
-	var pairs []string
-	for _, secret := range slices.SortedFunc(slices.Values(s), func(a, b string) int { return len(b) - len(a) }) {
-		pairs = append(pairs, secret, "[hidden]")
-	}
-	return strings.ToValidUTF8(strings.NewReplacer(pairs...).Replace(text), "")
-}
-
-// trimPartial drops the end of a text that was cut off, where a secret may have been cut in two.
-func (s secrets) trimPartial(text string) string {
-	longest := 0
-	for _, secret := range s {
-		longest = max(longest, len(secret))
-	}
-	return text[:max(0, len(text)-longest)]
-}
+func (s secrets) redact(text string) string { return mask.New(s...).Text(text) }

@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -35,17 +34,15 @@ func Setup(ctx context.Context, job Job) (*pb.CheckResult, error) {
 		return nil, err
 	}
 
-	job.announce("setup: " + command)
-	started := time.Now()
-	o, err := job.command(ctx, command)
-	if err == nil && o.passed && job.StampPath != "" {
+	result, err := Once(ctx, job, "setup: "+command, command)
+	if err == nil && result.GetPassed() && job.StampPath != "" {
 		// Taken afterwards, since a command may name the files that it writes.
 		err = os.WriteFile(job.StampPath, []byte(fingerprint(root, command)), 0o600)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("run the setup command %q: %w", command, err)
 	}
-	return o.result(command, started), nil
+	return result, nil
 }
 
 func (j Job) setupConfigured() bool { return j.Settings != nil && j.Settings.Setup != nil }

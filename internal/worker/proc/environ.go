@@ -8,16 +8,10 @@ import (
 	"slices"
 )
 
-// Environ returns the environment for agents and checks: this process's, less
-// FELLOE_* and whatever would point git at another repository, plus extra.
-func Environ(extra ...string) []string {
-	return append(Sandbox{}.Environ([]string{"*"}), extra...)
-}
-
 const markPrefix = "_FELLOE_TREE_"
 
 // ownerMark begins the mark of every command that owner runs. A mark is the
-// name of a variable, and one that Environ keeps, so that a command which
+// name of a variable, and one that a Sandbox passes, so that a command which
 // itself runs Felloe passes on both marks.
 func ownerMark(owner string) string {
 	sum := sha256.Sum256([]byte(owner))

@@ -1,0 +1,129 @@
+// Package mask finds secret values, and hides them in the text that leaves a worker.
+package mask
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net/url"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// Marker stands in place of a secret.
+const Marker = "[hidden]"
+
+const (
+	// shortest keeps a value such as "1" from blanking out half of a log.
+	shortest = 8
+	// piece is how much of a longer secret is enough to be hidden. So one that
+	// was cut short, wrapped or interrupted by other output is hidden too.
+	piece = 12
+)
+
+// Masker hides a fixed set of secrets. It is safe for concurrent use, and the zero value hides nothing.
+type Masker struct {
+	// pieces are filed under their first eight bytes. None holds a line break.
+	pieces map[uint64][]string
+}
+
+// New returns a Masker of those secrets that are long enough.
+func New(secrets ...string) Masker {
+	m, seen := Masker{map[uint64][]string{}}, map[string]bool{}
+	for _, secret := range secrets {
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) < shortest {
+				continue
+			}
+			for _, form := range []string{line, url.QueryEscape(line)} {
+				for size := min(piece, len(form)); len(form) >= size; form = form[1:] {
+					if p := form[:size]; !seen[p] {
+						key := binary.LittleEndian.Uint64([]byte(p))
+						seen[p], m.pieces[key] = true, append(m.pieces[key], p)
+					}
+				}
+			}
+		}
+	}
+	return m
+}
+
+// match returns the length of the longest piece that text starts with.
+func (m Masker) match(text []byte) (length int) {
+	if len(text) < shortest {
+		return 0
+	}
+	for _, p := range m.pieces[binary.LittleEndian.Uint64(text)] {
+		if len(p) <= len(text) && string(text[:len(p)]) == p {
+			length = max(length, len(p))
+		}
+	}
+	return length
+}
+
+// Text returns a text with its secrets hidden, as valid UTF-8.
+func (m Masker) Text(text string) string {
+	s := Stream{Masker: m, held: []byte(text)}
+	return strings.ToValidUTF8(string(s.Flush()), "\uFFFD")
+}
+
+// Message hides the secrets in every string of a record, in place.
+func (m Masker) Message(record proto.Message) {
+	// The walk fails only when the function does.
+	_ = protorange.Range(record.ProtoReflect(), func(path protopath.Values) error {
+		last := path.Index(-1)
+		text, isText := last.Value.Interface().(string)
+		if !isText {
+			return nil
+		}
+		masked, parent := protoreflect.ValueOfString(m.Text(text)), path.Index(-2).Value
+		switch step := last.Step; step.Kind() {
+		case protopath.ListIndexStep:
+			parent.List().Set(step.ListIndex(), masked)
+		case protopath.MapIndexStep:
+			parent.Map().Set(step.MapIndex(), masked)
+		default:
+			parent.Message().Set(step.FieldDescriptor(), masked)
+		}
+		return nil
+	})
+}
+
+// Stream masks a text that comes in parts, with the same result wherever it is parted.
+type Stream struct {
+	Masker
+	// held is the end of an unfinished line, where a secret may be starting.
+	held []byte
+	// covered is how many of the coming bytes are known to be secret.
+	covered int
+	// hiding is set when the last byte was secret, so that one Marker stands for the whole run.
+	hiding bool
+}
+
+// Feed takes the next part, and returns as much as is safe to pass on.
+func (s *Stream) Feed(part []byte) []byte {
+	s.held = append(s.held, part...)
+	return s.release(max(len(s.held)-piece+1, bytes.LastIndexByte(s.held, '\n')+1))
+}
+
+// Flush returns the rest, at the end of the text.
+func (s *Stream) Flush() []byte { return s.release(len(s.held)) }
+
+func (s *Stream) release(count int) []byte {
+	out := make([]byte, 0, count)
+	for i, b := range s.held[:count] {
+		s.covered = max(s.covered, s.match(s.held[i:]))
+		switch {
+		case s.covered == 0:
+			out = append(out, b)
+		case !s.hiding:
+			out = append(out, Marker...)
+		}
+		s.hiding, s.covered = s.covered > 0, max(0, s.covered-1)
+	}
+	s.held = append(s.held[:0], s.held[count:]...)
+	return out
+}

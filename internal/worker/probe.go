@@ -1,0 +1,79 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/mask"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+)
+
+const (
+	// wrapperPatience leaves time for a container to start.
+	wrapperPatience = 2 * time.Minute
+	probeOutput     = 2 << 10
+)
+
+// ProbeWrapper tries the sandbox's wrapper. One that is broken would fail every
+// job, and one that drops its command or its exit status would pass every check.
+func (c Config) ProbeWrapper(ctx context.Context) error {
+	if c.Sandbox.Wrapper == "" {
+		return nil
+	}
+	const status = 7
+	return inScratch(func(worktree, jobDir string) error {
+		output := proc.NewTail(probeOutput)
+		script := fmt.Sprintf(`read -r word && echo "$word" >probe && echo "$word" >"$FELLOE_RESULT" && exit %d`, status)
+		code, err := proc.Run(ctx, proc.Command{
+			Argv: c.Sandbox.Wrap(proc.Shell(script), worktree, jobDir), Dir: worktree,
+			Env:   c.Sandbox.Environ(nil, "FELLOE_RESULT="+filepath.Join(jobDir, "probe")),
+			Stdin: strings.NewReader("probe\n"), Stdout: output, Stderr: output, Timeout: wrapperPatience,
+		})
+		wrote := func(dir string) bool {
+			_, err := os.Stat(filepath.Join(dir, "probe"))
+			return err == nil
+		}
+		if err == nil && code == status && wrote(worktree) && wrote(jobDir) {
+			return nil
+		}
+		if err == nil {
+			err = fmt.Errorf("exit status %d", code)
+		}
+		return fmt.Errorf("the wrap command does not work (%s): correct it in worker.yaml; it must run the program that follows it in $worktree, "+
+			"pass on its input, variables and exit status, and let it write to $worktree and $job",
+			strings.TrimSpace(err.Error()+" "+mask.New(c.Secrets...).Text(output.String())))
+	})
+}
+
+// ProbeAgent tries an agent and its login as a job would run it, and returns what it said of itself.
+func (c Config) ProbeAgent(ctx context.Context, a agent.Agent) (said string, err error) {
+	output, masker := proc.NewTail(probeOutput), mask.New(c.Secrets...)
+	err = inScratch(func(worktree, jobDir string) error {
+		return a.Probe(ctx, agent.Call{Worktree: worktree, Dir: jobDir, Log: output, Activity: func(string) {}, Sandbox: c.Sandbox})
+	})
+	if err != nil {
+		return "", errors.New(masker.Text(err.Error()))
+	}
+	return masker.Text(output.String()), nil
+}
+
+func inScratch(try func(worktree, jobDir string) error) error {
+	dir, err := os.MkdirTemp("", "felloe-probe-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	worktree, jobDir := filepath.Join(dir, "work"), filepath.Join(dir, "job")
+	for _, folder := range []string{worktree, jobDir} {
+		if err := os.Mkdir(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	return try(worktree, jobDir)
+}
