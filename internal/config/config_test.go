@@ -67,13 +67,20 @@ idle_timeout: 90s
 check_timeout: 2m
 labels: [linux, gpu]
 tick: false
+red_proof: false
+budget: $20
+task_budget: 500k tokens
+copy: .env
+env: [APP_*]
 join: [[1.10, 002], [T004, 4a]]
 prompts:
   review: ./prompts/review.tmpl
 `
 	want := config.File{
 		Project: "商店", Branch: "work/auth", Out: "build/felloe", Slots: 2, Join: [][]string{{"1.10", "002"}, {"T004", "4a"}},
+		Copy: []string{".env"}, Env: []string{"APP_*"},
 		Settings: &pb.RunSettings{
+			NoRedProof: true, RunBudget: &pb.Budget{CostUsd: 20}, TaskBudget: &pb.Budget{Tokens: 5e5},
 			Agent: "claude", Reviewer: "codex", Setup: proto.String("go test ./..."),
 			Checks: []*pb.Check{command("go test ./..."), command("! grep -r TODO ."), {Action: &pb.Check_Http{Http: &pb.HttpCall{
 				Method: "POST", Url: "http://localhost:8080/health", Headers: map[string]string{"Authorization": "Bearer ${TOKEN}"},

@@ -22,7 +22,7 @@ import (
 // Main runs the program and returns its exit status.
 func Main(args []string) cli.Status {
 	root := &cobra.Command{Use: "worker", Short: "Run coding agents for a Felloe hub"}
-	root.AddCommand(runCommand())
+	root.AddCommand(runCommand(), doctorCommand())
 	_, err := cli.Execute(root, args)
 	return cli.StatusOf(err)
 }
