@@ -8,8 +8,7 @@ if [ $# -lt 1 ] || [ $# -gt 2 ] || [ ! -x "$1" ]; then
 fi
 hub=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
 agent=${2:-}
-DEMO=$(cd "$(dirname "$0")" && pwd)
-export DEMO
+demo=$(cd "$(dirname "$0")" && pwd)
 change=split-bills
 branch=felloe/$change
 
@@ -17,7 +16,7 @@ branch=felloe/$change
 # shellcheck disable=SC2046
 unset FELLOE_TOKEN $(git rev-parse --local-env-vars)
 folder=$(mktemp -d "${TMPDIR:-/tmp}/felloe-demo.XXXXXX")
-cp -R "$DEMO/project" "$folder/bill"
+cp -R "$demo/project" "$folder/bill"
 cd "$folder/bill"
 git init --quiet --template= --initial-branch=main
 git config user.name "Felloe Demo"
@@ -30,8 +29,7 @@ if [ -n "$agent" ]; then
 	set -- --agent "$agent"
 else
 	echo "The agent is a scripted stand-in; \"make demo AGENT=claude\" uses a real one."
-	# shellcheck disable=SC2016 # The agent's shell expands it.
-	set -- --agent-cmd 'sh "$DEMO/agent.sh"'
+	set -- --agent-cmd "sh $(git rev-parse --sq-quote "$demo/agent.sh")"
 fi
 printf '\n$ hub run openspec/changes/%s\n' "$change"
 "$hub" run "openspec/changes/$change" --data "$folder/hub" "$@"

@@ -74,7 +74,9 @@ func TestTimeLimitsStopAnAgent(t *testing.T) {
 			w := newWorld(t)
 			w.plan("Hello")
 			w.agent(`implement:1) hold forever ;;`)
-			w.wantNothingLanded(w.run(flag, "300ms", "--max-retries", "0").result(1), code)
+			result := w.run(flag, "300ms", "--max-retries", "0").result(1)
+			w.wantNothingLanded(result, code)
+			wantText(t, result.GetError().GetMessage(), strings.TrimPrefix(flag, "--"))
 		})
 	}
 }
