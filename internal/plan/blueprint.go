@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -51,16 +50,7 @@ func FromBlueprint(fsys fs.FS, bp *pb.Blueprint, ctx *pb.BlueprintContext, opts 
 		return nil, err
 	}
 	d.preamble = paragraphs(background, strings.Join(purposes, "\n"), d.preamble)
-	plan, err := s.assemble(at, d, listed)
-	if err != nil || opts.Outside || slices.Contains(plan.OwnPaths, at.dir) {
-		return plan, err
-	}
-	// The caller has said that these files are the blueprint, and an agent must not revise a blueprint.
-	for _, name := range listed {
-		plan.OwnPaths = append(plan.OwnPaths, path.Join(at.dir, name))
-	}
-	plan.OwnPaths = distinct(plan.OwnPaths)
-	return plan, nil
+	return s.assemble(at, d, listed)
 }
 
 func (s *shelf) blueprintTasks(bp *pb.Blueprint) (location, *draft, error) {
@@ -89,7 +79,7 @@ func (s *shelf) blueprintTasks(bp *pb.Blueprint) (location, *draft, error) {
 		s.put(relative(at.dir, name), src.text)
 	}
 	d := &draft{format: manifest}
-	for i, t := range bp.Tasks {
+	for i, t := range enough(bp.Tasks) {
 		u, err := inlineUnit(t, i)
 		if err != nil {
 			return at, nil, err

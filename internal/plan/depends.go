@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -34,6 +35,10 @@ const maxGap = 40
 func (m *markdown) readDependencies(u *unit, entries []entry, ofStep bool) bool {
 	understood := len(entries) > 0
 	for _, e := range entries {
+		if m.numbers += countNumbers(e.text); m.numbers > maxEdges {
+			m.refusal = cmp.Or(m.refusal, tooManyEdges(m.at(e.at)))
+			return false
+		}
 		found, ok := parseDependencies(e.text, m.at(e.at))
 		for _, d := range found {
 			d.ofStep = ofStep
@@ -45,6 +50,14 @@ func (m *markdown) readDependencies(u *unit, entries []entry, ofStep bool) bool 
 		}
 	}
 	return understood
+}
+
+// countNumbers is a quick bound on the ids in text.
+func countNumbers(text string) (n int) {
+	for range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }) {
+		n++
+	}
+	return n
 }
 
 func parseDependencies(value string, at place) (found []dependency, understood bool) {

@@ -124,10 +124,14 @@ func (s *shelf) load(file, name string) {
 		s.warnings.add(at, "this file is left out, to keep the plan's documents under %d MiB", (maxDocumentBytes+1)>>20)
 	case err != nil:
 		s.warnings.add(at, "this file is left out: %v", err)
+	case isMarkdown(name) && s.bulk.add(source{text: text}) != nil:
+		s.warnings.add(at, "this file is left out, to keep the plan within %d lines, %d headings and %d boxes", maxLines, maxHeadings, maxBoxes)
 	case isProse(file) || utf8.Valid(raw):
 		s.put(name, text)
 	}
 }
+
+func isMarkdown(file string) bool { return strings.EqualFold(path.Ext(file), ".md") }
 
 func isProse(file string) bool {
 	return slices.Contains([]string{".md", ".markdown", ".txt"}, strings.ToLower(path.Ext(file)))
@@ -155,8 +159,8 @@ func (s *shelf) gather(at location, d *draft, siblings []string) {
 	}
 }
 
-// ownPaths returns the plan's folder if nothing else lives there, and otherwise its task files.
-func ownPaths(at location, siblings []string) []string {
+// ownPaths returns the plan's folder if nothing else lives there, and otherwise its task files and the documents listed for it.
+func ownPaths(at location, siblings, listed []string) []string {
 	isCode := func(file string) bool {
 		name := relative(at.dir, file)
 		return !isProse(name) && !strings.HasPrefix(name, "contracts/") && !strings.HasPrefix(path.Base(name), ".") &&
@@ -166,5 +170,9 @@ func ownPaths(at location, siblings []string) []string {
 	if at.dedicated && (toolOwned || !slices.ContainsFunc(siblings, isCode)) {
 		return []string{at.dir}
 	}
-	return at.files
+	own := slices.Clone(at.files)
+	for _, name := range listed {
+		own = append(own, path.Join(at.dir, name))
+	}
+	return distinct(own)
 }

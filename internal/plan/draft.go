@@ -61,8 +61,8 @@ type unit struct {
 	barrier, gate bool
 }
 
-// enough cuts a list of tasks just past the limit, so that a plan which will be refused is not read in full.
-func enough[T any](tasks []T) []T { return tasks[:min(len(tasks), MaxTasks+1)] }
+// skip keeps a task that is not finished from being run or ticked.
+func (u *unit) skip(reason string) { u.task.Done, u.task.SkipReason = true, reason }
 
 // mention is text with the place where it is written.
 type mention struct {

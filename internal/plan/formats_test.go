@@ -98,8 +98,8 @@ func TestTaskMasterRunsOnlyWhatIsReady(t *testing.T) {
 	same(t, "tasks", outline(p), []string{
 		"1 Schema DONE STATED",
 		"2 Queries STATED steps=2.1x,2.2 needs=1,5 criteria=2.AC1",
-		"3 Replicas DONE STATED",
-		"4 Failover DONE STATED needs=3",
+		"3 Replicas DONE (its status is deferred) STATED",
+		"4 Failover DONE (it needs task 3, which is neither done nor run) STATED needs=3",
 		"5 Pool STATED",
 	})
 	holds(t, strings.Join(p.Warnings, "\n"), `:18: task 3 has the status "deferred"`, ":19: task 4 is not run, because it needs task 3")
@@ -168,7 +168,7 @@ func TestShapesSeenInRealPlans(t *testing.T) {
 		{name: "Kiro headings", file: kiroFile, text: "## Phase 1\n### 1. A\n- [ ] 1.1 a\n### 2. B\n- [ ]\\* 2.1 b\n- [ ] 2.2 c\n",
 			want: []string{"1 A steps=1.1", "2 B steps=2.1*,2.2"}},
 		{name: "an optional task", file: kiroFile, text: "- [ ] 1. A\n- [ ]* 2. B\n  - [ ] 2.1 b\n",
-			want: []string{"1 A", "2 B DONE steps=2.1*"}, warning: ":2: task 2 is optional"},
+			want: []string{"1 A", "2 B DONE (it is optional) steps=2.1*"}, warning: ":2: task 2 is optional"},
 		{name: "a numbered list inside a task", file: kiroFile, text: "- [ ] 1. A\n  - [ ] 1. a\n  - [ ] 2. b\n- [ ] 2. B\n",
 			want: []string{"1 A steps=1,2", "2 B"}},
 		{name: "waves", file: kiroFile,

@@ -7,7 +7,7 @@ import (
 )
 
 // readMarkdown lets the content choose the grammar, starting with that of the file's folder.
-func readMarkdown(src source) *draft {
+func readMarkdown(src source) (*draft, error) {
 	m := scanMarkdown(src)
 	d := &draft{}
 	home, _ := homeOf(src.path)
@@ -28,8 +28,8 @@ func readMarkdown(src source) *draft {
 	default:
 		d.format, d.units = openSpec, m.sectionUnits()
 	}
-	if len(d.units) > MaxTasks {
-		return d
+	if len(d.units) > MaxTasks || m.refusal != nil {
+		return d, m.refusal
 	}
 	if home == openSpec || home == kiro {
 		d.format = home
@@ -49,7 +49,7 @@ func readMarkdown(src source) *draft {
 		}
 	}
 	d.preamble = paragraphs(rest...)
-	return d
+	return d, nil
 }
 
 // newUnit makes the task that s holds, with every box in it as a step.
@@ -67,7 +67,7 @@ func (m *markdown) newUnit(id, title string, s span) *unit {
 		}
 	}
 	if !u.task.Done && len(boxes) > 0 && len(u.ticks) == 0 {
-		u.task.Done = true
+		u.skip("it is optional")
 		m.warn(s.from, "task %s is optional and is not run; remove the star after its box to run it", id)
 	}
 	return u

@@ -118,6 +118,9 @@ func outline(p *pb.Plan) []string {
 		if task.Done {
 			line += " DONE"
 		}
+		if task.SkipReason != "" {
+			line += " (" + task.SkipReason + ")"
+		}
 		if task.OrderStated {
 			line += " STATED"
 		}

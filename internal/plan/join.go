@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -113,15 +114,22 @@ func merge(parts []*unit) *unit {
 	var ids, titles, descriptions []string
 	filesKnown := true
 	for _, part := range parts {
+		u.task.Done = u.task.Done && part.task.Done
+	}
+	for _, part := range parts {
 		t := part.task
-		ids, titles, descriptions = append(ids, t.Id), append(titles, t.Title), append(descriptions, t.Description)
-		u.task.Done = u.task.Done && t.Done
+		ids, u.aliases = append(ids, t.Id), append(append(u.aliases, t.Id), part.aliases...)
+		if t.SkipReason != "" && !u.task.Done {
+			// Joining is no reason to run it, or to tick it.
+			continue
+		}
+		titles, descriptions = append(titles, t.Title), append(descriptions, t.Description)
+		u.task.SkipReason = cmp.Or(u.task.SkipReason, t.SkipReason)
 		if u.task.Tier != string(vocab.Capable) && t.Tier != "" && t.Tier != string(vocab.Cheap) {
 			u.task.Tier = t.Tier
 		}
 		u.task.Steps = append(u.task.Steps, t.Steps...)
 		u.task.SpecConstraints = append(u.task.SpecConstraints, t.SpecConstraints...)
-		u.aliases = append(append(u.aliases, t.Id), part.aliases...)
 		u.paths, filesKnown = append(u.paths, part.paths...), filesKnown && len(part.paths) > 0
 		u.accepts = append(u.accepts, part.accepts...)
 		u.requirements = append(u.requirements, part.requirements...)

@@ -39,6 +39,7 @@ type jsonReader struct {
 	decoder *json.Decoder
 	// newlines counts the line ends before the offset counted.
 	newlines, counted int
+	values            int
 }
 
 func parseJSON(src source) (*node, error) {
@@ -64,6 +65,9 @@ func (r *jsonReader) value(depth int) (*node, error) {
 	n := &node{from: from, at: r.placeOf(from)}
 	if depth > maxDepth {
 		return nil, n.at.errorf("this is nested more than %d levels deep; flatten it", maxDepth)
+	}
+	if r.values++; r.values > maxValues {
+		return nil, n.at.errorf("the plan has more than the limit of %d JSON values; split it", maxValues)
 	}
 	token, err := r.decoder.Token()
 	switch {

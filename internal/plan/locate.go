@@ -162,7 +162,11 @@ func (r *reader) holdsTasks(file string, boxesCount bool) bool {
 	if err != nil {
 		return false
 	}
-	m := scanMarkdown(source{text: text, warnings: &warnings{}})
+	src := source{text: text, warnings: &warnings{}}
+	if new(bulk).add(src) != nil {
+		return false
+	}
+	m := scanMarkdown(src)
 	return len(m.taskHeadings()) > 0 || boxesCount && len(m.boxes) > 0
 }
 

@@ -18,6 +18,9 @@ type markdown struct {
 	headings []heading
 	boxes    []box
 	fences   []fence
+	// numbers counts those in the dependency fields so far, and refusal is set once they are too many to read.
+	numbers int
+	refusal error
 }
 
 // span is the lines [from, to), counted from 0.
@@ -112,18 +115,22 @@ func (m *markdown) written(at int) string {
 	return strings.TrimRight(m.text[m.offsets[at]:m.offsets[at+1]], "\r\n")
 }
 
+// lineLength returns the length of text's first line, with its ending.
+func lineLength(text string) int {
+	switch end := strings.IndexAny(text, "\r\n"); {
+	case end < 0:
+		return len(text)
+	case strings.HasPrefix(text[end:], "\r\n"):
+		return end + 2
+	default:
+		return end + 1
+	}
+}
+
 func (m *markdown) splitLines() {
 	m.offsets = make([]int32, 1, strings.Count(m.text, "\n")+2)
 	for at := 0; at < len(m.text); m.offsets = append(m.offsets, int32(at)) {
-		end := strings.IndexAny(m.text[at:], "\r\n")
-		switch {
-		case end < 0:
-			at = len(m.text)
-		case strings.HasPrefix(m.text[at+end:], "\r\n"):
-			at += end + 2
-		default:
-			at += end + 1
-		}
+		at += lineLength(m.text[at:])
 	}
 	m.lines = make([]line, len(m.offsets)-1)
 	for at := range m.lines {

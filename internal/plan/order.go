@@ -171,9 +171,13 @@ func order(x index, f format, w *warnings) error {
 
 func (o *ordering) spend(u *unit, edges int) error {
 	if o.edges += edges; o.edges > maxEdges {
-		return u.at.errorf("the plan has more than %d dependencies; name only the tasks that each one needs directly", maxEdges)
+		return tooManyEdges(u.at)
 	}
 	return nil
+}
+
+func tooManyEdges(at place) error {
+	return at.errorf("the plan has more than %d dependencies; name only the tasks that each one needs directly", maxEdges)
 }
 
 func (o *ordering) needsOf(i int) ([]int, error) {

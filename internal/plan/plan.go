@@ -17,14 +17,6 @@ import (
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
-// A plan beyond these limits is refused.
-const (
-	// MaxBytes is the size of a plan's task files.
-	MaxBytes = 16 << 20
-	// MaxTasks is the number of a plan's tasks.
-	MaxTasks = 10_000
-)
-
 // Options is what a plan's own files do not say.
 type Options struct {
 	// Join lists groups of task ids, each to be run as one task.
@@ -54,6 +46,8 @@ type reader struct {
 	Options
 	fsys     fs.FS
 	warnings *warnings
+	// bulk is that of the task files and documents so far.
+	bulk bulk
 }
 
 func newReader(fsys fs.FS, opts Options) *reader {
@@ -79,6 +73,8 @@ func (r *reader) open(file string, limit int) ([]byte, source, error) {
 		err = at.errorf("the plan is larger than the limit of %d MiB; split it", MaxBytes>>20)
 	case errors.Is(err, errNotText):
 		err = at.errorf("this is not a text file, or it holds a NUL byte; save the plan as UTF-8 Markdown or JSON")
+	case err == nil && !src.isJSON():
+		err = r.bulk.add(src)
 	}
 	if damage := strings.IndexRune(text, utf8.RuneError); damage >= 0 {
 		src.warn(strings.Count(text[:damage], "\n"), "some characters are not UTF-8 and are lost; save the file as UTF-8")
@@ -112,7 +108,7 @@ func (s *shelf) readTasks(at location) (*draft, error) {
 
 func (r *reader) parse(src source) (*draft, error) {
 	if !src.isJSON() {
-		return readMarkdown(src), nil
+		return readMarkdown(src)
 	}
 	root, err := parseJSON(src)
 	if err != nil {
@@ -166,23 +162,13 @@ func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, erro
 		return nil, err
 	}
 	if !s.Outside {
-		plan.OwnPaths = ownPaths(at, siblings)
+		plan.OwnPaths = ownPaths(at, siblings, listed)
 	}
 	plan.Documents, plan.Warnings = s.documents, s.warnings.list()
-	return plan, nil
-}
-
-func (d *draft) checkSize(at place) error {
-	switch n := len(d.units); {
-	case n > MaxTasks:
-		return d.units[MaxTasks].at.errorf("the plan has more than the limit of %d tasks; split it", MaxTasks)
-	case n > 0:
-		return nil
-	case d.format == manifest || d.format == taskMaster:
-		return at.errorf(`the plan has no tasks; add one to "tasks", such as {"title": "Sessions"}`)
+	if err := checkWireSize(plan); err != nil {
+		return nil, err
 	}
-	return at.errorf(`the plan has no tasks; write each as a "## 1. Title" section with "- [ ] 1.1 step" boxes, ` +
-		`or under a "### Task 1: Title" heading, outside code fences and comments`)
+	return plan, nil
 }
 
 // resolveFiles sets the task's files, and refuses one that is outside the repository.

@@ -45,9 +45,6 @@ func TestMistakesAreRefusedWithFileLineAndCause(t *testing.T) {
 		{"p.json", manifest("{\"title\": \"A\", \"dependencies\": [\n9]}"), `:3: task 1 depends on "9"`},
 		{"p.json", manifest(`{"title": "A", "status": "soon"}`), `:2: the status "soon" is unknown`},
 		{"p.json", strings.Repeat("[", 100) + strings.Repeat("]", 100), ":1: this is nested more than"},
-		{"p.md", strings.Repeat("## Task 1: A\n", plan.MaxTasks+1), ":10001: the plan has more than the limit of 10000 tasks"},
-		{"p.md", strings.Repeat("## Task 1: A\nDepends: all\n", 2000), ":2829: the plan has more than 1000000 dependencies"},
-		{"p.md", strings.Repeat(" ", plan.MaxBytes+1), ": the plan is larger than the limit of 16 MiB"},
 	} {
 		_, err := plan.Read(files(c.file, c.text), c.file, plan.Options{})
 		holds(t, fmt.Sprint(err), c.file+c.want)

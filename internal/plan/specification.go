@@ -49,7 +49,7 @@ func readSpecification(f format, documents []*pb.Document) *specification {
 	slices.SortStableFunc(documents, func(a, b *pb.Document) int { return specRank(a.Path) - specRank(b.Path) })
 	for _, document := range documents {
 		name := strings.ToLower(document.Path)
-		if path.Ext(name) != ".md" || strings.HasPrefix(name, "checklists/") || strings.HasPrefix(name, rulesFolder) {
+		if !isMarkdown(name) || strings.HasPrefix(name, "checklists/") || strings.HasPrefix(name, rulesFolder) {
 			continue
 		}
 		m := scanMarkdown(source{text: document.Content, warnings: &warnings{}})

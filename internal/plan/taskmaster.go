@@ -129,6 +129,7 @@ func readTaskMaster(src source, t tag) (*draft, error) {
 			waiting = append(waiting, u)
 		}
 		if state == held || state == dropped {
+			u.skip("its status is " + status)
 			src.warnings.add(u.at, "task %s has the status %q and is not run; set it to pending to run it", u.task.Id, status)
 		}
 		d.units = append(d.units, u)
@@ -151,7 +152,8 @@ func holdDependants(src source, units, waiting []*unit) {
 		id := waiting[0].task.Id
 		for _, u := range dependants[id] {
 			if !u.task.Done {
-				u.task.Done, waiting = true, append(waiting, u)
+				u.skip(fmt.Sprintf("it needs task %s, which is neither done nor run", id))
+				waiting = append(waiting, u)
 				src.warnings.add(u.at, "task %s is not run, because it needs task %s, which is neither done nor run", u.task.Id, id)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Tick returns the task file source with the completed tasks marked done, and no other byte changed.
-// It reads that file alone. A task whose text there differs from what was run stays open, as do optional steps.
+// It reads that file alone. A task whose text there differs from what was run stays open, as do optional steps and skipped tasks.
 func Tick(fsys fs.FS, source string, completed []*pb.PlanTask) (content []byte, changed bool, err error) {
 	raw, src, err := newReader(fsys, Options{}).open(source, MaxBytes)
 	if err != nil {
@@ -22,7 +22,7 @@ func Tick(fsys fs.FS, source string, completed []*pb.PlanTask) (content []byte, 
 	}
 	run := map[string]int{}
 	for _, t := range completed {
-		if t.File == "" || t.File == source {
+		if t.SkipReason == "" && (t.File == "" || t.File == source) {
 			for part := range strings.SplitSeq(t.Description, partBreak) {
 				run[part]++
 			}
@@ -48,7 +48,8 @@ func Tick(fsys fs.FS, source string, completed []*pb.PlanTask) (content []byte, 
 // tickable returns every task in the file that has a way to be marked done.
 func tickable(src source) ([]*unit, error) {
 	if !src.isJSON() {
-		return readMarkdown(src).units, nil
+		d, err := readMarkdown(src)
+		return d.units, err
 	}
 	root, err := parseJSON(src)
 	if err != nil {

@@ -101,3 +101,22 @@ func TestStatusMarksChangeNoWording(t *testing.T) {
 		same(t, change[1]+" is done", after.Tasks[0].Done, true)
 	}
 }
+
+func TestTickNeverMarksASkippedTask(t *testing.T) {
+	const text = `{"tasks": [{"id": 1, "title": "Dropped", "status": "cancelled"}, {"id": 2, "title": "Later", "status": "deferred"},
+		{"id": 3, "title": "Held", "status": "pending", "dependencies": [2], "subtasks": [{"title": "a", "status": "pending"}]},
+		{"id": 4, "title": "Wanted", "status": "in-progress"}]}`
+	for _, join := range [][][]string{nil, {{"1", "4"}}, {{"3", "4"}}, {{"2", "3"}}} {
+		p := read(t, files(taskMasterFile, text), taskMasterFile, join...)
+		same(t, "ticked", tick(t, taskMasterFile, text, p.Tasks...), strings.Replace(text, "in-progress", "done", 1))
+		run := p.Tasks[len(p.Tasks)-1]
+		same(t, "what runs", []string{run.Title, run.Description, run.SkipReason}, []string{"Wanted", "## Task 4: Wanted", ""})
+		for _, task := range p.Tasks[:len(p.Tasks)-1] {
+			same(t, task.Key+" is skipped", task.Done && task.SkipReason != "", true)
+		}
+	}
+
+	// The plan that was run cancels a task which the committed one still has as pending.
+	committed := strings.Replace(text, "cancelled", "pending", 1)
+	same(t, "ticked", tick(t, taskMasterFile, committed, read(t, files(taskMasterFile, text), taskMasterFile).Tasks[0]), committed)
+}
