@@ -115,6 +115,7 @@ func notes(tasks []*pb.Task) string {
 		for _, note := range [][2]string{
 			{"Changed", strings.Join(files, ", ")}, {"Notes", c.GetReport().GetNotes()},
 			{"Concerns", c.GetReport().GetConcerns()}, {"Tests, as claimed", c.GetReport().GetTestSummary()},
+			{"Tests, as Felloe saw them", strings.Join(TestNotes(task), "; ")},
 		} {
 			if !blank(note[1]) {
 				item += fmt.Sprintf("\n%s: %.*s", note[0], maxNoteRunes, note[1])

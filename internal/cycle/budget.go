@@ -13,12 +13,17 @@ import (
 // maxLosses ends a job that kills, or cannot start on, every worker that it meets.
 const maxLosses = 5
 
+// loginRest is how soon a login that was mended is noticed without a restart of its worker.
+const loginRest = 5 * time.Minute
+
 // Setback is what a failed attempt costs its job.
 type Setback struct {
 	// Exhausted says why the job is given up. It is empty when the job is queued again.
 	Exhausted string
 	// Backoff delays the job. Rest delays only that agent on that worker.
 	Backoff, Rest time.Duration
+	// OutOfService means that the agent will not recover by itself, and is merely tried again after its rest.
+	OutOfService bool
 }
 
 // FailureOf returns why an attempt must be made again, or nil when it gave a result.
@@ -37,6 +42,8 @@ func Charge(job *pb.Job, failure *pb.Failure, settings *pb.RunSettings) Setback 
 	switch failure.GetKind() {
 	case pb.FailureKind_FAILURE_KIND_RELEASED:
 		return Setback{}
+	case pb.FailureKind_FAILURE_KIND_LOGIN:
+		return Setback{Rest: loginRest, OutOfService: true}
 	case pb.FailureKind_FAILURE_KIND_RATE_LIMITED:
 		job.RateLimits++
 		if failure.GetRetryAfter() == nil {

@@ -33,8 +33,15 @@ func (d *Decision) sendBack(reason string) {
 	d.move(workflow.Retry, workflow.Hub, reason)
 }
 
-// Started reports whether a run's task has been claimed since it was last reset.
-func Started(task *pb.Task) bool { return task.GetCycle().GetBase() != "" }
+// Started reports whether a run's task has been claimed since it was last reset or requeued.
+func Started(task *pb.Task) bool {
+	return task.GetCycle().GetBase() != "" && !task.GetCycle().GetRequeued()
+}
+
+// Requeue makes a retried task that still needs an implementer wait for the tasks before it, which a resume retries too.
+func Requeue(task *pb.Task) {
+	task.Cycle.Requeued = !task.GetCycle().GetHeadStands() && task.GetPlacement().GetOrigin() == string(vocab.FromPlan)
+}
 
 // Need is the job that a task or a run needs next. The zero Need is none.
 type Need struct {
@@ -102,7 +109,7 @@ func TierOf(task *pb.Task, need Need, settings *pb.RunSettings) vocab.Tier {
 func Claim(task *pb.Task, tip string) string {
 	c := task.GetCycle()
 	c.Base = cmp.Or(c.GetBase(), tip)
-	c.HeadStands = false
+	c.HeadStands, c.Requeued = false, false
 	return cmp.Or(c.GetCheckpoint(), c.GetHead(), c.GetBase())
 }
 

@@ -44,6 +44,11 @@ func CompleteSettings(given *pb.RunSettings) (*pb.RunSettings, error) {
 			return nil, fmt.Errorf("the %s is negative: give a duration such as 30m, or 0 for no limit", limit.name)
 		}
 	}
+	for _, budget := range []*pb.Budget{s.GetRunBudget(), s.GetTaskBudget()} {
+		if !(budget.GetCostUsd() >= 0 && budget.GetTokens() >= 0) {
+			return nil, errors.New("a budget must be zero, for no limit, or more")
+		}
+	}
 	for _, check := range s.GetChecks() {
 		if blank(check.GetCommand()) && check.GetHttp().GetUrl() == "" {
 			return nil, errors.New("a check is empty, so it could never fail: give it a command or a URL")
@@ -87,13 +92,4 @@ func SameGate(a, b *pb.RunSettings) bool {
 		return &pb.RunSettings{Checks: s.GetChecks(), NoChecks: s.GetNoChecks(), Setup: s.Setup}
 	}
 	return proto.Equal(gate(a), gate(b))
-}
-
-// AddUsage returns the sum of two usages. The cost stays unknown until some agent gives one.
-func AddUsage(a, b *pb.Usage) *pb.Usage {
-	sum := &pb.Usage{InputTokens: a.GetInputTokens() + b.GetInputTokens(), OutputTokens: a.GetOutputTokens() + b.GetOutputTokens()}
-	if a != nil && a.CostUsd != nil || b != nil && b.CostUsd != nil {
-		sum.CostUsd = proto.Float64(a.GetCostUsd() + b.GetCostUsd())
-	}
-	return sum
 }

@@ -46,6 +46,12 @@ func (c *change) dispatch() error {
 		busy[best.worker.id]++
 		shares[best.job.GetRunId()]++
 	}
+	c.actor = hubActor
+	for _, id := range runIDs {
+		if shares[id] == 0 {
+			c.reviewHold(c.run(id))
+		}
+	}
 	return nil
 }
 
@@ -57,50 +63,66 @@ func (c *change) offerFrom(runID string, workers []*Session, busy map[string]int
 	run := c.run(runID)
 	for job := range c.tx.ReadyJobs(runID) {
 		var best offer
-		for _, s := range workers {
-			agent, able := agentFor(s.worker, run, vocab.JobKind(job.GetKind()))
-			if !able || c.hub.fleet.resting(restingAgent{s.id, agent}) {
-				continue
-			}
-			if best.worker == nil || cmp.Or(distaste(job, s)-distaste(job, best.worker), busy[s.id]-busy[best.worker.id]) < 0 {
-				best = offer{job, s, agent}
-			}
+		if c.overBudget(run, job) == nil {
+			best = c.bestOffer(run, job, workers, busy)
 		}
-		// All new work is of one kind, so when the first finds no worker, none will.
-		if best.worker != nil || job.GetRank() >= newWork {
+		// Tasks that never started are all alike, so when the first finds no worker, none will.
+		if best.worker != nil || job.GetRank() >= newWork && job.GetPreviousAgent() == "" {
 			return best, best.worker != nil
 		}
 	}
 	return offer{}, false
 }
 
-// agentFor returns the agent that a worker would use for a kind of job, and whether it can take the job.
-func agentFor(worker *pb.Worker, run *pb.Run, kind vocab.JobKind) (agent string, able bool) {
-	settings := run.GetSettings()
-	lacks := func(label string) bool { return !slices.Contains(worker.GetLabels(), label) }
-	if worker.GetRunId() != "" && worker.GetRunId() != run.GetId() || slices.ContainsFunc(settings.GetLabels(), lacks) {
-		return "", false
+func (c *change) bestOffer(run *pb.Run, job *pb.Job, workers []*Session, busy map[string]int) (best offer) {
+	for _, s := range workers {
+		for _, agent := range agentsFor(s.worker, run, vocab.JobKind(job.GetKind())) {
+			o := offer{job, s, agent}
+			if best.worker != nil && cmp.Or(o.distaste()-best.distaste(), busy[s.id]-busy[best.worker.id]) >= 0 {
+				continue
+			}
+			if _, resting := c.hub.fleet.restOf(restingAgent{s.id, agent}); !resting {
+				best = o
+			}
+		}
 	}
-	if kind == vocab.Check {
-		return "", true
-	}
-	agent = settings.GetAgent()
-	if agent == "" && len(worker.GetAgents()) > 0 {
-		agent = worker.GetAgents()[0]
-	}
-	if kind.Judges() {
-		agent = cmp.Or(settings.GetReviewer(), worker.GetReviewer(), agent)
-	}
-	return agent, slices.Contains(worker.GetAgents(), agent)
+	return best
 }
 
-// distaste prefers the warm worktree for fixes and checks, and fresh eyes for reviews and for jobs that a worker failed.
-func distaste(job *pb.Job, s *Session) int {
-	wantsAnother := vocab.JobKind(job.GetKind()).Judges() || job.GetLosses() > 0
-	if wantsAnother == (s.id == job.GetPreviousWorkerId()) {
-		return 1
+// agentsFor returns the agents that a worker may use for a kind of job, its default first. A check needs only the agent "".
+func agentsFor(worker *pb.Worker, run *pb.Run, kind vocab.JobKind) []string {
+	settings, agents := run.GetSettings(), worker.GetAgents()
+	lacks := func(label string) bool { return !slices.Contains(worker.GetLabels(), label) }
+	if worker.GetRunId() != "" && worker.GetRunId() != run.GetId() || slices.ContainsFunc(settings.GetLabels(), lacks) ||
+		len(worker.GetProjects()) > 0 && !slices.Contains(worker.GetProjects(), run.GetProject()) {
+		return nil
 	}
-	return 0
+	named := settings.GetAgent()
+	if kind.Judges() {
+		named = cmp.Or(settings.GetReviewer(), worker.GetReviewer())
+	}
+	switch i := slices.Index(agents, named); {
+	case kind == vocab.Check:
+		return []string{""}
+	case named == "":
+		return agents
+	case i >= 0:
+		return agents[i : i+1]
+	}
+	return nil
+}
+
+// distaste prefers the same agent and the warm worktree for fixes and checks. It prefers
+// fresh eyes for reviews, the agent above all, and another worker for a job that one has failed.
+func (o offer) distaste() (points int) {
+	judges := vocab.JobKind(o.job.GetKind()).Judges()
+	if judges == (o.agent == o.job.GetPreviousAgent()) {
+		points += 2
+	}
+	if (judges || o.job.GetLosses() > 0) == (o.worker.id == o.job.GetPreviousWorkerId()) {
+		points++
+	}
+	return points
 }
 
 // assign starts an attempt. The worker hears of it only once it is durable.
@@ -108,12 +130,13 @@ func (c *change) assign(o offer) {
 	job, s := o.job, o.worker
 	run, task := c.run(job.GetRunId()), c.task(job.GetTaskId())
 	c.actor = s.actor()
+	c.setState(run, vocab.RunRunning, nil)
 	job.Attempt++
 	job.WorkerId, job.WorkerName, job.Agent, job.StartedAt = s.id, s.worker.GetName(), o.agent, c.now
 	if vocab.JobKind(job.GetKind()).Writes() {
 		job.Commit = cycle.Claim(task, run.GetTip())
 		job.Base = task.GetCycle().GetBase()
-		task.Cycle.Writer, task.Cycle.WriterWorkerId = fenceOf(job), s.id
+		cycle.BeginWriting(task, job)
 		c.move(run, task, workflow.Move{Op: workflow.Claim, Role: workflow.Role(task.GetRole()), Holder: s.actor()})
 		run.Standings[task.GetPlacement().GetPosition()] = pb.Standing_STANDING_ACTIVE
 	}
@@ -132,6 +155,7 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 	}
 	switch kind := vocab.JobKind(job.GetKind()); kind {
 	case vocab.Check:
+		a.WantsTestEvidence = workflow.StateOf(task) == workflow.Review
 	case vocab.Final:
 		tasks := c.tx.TasksOf(run.GetId())
 		a.Brief, a.Criteria = cycle.FinalBrief(o.plan, tasks), cycle.Criteria(o.plan)
@@ -139,7 +163,9 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 	default:
 		a.Brief, a.Findings, a.Answers = c.briefOf(run, task), progress.GetOpen(), task.GetQuestions()
 		a.Report, a.Checks = progress.GetReport(), progress.GetChecks()
-		a.FromCheckpoint = kind.Writes() && progress.GetCheckpoint() != ""
+		if kind.Writes() {
+			a.FromCheckpoint, a.Conversation = progress.GetCheckpoint() != "", progress.GetConversation()
+		}
 	}
 	// It is sent later, and from another goroutine.
 	return proto.CloneOf(a)

@@ -16,7 +16,7 @@ type fleet struct {
 	mu       sync.Mutex
 	sessions map[string]*Session
 	leases   map[string]*lease
-	rests    map[restingAgent]time.Time
+	rests    map[restingAgent]rest
 }
 
 // lease is one attempt's hold on a job.
@@ -28,10 +28,8 @@ type lease struct {
 	logged   int
 }
 
-type restingAgent struct{ worker, name string }
-
 func newFleet(term time.Duration, expire func(*pb.Job)) *fleet {
-	return &fleet{term: term, expire: expire, sessions: map[string]*Session{}, leases: map[string]*lease{}, rests: map[restingAgent]time.Time{}}
+	return &fleet{term: term, expire: expire, sessions: map[string]*Session{}, leases: map[string]*lease{}, rests: map[restingAgent]rest{}}
 }
 
 func (f *fleet) close() {
@@ -43,7 +41,7 @@ func (f *fleet) close() {
 	clear(f.leases)
 }
 
-// add replaces any older stream of the same worker.
+// add replaces any older stream of the same worker. Its agents are back in service, since a restart is how people mend them.
 func (f *fleet) add(s *Session) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -51,6 +49,11 @@ func (f *fleet) add(s *Session) {
 		old.end(refuse(Taken, "another stream connected with this worker's id: give each worker a data folder of its own"))
 	}
 	f.sessions[s.id] = s
+	for _, name := range s.worker.GetAgents() {
+		if agent := (restingAgent{s.id, name}); f.rests[agent].outOfService {
+			delete(f.rests, agent)
+		}
+	}
 }
 
 func (f *fleet) remove(s *Session) {
@@ -139,18 +142,6 @@ func (f *fleet) cancel(workerID string, fence *pb.Fence, reason string) {
 	if s := f.sessions[workerID]; s != nil {
 		s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Cancel{Cancel: &pb.Cancel{Fence: fence, Reason: reason}}})
 	}
-}
-
-func (f *fleet) rest(agent restingAgent, until time.Time) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.rests[agent] = until
-}
-
-func (f *fleet) resting(agent restingAgent) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return time.Now().Before(f.rests[agent])
 }
 
 func logOf(job *pb.Job) joblog.Name {

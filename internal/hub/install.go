@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -60,9 +61,9 @@ func (c *change) install(run *pb.Run, o *ordered, doneInLedger []string) []*pb.T
 	for position, written := range o.plan.GetTasks() {
 		task := c.installTask(run, o, position)
 		if written.GetDone() {
-			c.markDone(run, task, cycle.DoneByPlan)
+			c.markDone(run, task, cycle.DoneByPlan, cmp.Or(written.GetSkipReason(), "the plan marks it done"))
 		} else if inLedger[schedule.Key(written)] {
-			c.markDone(run, task, cycle.DoneByLedger)
+			c.markDone(run, task, cycle.DoneByLedger, "the ledger marks it done")
 		}
 		if edited && workflow.StateOf(task) != workflow.Completed {
 			c.tx.PutBrief(task.GetId(), "")
@@ -85,6 +86,7 @@ func (c *change) install(run *pb.Run, o *ordered, doneInLedger []string) []*pb.T
 	for _, task := range tasks {
 		if workflow.StateOf(task) == workflow.Failed {
 			cycle.Refresh(task, run.GetSettings())
+			cycle.Requeue(task)
 			c.move(run, task, workflow.Move{Op: workflow.Retry, Role: workflow.Operator, Reason: "the run was resumed"})
 		}
 	}
@@ -121,11 +123,10 @@ func (c *change) place(run *pb.Run, task *pb.Task) {
 	run.Standings = append(run.Standings, standingOf(task, pb.Standing_STANDING_HELD))
 }
 
-func (c *change) markDone(run *pb.Run, task *pb.Task, by string) {
+func (c *change) markDone(run *pb.Run, task *pb.Task, by, reason string) {
 	if workflow.StateOf(task) == workflow.Completed {
 		return
 	}
-	reason := "the " + by + " marks it done"
 	c.withdraw(run, task, reason)
 	task.Placement.DoneBy = by
 	c.move(run, task, workflow.Move{Op: workflow.SetState, To: workflow.Completed, Role: workflow.Hub, Reason: reason})

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"math"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -54,7 +53,7 @@ func (c *change) ensureJob(run *pb.Run, task *pb.Task, need cycle.Need) {
 		Id: c.tx.NewID(store.JobIDs), RunId: run.GetId(), TaskId: task.GetId(), StepIndex: *count,
 		Kind: string(need.Kind), Round: need.Round, Commit: need.Commit, Base: need.Base,
 		Tier: string(cycle.TierOf(task, need, run.GetSettings())), Rank: rank(task),
-		PreviousWorkerId: task.GetCycle().GetWriterWorkerId(),
+		PreviousWorkerId: task.GetCycle().GetWriterWorkerId(), PreviousAgent: task.GetCycle().GetWriterAgent(),
 	}
 	*id = job.GetId()
 	*count++
@@ -125,11 +124,7 @@ func (c *change) setBack(run *pb.Run, task *pb.Task, held *pb.Job, failure *pb.F
 		return
 	}
 	if setback.Rest > 0 {
-		// The rest and its alarm share the monotonic clock, so the rest is over when the alarm rings.
-		until, agent := time.Now().Add(setback.Rest), restingAgent{held.GetWorkerId(), held.GetAgent()}
-		// At once, not after the commit: this group's dispatch must already pass the agent over.
-		c.hub.fleet.rest(agent, until)
-		c.setAlarm(alarm(agent.worker+" "+agent.name), until, func(c *change) { c.offer = true })
+		c.rest(restingAgent{held.GetWorkerId(), held.GetAgent()}, setback.Rest, failure.GetMessage(), setback.OutOfService)
 	}
 	job.PreviousWorkerId, job.WorkerId, job.WorkerName, job.StartedAt, job.Rank = held.GetWorkerId(), "", "", nil, rank(task)
 	if setback.Backoff > 0 {

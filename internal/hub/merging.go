@@ -114,7 +114,7 @@ func (h *Hub) tickedFiles(ctx context.Context, repo *git.Repo, runID string, tip
 		tasks := tx.TasksOf(runID)
 		for position, written := range tx.Plan(runID).GetTasks() {
 			// The file of a plan outside the repository has no valid path in it.
-			if workflow.StateOf(tasks[position]) == workflow.Completed && fs.ValidPath(written.GetFile()) {
+			if workflow.StateOf(tasks[position]) == workflow.Completed && !written.GetDone() && fs.ValidPath(written.GetFile()) {
 				completed[written.GetFile()] = append(completed[written.GetFile()], written)
 			}
 		}

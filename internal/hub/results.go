@@ -143,6 +143,11 @@ func (c *change) finish(job *pb.Job, outcome *pb.Outcome, evidence cycle.Evidenc
 		criteria = cycle.Criteria(c.planOf(run).plan)
 	}
 	cycle.Validate(kind, outcome, criteria)
+	if kind.Writes() {
+		cycle.EndWriting(task, outcome)
+	} else if task == nil {
+		c.pin(run, outcome.GetChecks().GetDetected())
+	}
 	c.endAttempt(run, task, job, outcome)
 	if failure := cycle.FailureOf(outcome); failure != nil {
 		if kind.Writes() {
@@ -181,7 +186,6 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 }
 
 func (c *change) judgeBase(run *pb.Run, checks *pb.CheckRun) {
-	c.pin(run, checks.GetDetected())
 	switch failed := cycle.FailedCheck(checks); {
 	case failed != nil && !run.GetSettings().GetAllowRedBase():
 		c.end(run, vocab.RunError, cycle.RedBaseError(failed))

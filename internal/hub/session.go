@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/hub/joblog"
@@ -18,7 +19,6 @@ import (
 )
 
 const (
-	maxSlots = 256
 	// firstLease is short, so that an assignment that never arrived is soon offered again.
 	firstLease = 15 * time.Second
 	// Four heartbeats fit in a lease, and at least one in the first.
@@ -52,8 +52,8 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 		return nil, nil, refuse(Invalid, "the first message must be Hello")
 	case hello.GetProtocol() > vocab.Protocol:
 		return nil, nil, refuse(Illegal, "the worker speaks protocol %d and the hub %d: upgrade the hub", hello.GetProtocol(), vocab.Protocol)
-	case worker.GetSlots() < 1 || worker.GetSlots() > maxSlots:
-		return nil, nil, refuse(Invalid, "a worker must have from 1 to %d slots", maxSlots)
+	case worker.GetSlots() < 1 || worker.GetSlots() > vocab.MaxSlots:
+		return nil, nil, refuse(Invalid, "a worker must have from 1 to %d slots", vocab.MaxSlots)
 	}
 	if err := cmp.Or(checkName("worker id", worker.GetId(), maxName), checkName("worker name", worker.GetName(), maxName)); err != nil {
 		return nil, nil, &Error{Invalid, err}
@@ -130,6 +130,13 @@ func (s *Session) Receive(message *pb.WorkRequest) {
 		s.keepOutput(m.Output)
 	case *pb.WorkRequest_Progress:
 		s.hub.fleet.with(s.id, m.Progress.GetFence(), func(l *lease) { l.activity = fmt.Sprintf("%.*s", maxActivity, m.Progress.GetActivity()) })
+	case *pb.WorkRequest_Rest:
+		s.hub.insist(func(c *change) error {
+			for _, name := range s.worker.GetAgents() {
+				c.rest(restingAgent{s.id, name}, m.Rest.GetDuration().AsDuration(), m.Rest.GetReason(), true)
+			}
+			return nil
+		})
 	case *pb.WorkRequest_Drain:
 		s.draining.Store(true)
 	case *pb.WorkRequest_Checkpoint, *pb.WorkRequest_Result:
@@ -197,7 +204,13 @@ func (h *Hub) ListWorkers(context.Context, *pb.ListWorkersRequest) (*pb.ListWork
 	return res, h.store.View(func(tx *store.Tx) error {
 		busy, _ := tx.Load()
 		for _, s := range h.fleet.available() {
-			res.Workers = append(res.Workers, &pb.WorkerStatus{Worker: s.worker, Busy: int32(busy[s.id])})
+			status := &pb.WorkerStatus{Worker: s.worker, Busy: int32(busy[s.id])}
+			for _, name := range s.worker.GetAgents() {
+				if r, resting := h.fleet.restOf(restingAgent{s.id, name}); resting {
+					status.Rests = append(status.Rests, &pb.AgentRest{Agent: name, Reason: r.reason, Until: timestamppb.New(r.until), OutOfService: r.outOfService})
+				}
+			}
+			res.Workers = append(res.Workers, status)
 		}
 		slices.SortFunc(res.Workers, func(a, b *pb.WorkerStatus) int { return cmp.Compare(a.GetWorker().GetName(), b.GetWorker().GetName()) })
 		return nil

@@ -39,6 +39,7 @@ func standingOf(task *pb.Task, was pb.Standing) pb.Standing {
 // commands end here, so jobs, the merge queue and the run's state follow from
 // the records alone, whatever changed them.
 func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
+	c.offer = true
 	var layers []int32
 	settleTask := func(task *pb.Task) {
 		if c.settleTask(run, task) {

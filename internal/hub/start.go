@@ -203,7 +203,6 @@ func (c *change) resume(run *pb.Run, s *start) error {
 		job.Retries, job.Losses = 0, 0
 		c.tx.PutJob(job)
 	}
-	c.offer = true
 	c.settle(run, tasks...)
 	return nil
 }

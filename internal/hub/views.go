@@ -62,11 +62,14 @@ func unserved(run *pb.Run, workers []*Session) string {
 		{vocab.Implement, strings.TrimSpace("the agent " + settings.GetAgent())},
 		{vocab.Review, strings.TrimSpace("the reviewer " + settings.GetReviewer())},
 	} {
-		if slices.ContainsFunc(workers, func(s *Session) bool { _, able := agentFor(s.worker, run, need.kind); return able }) {
+		if slices.ContainsFunc(workers, func(s *Session) bool { return len(agentsFor(s.worker, run, need.kind)) > 0 }) {
 			continue
 		}
-		if len(workers) == 0 || need.kind == vocab.Check && len(settings.GetLabels()) == 0 {
+		if len(workers) == 0 {
 			return "no worker is connected"
+		}
+		if need.kind == vocab.Check && len(settings.GetLabels()) == 0 {
+			return "no connected worker serves this run's project, " + run.GetProject()
 		}
 		return fmt.Sprintf("no connected worker has %s", need.lack)
 	}

@@ -64,7 +64,9 @@ type Job struct {
 	// What the attempt is doing now. Not stored.
 	Activity string `protobuf:"bytes,21,opt,name=activity,proto3" json:"activity,omitempty"`
 	// Why the latest attempt that spent a retry failed.
-	LastFailure   string `protobuf:"bytes,22,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	LastFailure string `protobuf:"bytes,22,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
+	// The agent that last wrote the task's code.
+	PreviousAgent string `protobuf:"bytes,23,opt,name=previous_agent,json=previousAgent,proto3" json:"previous_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -253,6 +255,13 @@ func (x *Job) GetLastFailure() string {
 	return ""
 }
 
+func (x *Job) GetPreviousAgent() string {
+	if x != nil {
+		return x.PreviousAgent
+	}
+	return ""
+}
+
 // Fence names one attempt. The hub ignores messages and uploads that carry a stale one.
 type Fence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -310,7 +319,7 @@ var File_felloe_v1_job_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x05\n" +
+	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n" +
@@ -339,7 +348,8 @@ const file_felloe_v1_job_proto_rawDesc = "" +
 	"\x04rank\x18\x13 \x01(\rR\x04rank\x12,\n" +
 	"\x12previous_worker_id\x18\x14 \x01(\tR\x10previousWorkerId\x12\x1a\n" +
 	"\bactivity\x18\x15 \x01(\tR\bactivity\x12!\n" +
-	"\flast_failure\x18\x16 \x01(\tR\vlastFailure\"8\n" +
+	"\flast_failure\x18\x16 \x01(\tR\vlastFailure\x12%\n" +
+	"\x0eprevious_agent\x18\x17 \x01(\tR\rpreviousAgent\"8\n" +
 	"\x05Fence\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattemptB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"

@@ -25,9 +25,11 @@ const (
 // RunSettings is how a run is carried out. The hub holds it, so no agent can edit its own gate.
 type RunSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The agent that implements and fixes. Empty means each worker's default.
+	// The agent that implements and fixes. Empty means each worker's default, or
+	// another of its agents while that one rests.
 	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
-	// The agent that reviews. Empty means each worker's default reviewer, or else agent.
+	// The agent that reviews. Empty means each worker's reviewer, or else by
+	// preference not the agent that wrote the code.
 	Reviewer string `protobuf:"bytes,2,opt,name=reviewer,proto3" json:"reviewer,omitempty"`
 	// With no checks, workers detect them from the commit's files, unless no_checks is set.
 	Checks   []*Check `protobuf:"bytes,3,rep,name=checks,proto3" json:"checks,omitempty"`

@@ -408,8 +408,10 @@ type Cycle struct {
 	// Head is finished work that nothing has sent back, so it needs no implementer.
 	HeadStands bool `protobuf:"varint,26,opt,name=head_stands,json=headStands,proto3" json:"head_stands,omitempty"`
 	// The agent of the latest writer, and the conversation that it had.
-	WriterAgent   string        `protobuf:"bytes,27,opt,name=writer_agent,json=writerAgent,proto3" json:"writer_agent,omitempty"`
-	Conversation  *Conversation `protobuf:"bytes,28,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	WriterAgent  string        `protobuf:"bytes,27,opt,name=writer_agent,json=writerAgent,proto3" json:"writer_agent,omitempty"`
+	Conversation *Conversation `protobuf:"bytes,28,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	// A resume has retried the task, and it waits its turn again like one that has not started.
+	Requeued      bool `protobuf:"varint,29,opt,name=requeued,proto3" json:"requeued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +642,13 @@ func (x *Cycle) GetConversation() *Conversation {
 	return nil
 }
 
+func (x *Cycle) GetRequeued() bool {
+	if x != nil {
+		return x.Requeued
+	}
+	return false
+}
+
 // FileChange is one file that a commit range changes.
 type FileChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -835,7 +844,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x06digest\x18\b \x01(\tR\x06digest\x12\x16\n" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x17\n" +
 	"\adone_by\x18\n" +
-	" \x01(\tR\x06doneBy\"\x90\b\n" +
+	" \x01(\tR\x06doneBy\"\xac\b\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +
@@ -870,7 +879,8 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\vhead_stands\x18\x1a \x01(\bR\n" +
 	"headStands\x12!\n" +
 	"\fwriter_agent\x18\x1b \x01(\tR\vwriterAgent\x12;\n" +
-	"\fconversation\x18\x1c \x01(\v2\x17.felloe.v1.ConversationR\fconversation\"8\n" +
+	"\fconversation\x18\x1c \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12\x1a\n" +
+	"\brequeued\x18\x1d \x01(\bR\brequeued\"8\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +

@@ -327,7 +327,8 @@ type Worker struct {
 	Slots int32 `protobuf:"varint,3,opt,name=slots,proto3" json:"slots,omitempty"`
 	// The agents that it can run. The first is its default.
 	Agents []string `protobuf:"bytes,4,rep,name=agents,proto3" json:"agents,omitempty"`
-	// The agent that it reviews with, when a run names none. Empty means the implementing one.
+	// The agent that it reviews with, when a run names none. Empty means
+	// any, and by preference not the one that wrote the code.
 	Reviewer string   `protobuf:"bytes,5,opt,name=reviewer,proto3" json:"reviewer,omitempty"`
 	Labels   []string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
 	// When set, it takes the jobs of this run only.

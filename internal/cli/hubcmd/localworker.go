@@ -20,7 +20,7 @@ import (
 type localWorker = worker.Config
 
 // prepareWorker checks all that the local worker needs, before anything is started.
-func (e *execution) prepareWorker() error {
+func (e *execution) prepareWorker(ctx context.Context) error {
 	file, _, err := e.agents.Load()
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (e *execution) prepareWorker() error {
 	}
 	// Only here may a project ask for variables and files: the user has chosen to run it, in their own checkout.
 	file.Env = slices.Concat(file.Env, project.Env)
-	if e.worker, err = e.agents.Worker(context.Background(), file); err != nil {
+	if e.worker, err = e.agents.Worker(ctx, file); err != nil {
 		return err
 	}
 	if local := e.worker.LocalFiles(e.here.project); len(project.Copy) > 0 {

@@ -123,13 +123,14 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	}
 	config, settings := e.here.config, e.work.settings
 	e.branch = cmp.Or(e.branch, config.Branch, "felloe/"+e.work.plan.GetName())
-	if err := git.CheckBranchName(ctx, e.branch); err != nil {
+	if err := cmp.Or(git.CheckBranchName(ctx, e.branch), e.here.repo.CheckSupported(ctx, e.here.head)); err != nil {
 		return cli.Input(err)
 	}
 	if e.agents.Command == "" {
 		e.agents.Agent, e.agents.Reviewer = cmp.Or(e.agents.Agent, settings.GetAgent()), cmp.Or(e.agents.Reviewer, settings.GetReviewer())
 	}
-	settings.Agent, settings.Reviewer, settings.Author = e.agents.Agent, e.agents.Reviewer, e.here.repo.Author(ctx)
+	settings.Agent, settings.Reviewer = e.agents.Agent, e.agents.Reviewer
+	settings.Author, settings.OriginUrl = e.here.repo.Author(ctx), e.here.repo.Origin(ctx)
 
 	remote, err := e.connection.remote()
 	switch {
@@ -138,7 +139,7 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	case remote && e.agents.Command != "":
 		return cli.Inputf(`--agent-cmd is refused against a remote hub, whose workers choose what they run: give it to "worker run"`)
 	case !remote:
-		if err := cmp.Or(e.prepareWorker(), git.CheckVersion(ctx)); err != nil {
+		if err := cmp.Or(e.prepareWorker(ctx), git.CheckVersion(ctx)); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/config"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/worker/prompt"
 )
@@ -59,7 +60,19 @@ func runningFlags(flags *pflag.FlagSet) *settingFlags {
 	bind(f, flags.Duration, "job-timeout", cycle.DefaultJobTimeout, "limit for one agent call", func(s *pb.RunSettings, d time.Duration) { s.JobTimeout = durationpb.New(d) })
 	bind(f, flags.Duration, "idle-timeout", cycle.DefaultIdleTimeout, "limit for an agent that prints nothing", func(s *pb.RunSettings, d time.Duration) { s.IdleTimeout = durationpb.New(d) })
 	bind(f, flags.Duration, "check-timeout", cycle.DefaultCheckTimeout, "limit for one check", func(s *pb.RunSettings, d time.Duration) { s.CheckTimeout = durationpb.New(d) })
+	bind(f, budgetFlag(flags), "budget", nil, `what the run may spend: dollars, or "2m tokens" (default: no limit)`, func(s *pb.RunSettings, b *pb.Budget) { s.RunBudget = b })
+	bind(f, budgetFlag(flags), "task-budget", nil, "what each task may spend (default: no limit)", func(s *pb.RunSettings, b *pb.Budget) { s.TaskBudget = b })
 	return f
+}
+
+func budgetFlag(flags *pflag.FlagSet) func(string, *pb.Budget, string) **pb.Budget {
+	return func(name string, budget *pb.Budget, usage string) **pb.Budget {
+		flags.Func(name, usage, func(text string) (err error) {
+			budget, err = config.ParseBudget(text)
+			return err
+		})
+		return &budget
+	}
 }
 
 // over returns the settings that result from the flags and those from a file, or what is wrong with them.

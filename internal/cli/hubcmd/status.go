@@ -189,11 +189,16 @@ func workersCommand() *cobra.Command {
 		if *asJSON {
 			return cli.PrintJSON(cli.Messages(res.GetWorkers()))
 		}
-		rows := [][]string{{"WORKER", "BUSY", "AGENTS", "LABELS", "VERSION"}}
+		rows := [][]string{{"WORKER", "BUSY", "AGENTS", "LABELS", "VERSION", "RESTING"}}
 		for _, status := range res.GetWorkers() {
 			w := status.GetWorker()
+			var rests []string
+			for _, rest := range status.GetRests() {
+				rests = append(rests, fmt.Sprintf("%s until %s: %s", rest.GetAgent(), rest.GetUntil().AsTime().Local().Format(time.TimeOnly), rest.GetReason()))
+			}
 			rows = append(rows, []string{
-				w.GetName(), fmt.Sprintf("%d/%d", status.GetBusy(), w.GetSlots()), strings.Join(w.GetAgents(), ","), strings.Join(w.GetLabels(), ","), w.GetVersion(),
+				w.GetName(), fmt.Sprintf("%d/%d", status.GetBusy(), w.GetSlots()), strings.Join(w.GetAgents(), ","), strings.Join(w.GetLabels(), ","),
+				w.GetVersion(), strings.Join(rests, "; "),
 			})
 		}
 		cli.PrintTable(rows)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -38,14 +39,11 @@ func (tx *Tx) indexJob(job *pb.Job, present bool) {
 	}
 }
 
-// JobsOf returns a run's open jobs, oldest first.
-func (tx *Tx) JobsOf(runID string) []*pb.Job {
-	var open []*pb.Job
-	for _, id := range tx.values(within(runJobs, runID)) {
-		open = append(open, tx.Job(id))
-	}
-	return open
-}
+// OpenJobs yields a run's open jobs, oldest first. The loop's body must not write.
+func (tx *Tx) OpenJobs(runID string) iter.Seq[*pb.Job] { return tx.jobsIn(within(runJobs, runID)) }
+
+// JobsOf returns all of OpenJobs.
+func (tx *Tx) JobsOf(runID string) []*pb.Job { return slices.Collect(tx.OpenJobs(runID)) }
 
 // HeldBy returns the jobs that a worker holds.
 func (tx *Tx) HeldBy(workerID string) []*pb.Job {
@@ -82,9 +80,11 @@ func (tx *Tx) RunsWithReadyJobs() []string {
 }
 
 // ReadyJobs yields a run's ready jobs, the most urgent first.
-func (tx *Tx) ReadyJobs(runID string) iter.Seq[*pb.Job] {
+func (tx *Tx) ReadyJobs(runID string) iter.Seq[*pb.Job] { return tx.jobsIn(within(readyJobs, runID)) }
+
+func (tx *Tx) jobsIn(index []byte) iter.Seq[*pb.Job] {
 	return func(yield func(*pb.Job) bool) {
-		for _, id := range tx.under(within(readyJobs, runID), "") {
+		for _, id := range tx.under(index, "") {
 			if !yield(tx.Job(string(id))) {
 				return
 			}

@@ -1,0 +1,47 @@
+package cycle
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// AddUsage returns the sum of two usages. The cost stays unknown until some agent gives one.
+func AddUsage(a, b *pb.Usage) *pb.Usage {
+	sum := &pb.Usage{InputTokens: a.GetInputTokens() + b.GetInputTokens(), OutputTokens: a.GetOutputTokens() + b.GetOutputTokens()}
+	if a != nil && a.CostUsd != nil || b != nil && b.CostUsd != nil {
+		sum.CostUsd = proto.Float64(a.GetCostUsd() + b.GetCostUsd())
+	}
+	return sum
+}
+
+// Spent says how a usage has reached a budget, or returns "" while there is some left.
+func Spent(budget *pb.Budget, used *pb.Usage) string {
+	switch tokens := used.GetInputTokens() + used.GetOutputTokens(); {
+	case budget.GetCostUsd() > 0 && used.GetCostUsd() >= budget.GetCostUsd():
+		return fmt.Sprintf("$%.2f of $%.2f", used.GetCostUsd(), budget.GetCostUsd())
+	case budget.GetTokens() > 0 && tokens >= budget.GetTokens():
+		return fmt.Sprintf("%.0f of %.0f tokens", tokens, budget.GetTokens())
+	}
+	return ""
+}
+
+// OverBudget explains why a job may not start, or returns nil. task is nil for a run's own job. Checks cost nothing.
+func OverBudget(run *pb.Run, task *pb.Task, kind vocab.JobKind) *pb.RunError {
+	if kind == vocab.Check {
+		return nil
+	}
+	if spent := Spent(run.GetSettings().GetRunBudget(), run.GetUsage()); spent != "" {
+		return Stopped(vocab.CodeWaiting, fmt.Sprintf("the run's budget is spent (%s), and its work is kept: raise it with --budget", spent))
+	}
+	spent, id := Spent(run.GetSettings().GetTaskBudget(), task.GetUsage()), task.GetPlacement().GetPlanId()
+	if spent == "" {
+		return nil
+	}
+	failure := Stopped(vocab.CodeWaiting, fmt.Sprintf("the budget of task %s is spent (%s), and its work is kept: raise it with --task-budget", id, spent))
+	failure.TaskId = id
+	return failure
+}

@@ -1,0 +1,96 @@
+package hub
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+type restingAgent struct{ worker, name string }
+
+// rest is a time in which an agent on one worker takes no jobs. Rests are not
+// stored: after a restart of the hub, one free attempt finds each again.
+type rest struct {
+	// until is on the monotonic clock, like the alarm that ends the rest.
+	until        time.Time
+	reason       string
+	outOfService bool
+}
+
+func (c *change) rest(agent restingAgent, length time.Duration, reason string, outOfService bool) {
+	r, f := rest{time.Now().Add(length), fmt.Sprintf("%.1000s", reason), outOfService}, c.hub.fleet
+	// At once, not after the commit: this group's dispatch must already pass the agent over.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if r.until.After(f.rests[agent].until) {
+		f.rests[agent] = r
+		c.setAlarm(alarm(agent.worker+" "+agent.name), r.until, func(c *change) { c.offer = true })
+	}
+	c.offer = true
+}
+
+func (f *fleet) restOf(agent restingAgent) (r rest, resting bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r, resting = f.rests[agent]
+	return r, resting && time.Now().Before(r.until)
+}
+
+// reviewHold makes a run wait, and say why, when it has no job under way and only a person can let one start.
+func (c *change) reviewHold(run *pb.Run) {
+	if mergeq.ToBuild(run.GetQueue()) != nil {
+		return
+	}
+	var hold *pb.RunError
+	workers := c.hub.fleet.available()
+	for job := range c.tx.OpenJobs(run.GetId()) {
+		obstacle := c.obstacle(run, job, workers)
+		if hold = cmp.Or(hold, obstacle); obstacle == nil {
+			hold = nil
+			break
+		}
+	}
+	if hold == nil {
+		c.setState(run, vocab.RunRunning, nil)
+	} else {
+		c.setState(run, vocab.RunWaiting, hold)
+	}
+}
+
+// obstacle returns nil for a job that will start by itself, as after a rate limit or when a worker connects.
+func (c *change) obstacle(run *pb.Run, job *pb.Job, workers []*Session) *pb.RunError {
+	if over := c.overBudget(run, job); over != nil {
+		return over
+	}
+	var reasons []string
+	for _, s := range workers {
+		for _, name := range agentsFor(s.worker, run, vocab.JobKind(job.GetKind())) {
+			r, resting := c.hub.fleet.restOf(restingAgent{s.id, name})
+			if !resting || !r.outOfService {
+				return nil
+			}
+			reasons = append(reasons, fmt.Sprintf("%s on worker %s is out of service: %s", name, s.worker.GetName(), strings.Join(strings.Fields(r.reason), " ")))
+		}
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	const most = 5
+	slices.Sort(reasons)
+	return cycle.Stopped(vocab.CodeWaiting, "no agent can go on, and the work is kept:\n  "+strings.Join(reasons[:min(most, len(reasons))], "\n  "))
+}
+
+func (c *change) overBudget(run *pb.Run, job *pb.Job) *pb.RunError {
+	var task *pb.Task
+	if run.GetSettings().GetTaskBudget() != nil {
+		task = c.tx.Task(job.GetTaskId())
+	}
+	return cycle.OverBudget(run, task, vocab.JobKind(job.GetKind()))
+}
