@@ -139,8 +139,10 @@ func (f *AgentFlags) NewAgent(file config.Worker, name string) (agent.Agent, err
 	if script := agent.Command(f.Command); f.scripted() && name == script.Name() {
 		return script, nil
 	}
-	if i := slices.IndexFunc(file.Agents, func(spec agent.Spec) bool { return spec.Name == name }); i >= 0 {
-		return agent.New(file.Agents[i])
+	for _, a := range file.Agents {
+		if a.Name == name {
+			return agent.New(agent.Spec{Name: name, Driver: agent.Driver(a.Driver), Command: a.Command, Models: a.Models, Env: a.Env})
+		}
 	}
 	return agent.Named(name)
 }

@@ -7,16 +7,23 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/worker/agent"
-	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
-func agents(v value) ([]agent.Spec, error) {
-	return named(v, agentSpec, func(spec agent.Spec) string { return spec.Name })
+// Agent adds an agent to a worker, or adjusts a built-in one.
+type Agent struct {
+	Name, Driver string
+	// Command is a program and its first arguments, or for the driver "command" one shell script.
+	Command []string
+	Models  map[vocab.Tier]string
+	Env     map[string]string
+}
+
+func agents(v value) ([]Agent, error) {
+	return named(v, agentSpec, func(spec Agent) string { return spec.Name })
 }
 
 // agentSpec reads a name, or {name, driver, command, models, env}.
-func agentSpec(v value) (spec agent.Spec, err error) {
+func agentSpec(v value) (spec Agent, err error) {
 	if v.node.Kind != yaml.MappingNode {
 		spec.Name, err = v.word()
 		return spec, err
@@ -33,7 +40,7 @@ func agentSpec(v value) (spec agent.Spec, err error) {
 		{"models", into(&spec.Models, models)},
 		{"env", into(&spec.Env, variables)},
 	})
-	if err == nil && oneLine && spec.Driver != agent.DriverCommand {
+	if err == nil && oneLine && spec.Driver != "command" {
 		if strings.ContainsAny(spec.Command[0], `"'`) {
 			return spec, v.errorf("has quotes in a command that no shell reads; write it as a list, such as [program, first argument]")
 		}
@@ -42,9 +49,9 @@ func agentSpec(v value) (spec agent.Spec, err error) {
 	return spec, err
 }
 
-func driver(v value) (agent.Driver, error) {
-	d := agent.Driver(strings.ToLower(v.node.Value))
-	if !slices.Contains([]agent.Driver{agent.DriverClaude, agent.DriverCodex, agent.DriverACP, agent.DriverCommand}, d) {
+func driver(v value) (string, error) {
+	d := strings.ToLower(v.node.Value)
+	if !slices.Contains([]string{"claude", "codex", "acp", "command"}, d) {
 		return "", v.errorf("must be claude, codex, acp or command, not %s", v.shown())
 	}
 	return d, nil
@@ -75,7 +82,7 @@ func variables(v value) (map[string]string, error) {
 		switch {
 		case !variableName.MatchString(name):
 			return nil, written.errorf(`of an agent must hold "NAME: value" lines, with only letters, digits and _ in a name`)
-		case proc.Withheld(name):
+		case strings.HasPrefix(name, reservedPrefix):
 			return nil, written.errorf("has %s, which is never given to agents or checks; remove it", name)
 		case repeated:
 			return nil, written.errorf("sets %s twice; keep one", name)

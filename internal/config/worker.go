@@ -10,12 +10,13 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/worker/agent"
-	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
 // WorkerName is the name of a worker's file, in Felloe's folder of the user's configuration.
 const WorkerName = "worker.yaml"
+
+// reservedPrefix begins the names of Felloe's own variables.
+const reservedPrefix = "FELLOE_"
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
@@ -25,7 +26,7 @@ type Worker struct {
 	Slots           int
 	Labels          []string
 	Agent, Reviewer string
-	Agents          []agent.Spec
+	Agents          []Agent
 	// Projects are the only ones to serve.
 	Projects    []Project
 	Env         []string
@@ -161,7 +162,7 @@ func variablePattern(v value) (string, error) {
 	switch {
 	case err != nil || pattern != "*" && !variableName.MatchString(strings.TrimSuffix(pattern, "*")):
 		return "", v.errorf("takes names of variables, such as DATABASE_URL or AWS_*; set their values in the worker's environment")
-	case proc.Withheld(pattern):
+	case strings.HasPrefix(pattern, reservedPrefix):
 		return "", v.errorf("has %s, which is never given to agents or checks; remove it", pattern)
 	}
 	return pattern, nil

@@ -38,7 +38,8 @@ type attempt struct {
 	journal journal
 	stop    context.CancelCauseFunc
 	news    chan<- struct{}
-	masker  mask.Masker
+	// masker is set by learnSecrets, before the attempt says anything.
+	masker mask.Masker
 
 	// What the hub has yet to be told.
 	mu         sync.Mutex
@@ -52,8 +53,7 @@ type attempt struct {
 
 func (w *Worker) newAttempt(assignment *pb.Assignment, stop context.CancelCauseFunc) *attempt {
 	fence := &pb.Fence{JobId: assignment.GetJob().GetId(), Attempt: assignment.GetJob().GetAttempt()}
-	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news, masker: w.masker(assignment.GetProject())}
-	a.printed.Masker = a.masker
+	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.attempts[idOf(fence)] = a
@@ -124,6 +124,7 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 	w.config.Log.Info("job started", "job", a.fence.GetJobId(), "kind", a.kind(), "task", a.GetJob().GetTaskId(), "attempt", a.fence.GetAttempt())
 	w.carrying.Go(func() {
 		defer stop(nil)
+		w.learnSecrets(a)
 		outcome := w.performWithinBudget(ctx, a)
 		// One with a commit was kept before its worktree was freed.
 		if outcome.GetCommit() == "" {

@@ -96,6 +96,7 @@ func (w *Worker) recover(link context.Context) error {
 			continue
 		}
 		a := w.newAttempt(assignment, func(error) {})
+		w.learnSecrets(a)
 		if !j.load(outcomeFile, outcome) {
 			outcome = cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_WORKER, "worker "+w.config.Self.GetName()+" was killed during the job")
 		}

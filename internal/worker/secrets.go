@@ -12,13 +12,14 @@ import (
 // maxSecretFile is the size of the largest local file that is searched for secrets. A larger one is data.
 const maxSecretFile = 1 << 20
 
-// masker hides all that an attempt on a project could give away. It reads the local files anew, since people edit them.
-func (w *Worker) masker(project string) mask.Masker {
+// learnSecrets has an attempt hide all that it could give away. It reads the local files anew, since people edit them.
+func (w *Worker) learnSecrets(a *attempt) {
 	secrets := slices.Concat(w.config.Secrets, []string{string(w.config.Hub.Token.Secret)})
 	if w.config.LocalFiles != nil {
-		secrets = append(secrets, secretsIn(w.config.LocalFiles(project))...)
+		secrets = append(secrets, secretsIn(w.config.LocalFiles(a.GetProject()))...)
 	}
-	return mask.New(secrets...)
+	a.masker = mask.New(secrets...)
+	a.printed.Masker = a.masker
 }
 
 // secretsIn passes over what it cannot read, which cannot be copied either.

@@ -24,15 +24,17 @@ const (
 	piece = 12
 )
 
-// Masker hides a fixed set of secrets. It is safe for concurrent use, and the zero value hides nothing.
+// Masker hides a fixed set of secrets. Make it with New. It is safe for concurrent use.
 type Masker struct {
 	// pieces are filed under their first eight bytes. None holds a line break.
 	pieces map[uint64][]string
+	// opens says which pairs of bytes begin a piece. It spares most of a text the map.
+	opens *[1 << 16]bool
 }
 
 // New returns a Masker of those secrets that are long enough.
 func New(secrets ...string) Masker {
-	m, seen := Masker{map[uint64][]string{}}, map[string]bool{}
+	m, seen := Masker{map[uint64][]string{}, new([1 << 16]bool)}, map[string]bool{}
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
 			if line = strings.TrimSpace(line); len(line) < shortest {
@@ -42,7 +44,7 @@ func New(secrets ...string) Masker {
 				for size := min(piece, len(form)); len(form) >= size; form = form[1:] {
 					if p := form[:size]; !seen[p] {
 						key := binary.LittleEndian.Uint64([]byte(p))
-						seen[p], m.pieces[key] = true, append(m.pieces[key], p)
+						seen[p], m.opens[uint16(key)], m.pieces[key] = true, true, append(m.pieces[key], p)
 					}
 				}
 			}
@@ -51,17 +53,23 @@ func New(secrets ...string) Masker {
 	return m
 }
 
-// match returns the length of the longest piece that text starts with.
-func (m Masker) match(text []byte) (length int) {
-	if len(text) < shortest {
-		return 0
-	}
-	for _, p := range m.pieces[binary.LittleEndian.Uint64(text)] {
-		if len(p) <= len(text) && string(text[:len(p)]) == p {
-			length = max(length, len(p))
+// next returns where the first piece that starts before limit does so, and the length of the longest there. With none, start is limit.
+func (m Masker) next(text []byte, limit int) (start, length int) {
+	for start = 0; start < limit && start+shortest <= len(text); start++ {
+		key := binary.LittleEndian.Uint64(text[start:])
+		if !m.opens[uint16(key)] {
+			continue
+		}
+		for _, p := range m.pieces[key] {
+			if end := start + len(p); end <= len(text) && string(text[start:end]) == p {
+				length = max(length, len(p))
+			}
+		}
+		if length > 0 {
+			return start, length
 		}
 	}
-	return length
+	return limit, 0
 }
 
 // Text returns a text with its secrets hidden, as valid UTF-8.
@@ -97,9 +105,9 @@ type Stream struct {
 	Masker
 	// held is the end of an unfinished line, where a secret may be starting.
 	held []byte
-	// covered is how many of the coming bytes are known to be secret.
+	// covered is how much of held has been passed on or hidden.
 	covered int
-	// hiding is set when the last byte was secret, so that one Marker stands for the whole run.
+	// hiding is set when nothing has been passed on since a Marker, which then stands for the next secret too.
 	hiding bool
 }
 
@@ -114,16 +122,17 @@ func (s *Stream) Flush() []byte { return s.release(len(s.held)) }
 
 func (s *Stream) release(count int) []byte {
 	out := make([]byte, 0, count)
-	for i, b := range s.held[:count] {
-		s.covered = max(s.covered, s.match(s.held[i:]))
-		switch {
-		case s.covered == 0:
-			out = append(out, b)
-		case !s.hiding:
-			out = append(out, Marker...)
+	for from := 0; from < count; {
+		offset, length := s.next(s.held[from:], count-from)
+		start := from + offset
+		if s.covered < start {
+			out, s.hiding = append(out, s.held[s.covered:start]...), false
 		}
-		s.hiding, s.covered = s.covered > 0, max(0, s.covered-1)
+		if length > 0 && !s.hiding {
+			out, s.hiding = append(out, Marker...), true
+		}
+		s.covered, from = max(s.covered, start+length), start+1
 	}
-	s.held = append(s.held[:0], s.held[count:]...)
+	s.held, s.covered = append(s.held[:0], s.held[count:]...), s.covered-count
 	return out
 }
