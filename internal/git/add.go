@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +52,7 @@ func (d *Draft) newGitlinks(ctx context.Context, base Commit) ([]string, error) 
 	var dirs []string
 	for _, c := range changes {
 		// One that came with a commit was checked out as an empty folder.
-		if c.newMode == modeGitlink && c.old.mode != modeGitlink && hasEntries(filepath.Join(d.checkout.dir, c.old.path)) {
+		if c.now.mode == modeGitlink && c.old.mode != modeGitlink && hasEntries(filepath.Join(d.checkout.dir, c.old.path)) {
 			dirs = append(dirs, c.old.path)
 		}
 	}
@@ -72,16 +71,9 @@ func (d *Draft) untrackedRepositories(ctx context.Context) ([]string, error) {
 }
 
 func (d *Draft) withoutSubmodules(ctx context.Context, dirs []string) []string {
-	modules := filepath.Join(d.checkout.dir, ".gitmodules")
-	if _, err := os.Stat(modules); err != nil || len(dirs) == 0 {
-		return dirs
+	if len(dirs) == 0 {
+		return nil
 	}
-	// A file that git cannot read declares nothing.
-	out, _ := d.objects.run(ctx, "config", "-z", "--file", modules, "--get-regexp", `^submodule\..*\.path$`)
-	declared := map[string]bool{}
-	for _, record := range records(out) {
-		_, dir, _ := strings.Cut(record, "\n")
-		declared[dir] = true
-	}
-	return slices.DeleteFunc(dirs, func(dir string) bool { return declared[dir] })
+	declared := d.checkout.declaredSubmodules(ctx)
+	return slices.DeleteFunc(dirs, func(dir string) bool { return declared[dir] != nil })
 }

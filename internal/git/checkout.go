@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
 // Checkout is a working tree over one of Felloe's repositories, for a program that is not trusted with it.
@@ -21,12 +24,17 @@ type Checkout struct {
 	dir   string
 	state string
 	git   runner
+	// at is the commit of the last Switch, and folders are its folders and submodules.
+	at      Commit
+	folders []listed
+	// modules are the submodules' checkouts, by the folders of their notes.
+	modules map[string]*Checkout
 }
 
 // Checkout describes a working tree in dir, with Felloe's notes on it in the
 // folder state, which lies outside. Both paths are absolute. It does no I/O.
 func (r *Repo) Checkout(dir, state string) *Checkout {
-	c := &Checkout{repo: r, dir: dir, state: state}
+	c := &Checkout{repo: r, dir: dir, state: state, modules: map[string]*Checkout{}}
 	// The user's ignore rules and filters apply, but nothing that would hide a change.
 	c.git = runner{dir: dir, userConfig: true, options: []string{
 		"-c", "core.checkStat=default",
@@ -52,15 +60,18 @@ func (c *Checkout) Exists() bool {
 	return err == nil && isFolder(c.dir)
 }
 
-// Switch makes every tracked file what it is in a commit, and detaches a new
-// .git at that commit. Untracked files stay. It reports whether it had to empty a submodule.
-func (c *Checkout) Switch(ctx context.Context, commit Commit) (emptiedSubmodule bool, err error) {
+// Switch makes every tracked file what it is in a commit, and detaches a new .git at that commit.
+// Untracked files and the contents of submodules stay. It reports whether the
+// working tree was that commit already, with nothing for Clean to remove.
+func (c *Checkout) Switch(ctx context.Context, commit Commit) (pristine bool, err error) {
 	if err := validate(commit); err != nil {
 		return false, err
 	}
-	folders, err := c.repo.git.listTree(ctx, commit, "-d")
-	if err != nil {
-		return false, err
+	again := c.at == commit && c.Exists()
+	if c.at = ""; !again {
+		if c.folders, err = c.repo.git.listTree(ctx, commit, "-d"); err != nil {
+			return false, err
+		}
 	}
 	if err := errors.Join(
 		os.MkdirAll(c.dir, 0o777), os.MkdirAll(c.state, 0o777),
@@ -69,35 +80,37 @@ func (c *Checkout) Switch(ctx context.Context, commit Commit) (emptiedSubmodule 
 		return false, err
 	}
 	// Parents come first, so no path below leads through a symbolic link.
-	for _, folder := range folders {
-		emptied, err := c.clearFolder(folder.entry)
-		if err != nil {
+	for _, folder := range c.folders {
+		if err := c.clearFolder(folder.entry); err != nil {
 			return false, err
 		}
-		emptiedSubmodule = emptiedSubmodule || emptied
 	}
-	if _, err := c.git.run(ctx, "read-tree", "--reset", "-u", string(commit)); err != nil {
-		return false, err
+	if again {
+		differences, err := c.git.run(ctx, "ls-files", "--modified", "--others", "--directory", "--exclude-standard")
+		pristine = err == nil && differences == ""
 	}
-	return emptiedSubmodule, c.writeDotGit(commit)
+	if !pristine {
+		if _, err := c.git.run(ctx, "read-tree", "--reset", "-u", string(commit)); err != nil {
+			return false, err
+		}
+	}
+	c.at = commit
+	return pristine, c.writeDotGit(commit)
 }
 
-// clearFolder removes what git overlooks at a tracked folder: a link in its
-// place, a repository inside it, or the contents of a submodule.
-func (c *Checkout) clearFolder(folder entry) (emptiedSubmodule bool, err error) {
+// clearFolder removes what git overlooks at a tracked folder: a link in its place, or a repository inside it.
+func (c *Checkout) clearFolder(folder entry) error {
 	if !filepath.IsLocal(folder.path) {
-		return false, fmt.Errorf("the path %q leaves the working tree", folder.path)
+		return fmt.Errorf("the path %q leaves the working tree", folder.path)
 	}
 	dir := filepath.Join(c.dir, folder.path)
 	switch {
 	case !isFolder(dir):
-		return false, os.RemoveAll(dir)
+		return os.RemoveAll(dir)
 	case folder.mode != modeGitlink:
-		return false, os.RemoveAll(filepath.Join(dir, ".git"))
-	case hasEntries(dir):
-		return true, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777))
+		return os.RemoveAll(filepath.Join(dir, ".git"))
 	}
-	return false, nil
+	return nil
 }
 
 // writeDotGit lays out a repository as gitrepository-layout(5) describes, which costs no process.
@@ -114,22 +127,55 @@ func (c *Checkout) writeDotGit(head Commit) error {
 	}
 	return errors.Join(
 		os.WriteFile(c.dotGit("config"), append(config, "[core]\n\tbare = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"...), 0o666),
-		os.WriteFile(c.dotGit("objects/info/alternates"), []byte(quoteFolder(c.repo.objectDir())+"\n"), 0o666),
+		os.WriteFile(c.dotGit("objects/info/alternates"), []byte(quote(c.repo.objectDir())+"\n"), 0o666),
 		os.WriteFile(c.dotGit("HEAD"), []byte(head+"\n"), 0o666),
 		copyIndex(c.index(), c.dotGit("index")),
 	)
 }
 
-// Strays lists the files that Switch and Clean would undo: the changed, and the untracked that are not ignored.
-func (c *Checkout) Strays(ctx context.Context) ([]string, error) {
-	out, err := c.git.run(ctx, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
-	return records(out), err
+// own runs git on the index of the checkout's own repository. Use it only before anyone else has had that.
+func (c *Checkout) own() runner { return c.git.with("GIT_INDEX_FILE=" + c.dotGit("index")) }
+
+// configure adds a section to the settings of the checkout's own repository. Pairs are keys and values in turn.
+func (c *Checkout) configure(section string, pairs ...string) error {
+	text := "[" + section + "]\n"
+	for pair := range slices.Chunk(pairs, 2) {
+		text += "\t" + pair[0] + " = " + quote(pair[1]) + "\n"
+	}
+	file, err := os.OpenFile(c.dotGit("config"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
 }
 
-// Clean removes untracked files and repositories, but no ignored file.
-func (c *Checkout) Clean(ctx context.Context) error {
+// Identify makes an identity that of the commits made in the checkout's own repository.
+func (c *Checkout) Identify(author *pb.Author) error {
+	return c.configure("user", "name", author.GetName(), "email", author.GetEmail())
+}
+
+// Stage moves the HEAD of the checkout's own repository and leaves its index, so that the difference is staged.
+func (c *Checkout) Stage(head Commit) error {
+	return os.WriteFile(c.dotGit("HEAD"), []byte(head+"\n"), 0o666)
+}
+
+// Clean removes untracked files and repositories, but no ignored file and none of those to spare.
+func (c *Checkout) Clean(ctx context.Context, spare []Stray) error {
+	g := c.git
+	if len(spare) > 0 {
+		// Git spares what is in the index, and a list there has no limit.
+		index := c.index() + ".spare"
+		if err := errors.Join(copyIndex(c.index(), index), os.RemoveAll(index+".lock")); err != nil {
+			return err
+		}
+		g = g.with("GIT_INDEX_FILE=" + index)
+		if err := g.put(ctx, placeholders(spare)); err != nil {
+			return err
+		}
+	}
 	for {
-		removed, err := c.git.run(ctx, "clean", "-ffd")
+		removed, err := g.run(ctx, "clean", "-ffd")
 		// What an untracked .gitignore hid shows only once that is gone.
 		if err != nil || !strings.Contains(removed, ".gitignore") {
 			return err
@@ -143,7 +189,7 @@ func (c *Checkout) StartMerge(ctx context.Context, other Commit) (conflicts []st
 	if err := validate(other); err != nil {
 		return nil, err
 	}
-	g := c.git.with("GIT_DIR="+c.dotGit(""), "GIT_INDEX_FILE="+c.dotGit("index")).writingTo(c.repo.objectDir()).as(nil)
+	g := c.own().with("GIT_DIR=" + c.dotGit("")).writingTo(c.repo.objectDir()).as(nil)
 	_, mergeErr := g.run(ctx, "merge", "--quiet", "--no-commit", "--ff", "--strategy=ort",
 		"--no-autostash", "--no-verify-signatures", "--no-stat", string(other))
 	if !answeredNo(mergeErr) {

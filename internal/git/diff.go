@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -16,6 +17,17 @@ const markerPattern = `(<{7,9}|>{7,9}|[|]{7,9})[[:space:]]`
 // Diff writes the difference between two commits as a unified diff.
 func (r *Repo) Diff(ctx context.Context, w io.Writer, base, head Commit) error {
 	return r.diff(ctx, w, base, head, []string{"--patch", "--find-renames"})
+}
+
+// WholeFiles writes a unified diff of some files that shows every line of each, and finds no renames.
+func (r *Repo) WholeFiles(ctx context.Context, w io.Writer, base, head Commit, files []string) error {
+	// The batches keep each command line short.
+	for batch := range slices.Chunk(files, 200) {
+		if err := r.diff(ctx, w, base, head, []string{"--patch", "--text", "--no-renames", "--unified=100000000"}, batch...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // diff uses diff-tree, which ignores the settings that style git diff.
@@ -32,16 +44,16 @@ func (r *Repo) diff(ctx context.Context, w io.Writer, base, head Commit, options
 
 // Changes lists the files that differ between two commits. A rename is a deletion and an addition.
 func (r *Repo) Changes(ctx context.Context, base, head Commit) ([]*pb.FileChange, error) {
-	var out strings.Builder
-	if err := r.diff(ctx, &out, base, head, []string{"--raw", "-z", "--no-renames"}); err != nil {
+	raw, err := r.changes(ctx, base, head)
+	if err != nil {
 		return nil, err
 	}
 	var changes []*pb.FileChange
-	for _, c := range parseRaw(out.String()) {
+	for _, c := range raw {
 		status := "modified"
 		if c.old.mode == modeAbsent {
 			status = "added"
-		} else if c.newMode == modeAbsent {
+		} else if c.now.mode == modeAbsent {
 			status = "deleted"
 		}
 		changes = append(changes, &pb.FileChange{Path: printable(c.old.path), Status: status})
@@ -49,11 +61,16 @@ func (r *Repo) Changes(ctx context.Context, base, head Commit) ([]*pb.FileChange
 	return changes, nil
 }
 
-// change is one path that a diff touches.
-type change struct {
-	old     entry
-	newMode fileMode
+func (r *Repo) changes(ctx context.Context, base, head Commit) ([]change, error) {
+	var out strings.Builder
+	if err := r.diff(ctx, &out, base, head, []string{"--raw", "-z", "--no-renames"}); err != nil {
+		return nil, err
+	}
+	return parseRaw(out.String()), nil
 }
+
+// change is one path that a diff touches.
+type change struct{ old, now entry }
 
 // parseRaw reads a diff made with --raw -z --no-renames.
 func parseRaw(out string) []change {
@@ -61,7 +78,7 @@ func parseRaw(out string) []change {
 	for fields := records(out); len(fields) >= 2; fields = fields[2:] {
 		// The fields are ":OLDMODE NEWMODE OLDID NEWID STATUS" and the path.
 		meta := strings.Fields(fields[0][1:])
-		changes = append(changes, change{entry{fileMode(meta[0]), meta[2], fields[1]}, fileMode(meta[1])})
+		changes = append(changes, change{entry{fileMode(meta[0]), meta[2], fields[1]}, entry{fileMode(meta[1]), meta[3], fields[1]}})
 	}
 	return changes
 }

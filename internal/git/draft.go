@@ -169,18 +169,12 @@ func (d *Draft) changesSince(ctx context.Context, c Commit) ([]change, error) {
 	return d.changes, nil
 }
 
-// put sets entries of the index. One whose mode is modeAbsent is removed.
 func (d *Draft) put(ctx context.Context, entries []entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	var info strings.Builder
-	for _, e := range entries {
-		info.WriteString(string(e.mode) + " " + e.id + "\t" + e.path + "\x00")
-	}
 	d.compared = ""
-	_, err := d.files.feed(ctx, info.String(), "update-index", "-z", "--index-info")
-	return err
+	return d.files.put(ctx, entries)
 }
 
 // Restore makes everything at or under some paths what it is in a commit.

@@ -161,24 +161,62 @@ func (r *Repo) ReplaceFiles(ctx context.Context, parent Commit, files map[string
 	if len(updates) == 0 {
 		return parent, nil
 	}
+	tree, err := r.editTree(ctx, parent, func(index runner) error {
+		// Unlike put, this refuses a path that clashes with another.
+		_, err := index.run(ctx, append([]string{"update-index", "--add"}, updates...)...)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return r.commit(ctx, tree, message, author, parent)
+}
 
+// Overlay makes a throwaway child of base in which some of the files that changed on the way to head are as head has them.
+func (r *Repo) Overlay(ctx context.Context, base, head Commit, files []string) (Commit, error) {
+	changes, err := r.changes(ctx, base, head)
+	if err != nil {
+		return "", err
+	}
+	asked := newPathSet(files)
+	var updates []entry
+	for _, c := range changes {
+		if asked[printable(c.old.path)] {
+			updates = append(updates, c.now)
+		}
+	}
+	tree, err := r.editTree(ctx, base, func(index runner) error { return index.put(ctx, updates) })
+	if err != nil {
+		return "", err
+	}
+	return r.git.commitTree(ctx, tree, "Some files of "+string(head), nil, base)
+}
+
+// editTree writes a commit's tree after an edit in a temporary index.
+func (r *Repo) editTree(ctx context.Context, c Commit, edit func(index runner) error) (treeID, error) {
 	scratch, err := os.MkdirTemp(r.objectDir(), "tmp_index-felloe-")
 	if err != nil {
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
 	g := r.git.with("GIT_INDEX_FILE=" + filepath.Join(scratch, "index"))
-	if _, err := g.run(ctx, "read-tree", string(parent)); err != nil {
+	if _, err := g.run(ctx, "read-tree", string(c)); err != nil {
 		return "", err
 	}
-	if _, err := g.run(ctx, append([]string{"update-index", "--add"}, updates...)...); err != nil {
+	if err := edit(g); err != nil {
 		return "", err
 	}
-	tree, err := g.writeTree(ctx)
-	if err != nil {
-		return "", err
+	return g.writeTree(ctx)
+}
+
+// put sets entries of the index. One whose mode is modeAbsent is removed.
+func (g runner) put(ctx context.Context, entries []entry) error {
+	var info strings.Builder
+	for _, e := range entries {
+		info.WriteString(string(e.mode) + " " + e.id + "\t" + e.path + "\x00")
 	}
-	return g.commitTree(ctx, tree, message, author, parent)
+	_, err := g.feed(ctx, info.String(), "update-index", "-z", "--index-info")
+	return err
 }
 
 func (g runner) writeTree(ctx context.Context) (treeID, error) {

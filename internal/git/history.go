@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -13,12 +14,38 @@ const (
 	landmarkDepth = 1024
 	// landmarkTips bounds the commits that the walk starts from.
 	landmarkTips = 32
+	// memoSize is how many commits a repository remembers having.
+	memoSize = 128
 )
+
+// commitMemo holds the latest commits that SetRef has kept from garbage collection, to spare asking git about them.
+type commitMemo struct {
+	mu      sync.Mutex
+	commits []Commit
+}
+
+func (r *Repo) remember(c Commit) {
+	if !r.owned {
+		return
+	}
+	r.present.mu.Lock()
+	defer r.present.mu.Unlock()
+	r.present.commits = append(r.present.commits[max(0, len(r.present.commits)+1-memoSize):], c)
+}
+
+func (r *Repo) remembers(commits []Commit) bool {
+	r.present.mu.Lock()
+	defer r.present.mu.Unlock()
+	return !slices.ContainsFunc(commits, func(c Commit) bool { return !slices.Contains(r.present.commits, c) })
+}
 
 // Known returns those of the commits that the repository has, in the order given.
 func (r *Repo) Known(ctx context.Context, commits []Commit) ([]Commit, error) {
 	if err := validate(commits...); err != nil {
 		return nil, err
+	}
+	if r.remembers(commits) {
+		return slices.Clone(commits), nil
 	}
 	return r.git.lookUp(ctx, lines("", commits))
 }
@@ -143,4 +170,28 @@ func (r *Repo) Expand(ctx context.Context, abbreviation string) (Commit, bool) {
 		return "", false
 	}
 	return found[0], true
+}
+
+// CheckpointTrailer is the last line of the message of a commit that only keeps unfinished work.
+const CheckpointTrailer = "Felloe-Checkpoint: true"
+
+// Foundations returns the parents for a commit that follows start and base, and replaces the checkpoints that start ends in.
+func (r *Repo) Foundations(ctx context.Context, start, base Commit) ([]Commit, error) {
+	if err := validate(start, base); err != nil || start == base {
+		return []Commit{base}, err
+	}
+	out, err := r.git.run(ctx, "rev-list", "--parents", "--topo-order", "--grep=^"+CheckpointTrailer+"$", string(start), "^"+string(base), "--")
+	if err != nil {
+		return nil, err
+	}
+	parents := []Commit{start, base}
+	for line := range strings.Lines(out) {
+		checkpoint := parseIDs(line)
+		if i := slices.Index(parents, checkpoint[0]); i >= 0 {
+			parents = distinct(slices.Replace(parents, i, i+1, checkpoint[1:]...))
+		}
+	}
+	out, err = r.git.run(ctx, append([]string{"merge-base", "--independent"}, strings.Fields(lines("", parents))...)...)
+	needed := parseIDs(out)
+	return slices.DeleteFunc(parents, func(c Commit) bool { return !slices.Contains(needed, c) }), err
 }

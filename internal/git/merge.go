@@ -41,7 +41,7 @@ func (r *Repo) Merge(ctx context.Context, onto, head Commit, message string, aut
 		if len(conflicts) > 0 {
 			return Merged{Conflicts: printableAll(conflicts)}, nil
 		}
-		if merged.Commit, err = r.git.commitTree(ctx, tree, message, author, onto, head); err != nil {
+		if merged.Commit, err = r.commit(ctx, tree, message, author, onto, head); err != nil {
 			return Merged{}, err
 		}
 	}
@@ -72,10 +72,14 @@ func (g runner) mergeTrees(ctx context.Context, ours, theirs Commit) (tree treeI
 }
 
 func (g runner) commitTree(ctx context.Context, tree treeID, message string, author *pb.Author, parents ...Commit) (Commit, error) {
-	args := []string{"commit-tree", "--no-gpg-sign", string(tree)}
+	return g.as(author).writeCommit(ctx, "--no-gpg-sign", tree, message, parents)
+}
+
+func (g runner) writeCommit(ctx context.Context, signing string, tree treeID, message string, parents []Commit) (Commit, error) {
+	args := []string{"commit-tree", signing, string(tree)}
 	for _, parent := range parents {
 		args = append(args, "-p", string(parent))
 	}
 	message = strings.TrimRight(strings.ReplaceAll(message, "\x00", ""), "\n") + "\n"
-	return parseID(g.as(author).feed(ctx, message, args...))
+	return parseID(g.feed(ctx, message, args...))
 }

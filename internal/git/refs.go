@@ -26,7 +26,11 @@ func (r *Repo) SetRef(ctx context.Context, ref string, c Commit) error {
 	if err := errors.Join(checkRef(ref), validate(c)); err != nil {
 		return err
 	}
-	return r.editRefs(ctx, []refEdit{{ref, c}}, "--create-reflog")
+	if err := r.editRefs(ctx, []refEdit{{ref, c}}, "--create-reflog"); err != nil {
+		return err
+	}
+	r.remember(c)
+	return nil
 }
 
 // Keep gives each commit a ref named after it, refs/keep/NAMESPACE/ID, and returns once those are on disk.

@@ -20,6 +20,10 @@ var ErrNoRepository = errors.New("not inside a git repository")
 
 // Repo is a git repository. It is safe for concurrent use.
 type Repo struct {
+	// ConfigFrom is a checkout whose [Policy] decides whether Merge and ReplaceFiles sign.
+	// Empty means this machine's. Set it before the first use.
+	ConfigFrom string
+
 	git       runner
 	root      string
 	commonDir string
@@ -27,6 +31,11 @@ type Repo struct {
 	// that it refers to, and none is ever deleted.
 	owned   bool
 	tidying sync.Mutex
+
+	present  commitMemo
+	policies policyMemo
+	// fetchingModule makes checkouts that need the same submodule share one download.
+	fetchingModule sync.Mutex
 }
 
 // Root returns the top folder of the checkout. It is empty for a bare repository.
@@ -137,16 +146,16 @@ func syncPaths(paths ...string) error {
 	return nil
 }
 
-// quoteFolder writes a folder as git reads it in a list of alternate object folders.
-func quoteFolder(dir string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(dir) + `"`
+// quote writes text as git reads it in its settings, and in a list of alternate object folders.
+func quote(text string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(text) + `"`
 }
 
 // writingTo returns a runner that puts new objects in one folder, and also reads those of others.
 func (g runner) writingTo(objectDir string, others ...string) runner {
 	quoted := make([]string, len(others))
 	for i, dir := range others {
-		quoted[i] = quoteFolder(dir)
+		quoted[i] = quote(dir)
 	}
 	return g.with("GIT_OBJECT_DIRECTORY="+objectDir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+strings.Join(quoted, ":"))
 }

@@ -4,6 +4,7 @@
 // checkout, index, HEAD and configuration it never writes; Felloe's bare copies
 // ([InitBare]); and the working trees in which agents run ([Checkout]).
 // Git never prompts, runs no hook and starts no maintenance of its own.
+// A [Policy] says which hooks and which signer the user wants for a commit.
 package git
 
 import (
@@ -17,10 +18,15 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
-// maxStderr is how much of git's standard error an [Error] keeps.
-const maxStderr = 8 << 10
+const (
+	// maxStderr is how much of git's standard error an [Error] keeps.
+	maxStderr = 8 << 10
+	// lingerLimit is how long a program that git started may hold its output open.
+	lingerLimit = time.Second
+)
 
 // ErrNotInstalled means that there is no git program on PATH.
 var ErrNotInstalled = errors.New("git is not installed: install git 2.38 or later and put it on PATH")
@@ -53,6 +59,10 @@ type runner struct {
 	options []string
 	// userConfig lets git read the global and system configuration.
 	userConfig bool
+	// seesHooks leaves core.hooksPath as configured, for a command that only asks about it.
+	seesHooks bool
+	// patience limits a command that starts the user's own programs, such as a signer or ssh.
+	patience time.Duration
 }
 
 // with returns a runner that has further environment variables.
@@ -80,7 +90,13 @@ func (g runner) feed(ctx context.Context, input string, args ...string) (string,
 // stream runs git between a reader and a writer. When one of those fails,
 // its error is returned instead of git's complaint about the broken pipe.
 func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(pinnedConfig(), g.options, args)...)
+	if g.patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, g.patience, fmt.Errorf("no answer in %s", g.patience))
+		defer cancel()
+	}
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.pinnedConfig(), g.options, args)...)
+	cmd.WaitDelay = min(g.patience, lingerLimit)
 	cmd.Dir = g.dir
 	cmd.Env = g.environ()
 	// In a session of its own, git gets no Ctrl-C and has no terminal to prompt on.
@@ -96,10 +112,15 @@ func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 	err := cmd.Run()
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
-	case err == nil:
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return nil
 	case errors.Is(err, exec.ErrNotFound):
 		return ErrNotInstalled
+	case ctx.Err() != nil && g.patience > 0:
+		if cmd.Process != nil {
+			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // A signer may outlive git.
+		}
+		err = context.Cause(ctx)
 	case ctx.Err() != nil:
 		err = ctx.Err()
 	case in.err != nil || out.err != nil:
@@ -111,10 +132,9 @@ func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 }
 
 // pinnedConfig returns the options that no configuration file may change.
-func pinnedConfig() []string {
-	return []string{
+func (g runner) pinnedConfig() []string {
+	options := []string{
 		"--no-pager",
-		"-c", "core.hooksPath=" + os.DevNull,
 		"-c", "core.fsmonitor=false",
 		"-c", "core.quotePath=false",
 		"-c", "core.fsync=objects,reference,pack-metadata",
@@ -130,6 +150,10 @@ func pinnedConfig() []string {
 		"-c", "submodule.recurse=false",
 		"-c", "user.useConfigOnly=true",
 	}
+	if g.seesHooks {
+		return options
+	}
+	return append(options, "-c", "core.hooksPath="+os.DevNull)
 }
 
 func (g runner) environ() []string {
@@ -154,10 +178,11 @@ func (g runner) inherits(name string) bool {
 	case "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES", "GIT_DISCOVERY_ACROSS_FILESYSTEM":
 		return true
 	case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CONFIG_COUNT",
-		"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL":
+		"GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL",
+		"GIT_SSH", "GIT_SSH_COMMAND", "GIT_SSH_VARIANT", "GIT_PROXY_COMMAND", "GIT_ALLOW_PROTOCOL":
 		return g.userConfig
 	}
-	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") || strings.HasPrefix(name, "GIT_CONFIG_VALUE_") {
+	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") || strings.HasPrefix(name, "GIT_CONFIG_VALUE_") || strings.HasPrefix(name, "GIT_SSL_") {
 		return g.userConfig
 	}
 	return !strings.HasPrefix(name, "GIT_")

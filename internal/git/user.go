@@ -75,9 +75,7 @@ func (r *Repo) Uncommitted(ctx context.Context, except []string) ([]string, erro
 
 // Author returns the identity that git is configured to commit with, or nil when it has none.
 func (r *Repo) Author(ctx context.Context) *pb.Author {
-	g := r.git
-	g.userConfig = true
-	out, err := g.run(ctx, "var", "GIT_AUTHOR_IDENT")
+	out, err := r.git.configured().run(ctx, "var", "GIT_AUTHOR_IDENT")
 	if err != nil {
 		return nil
 	}
@@ -86,7 +84,13 @@ func (r *Repo) Author(ctx context.Context) *pb.Author {
 	return &pb.Author{Name: name, Email: email}
 }
 
-// as returns a runner that signs commits with an identity. Nil means Felloe's own.
+// configured returns a runner that reads the user's configuration.
+func (g runner) configured() runner {
+	g.userConfig = true
+	return g
+}
+
+// as returns a runner that makes commits under an identity. Nil means Felloe's own.
 func (g runner) as(author *pb.Author) runner {
 	name, email := author.GetName(), author.GetEmail()
 	// Git drops these characters from the ends of a name, and refuses what is then empty.

@@ -16,6 +16,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/check"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
@@ -72,7 +73,15 @@ func (w *Worker) performIn(ctx context.Context, a *attempt) (_ *pb.Outcome, err 
 
 // judge leaves the worktree as the reviewer did. Nothing is collected from it, and the next job resets it.
 func (w *Worker) judge(ctx context.Context, b bench) (*pb.Outcome, error) {
-	diff, err := os.Create(b.journal.path("changes.diff"))
+	missing, err := w.furnish(ctx, b)
+	if err := errors.Join(err, unavailable(missing)); err != nil {
+		return nil, err
+	}
+	// A sandbox shows the agent the job's folder, and no more of the journal.
+	if err := os.MkdirAll(b.journal.path("job"), 0o700); err != nil {
+		return nil, err
+	}
+	diff, err := os.Create(b.journal.path("job/changes.diff"))
 	if err != nil {
 		return nil, err
 	}
@@ -88,13 +97,16 @@ func (w *Worker) judge(ctx context.Context, b bench) (*pb.Outcome, error) {
 }
 
 func (w *Worker) write(ctx context.Context, b bench) (*pb.Outcome, error) {
-	work := b.work()
+	work := w.work(b.attempt, b.tree)
 	if work.Start != work.Base {
 		if _, err := b.tree.MergeIn(ctx, work.Base); err != nil {
 			return nil, err
 		}
 	}
 	if err := w.setUpForAgent(ctx, b); err != nil {
+		return nil, err
+	}
+	if err := b.tree.Begin(ctx, work); err != nil {
 		return nil, err
 	}
 	run, err := w.agentCall(ctx, b, "")
@@ -112,7 +124,7 @@ func (w *Worker) write(ctx context.Context, b bench) (*pb.Outcome, error) {
 	checkpoints.Wait()
 	// Saved before the commit too: if the worker is killed in between, the agent need not run again.
 	w.keep(b.attempt, outcome)
-	w.collect(context.WithoutCancel(ctx), b.attempt, b.tree, outcome)
+	w.collect(ctx, b.attempt, b.tree, outcome)
 	return outcome, nil
 }
 
@@ -136,7 +148,7 @@ func (w *Worker) agentCall(ctx context.Context, b bench, diffPath string) (func(
 	}, nil
 }
 
-func (a *attempt) work() workspace.Work {
+func (w *Worker) work(a *attempt, tree *workspace.Worktree) workspace.Work {
 	job := a.GetJob()
 	message := fmt.Sprintf("Task %s: %s", a.GetTaskPlanId(), a.GetTaskTitle())
 	if a.kind() == vocab.Fix {
@@ -144,19 +156,37 @@ func (a *attempt) work() workspace.Work {
 	}
 	return workspace.Work{
 		Start: git.Commit(job.GetCommit()), Base: git.Commit(job.GetBase()), Exclude: a.GetPlanPaths(),
-		Message: report.Clip(message, 100), Author: a.GetSettings().GetAuthor(),
+		Message: report.Clip(message, 100), Author: a.GetSettings().GetAuthor(), ConfigFrom: w.localFiles(a).From,
+		RunHook: func(ctx context.Context, command string) error {
+			result, err := check.Once(ctx, w.checkJob(bench{attempt: a, tree: tree}), "running a commit hook", command)
+			if err == nil && !result.GetPassed() {
+				err = fmt.Errorf("%s\n%s", result.GetDetail(), strings.TrimSpace(result.GetOutput()))
+			}
+			return err
+		},
 	}
 }
 
-// collect commits whatever the agent left, however it ended, and records that the worktree is free.
+// collect commits whatever the agent left, however it ended and even if ctx has, and records that the worktree is free.
 func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktree, outcome *pb.Outcome) {
 	if outcome.GetCommit() == "" {
-		work := a.work()
-		if cycle.FailureOf(outcome) != nil {
-			work.Message += " (unfinished)"
+		var commit git.Commit
+		var err error
+		switch vocab.ReportStatus(outcome.GetReport().GetStatus()) {
+		case vocab.Done, vocab.DoneWithConcerns:
+			commit, err = tree.Commit(ctx, w.work(a, tree))
+		default:
+			commit, err = tree.Snapshot(context.WithoutCancel(ctx), w.work(a, tree))
 		}
-		commit, err := tree.Commit(ctx, work)
-		if outcome.Commit = string(commit); err != nil {
+		outcome.Commit = string(commit)
+		switch {
+		case err == nil:
+		case commit != "" && ctx.Err() != nil:
+			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_RELEASED, context.Cause(ctx).Error())
+		case errors.Is(err, workspace.ErrPreCommit):
+			// The next attempt starts from the checkpoint, and is shown what the hook said.
+			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_AGENT, err.Error())
+		default:
 			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, "commit the agent's work: "+err.Error())
 		}
 	}
@@ -166,8 +196,7 @@ func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktr
 
 // keepCheckpoints uploads the work so far at intervals, so that the loss of this machine costs little.
 func (w *Worker) keepCheckpoints(ctx context.Context, b bench) {
-	work := b.work()
-	work.Message += " (unfinished)"
+	work := w.work(b.attempt, b.tree)
 	ticker := time.NewTicker(w.config.CheckpointEvery)
 	defer ticker.Stop()
 	for last := work.Start; ; {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -73,6 +74,29 @@ func (w *Worker) fetch(ctx context.Context, p *project, a *attempt) error {
 func (p *project) remember(commits ...git.Commit) {
 	p.recent = append(p.recent, commits...)
 	p.recent = p.recent[max(0, len(p.recent)-maxRecent):]
+}
+
+func (w *Worker) localFiles(a *attempt) workspace.LocalFiles {
+	if w.config.LocalFiles == nil {
+		return workspace.LocalFiles{}
+	}
+	return w.config.LocalFiles(a.GetProject())
+}
+
+// furnish adds the submodules and the local files to a prepared worktree.
+func (w *Worker) furnish(ctx context.Context, b bench) ([]git.MissingSubmodule, error) {
+	return b.tree.Furnish(ctx, workspace.Furnishings{Origin: b.GetSettings().GetOriginUrl(), Local: w.localFiles(b.attempt)})
+}
+
+// unavailable explains the submodules that should be there. Git, too, leaves an undeclared one empty.
+func unavailable(missing []git.MissingSubmodule) error {
+	var errs []error
+	for _, module := range missing {
+		if !errors.Is(module.Err, git.ErrUndeclared) {
+			errs = append(errs, module.Err)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // removeWorktrees frees the disk when the worker stops, unless one still holds work that is in no commit.

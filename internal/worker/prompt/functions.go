@@ -9,7 +9,7 @@ import (
 )
 
 func functions() template.FuncMap {
-	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands}
+	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands, "lines": lines}
 }
 
 // quote puts text in a Markdown fence that nothing inside it can close.
@@ -26,6 +26,8 @@ func quote(text string) string {
 	fence := strings.Repeat("`", longest+1)
 	return fence + "\n" + strings.TrimRight(text, "\n") + "\n" + fence
 }
+
+func lines(items []string) string { return strings.Join(items, "\n") }
 
 func anyFrom(source string, findings []*pb.Finding) bool {
 	return slices.ContainsFunc(findings, func(f *pb.Finding) bool { return f.GetSource() == source })

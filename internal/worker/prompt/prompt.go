@@ -103,9 +103,15 @@ func example(kind string) Data {
 				Id: text, Severity: string(vocab.Important), Description: text, File: text, Line: 1,
 				Source: "merge", Ruling: text, Output: text,
 			}},
-			Answers:      []*pb.Question{{Text: text, Answer: text}},
-			Report:       &pb.Report{Status: string(vocab.Done), TestSummary: text, Concerns: text, FixReport: text, Notes: text},
-			Checks:       &pb.CheckRun{Results: []*pb.CheckResult{{Name: text, Passed: true, Flaky: true, Detail: text, Output: text}}},
+			Answers: []*pb.Question{{Text: text, Answer: text}},
+			Report:  &pb.Report{Status: string(vocab.Done), TestSummary: text, Concerns: text, FixReport: text, Notes: text},
+			Checks: &pb.CheckRun{
+				Results: []*pb.CheckResult{{Name: text, Passed: true, Flaky: true, Detail: text, Output: text}},
+				Tests: &pb.TestEvidence{
+					Deleted: []string{text}, Skips: []string{text}, GateEdits: []string{text},
+					RedProof: pb.RedProof_RED_PROOF_PASSED, ProofFiles: []string{text},
+				},
+			},
 			Criteria:     []*pb.Criterion{{Id: text, Text: text}},
 			CannotVerify: []string{text},
 		},

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/git"
 )
 
@@ -20,8 +20,8 @@ import (
 type Clone struct {
 	repo     *git.Repo
 	slotsDir string
-	// identity is this machine's git identity, or nil.
-	identity *pb.Author
+	// refused is set from when the signer or the commit-msg hook refuses a commit until they accept one.
+	refused atomic.Bool
 
 	mu    sync.Mutex
 	slots map[int]*Worktree
@@ -36,7 +36,6 @@ func Open(ctx context.Context, dir string) (*Clone, error) {
 	return &Clone{
 		repo:     repo,
 		slotsDir: filepath.Join(filepath.Dir(repo.CommonDir()), "slots"),
-		identity: repo.Author(ctx),
 		slots:    map[int]*Worktree{},
 	}, nil
 }

@@ -19,35 +19,73 @@ type Work struct {
 	Message string
 	// Author is used when this machine has no git identity.
 	Author *pb.Author
+	// ConfigFrom is a checkout whose identity, signing and commit hooks apply, on top of this machine's. It may be empty.
+	ConfigFrom string
+	// RunHook runs a shell command in the worktree, and returns an error unless it succeeds.
+	RunHook func(ctx context.Context, command string) error
+}
+
+// unfinished returns the work with the message of a checkpoint.
+func (work Work) unfinished() Work {
+	work.Message += " (unfinished)\n\n" + git.CheckpointTrailer
+	return work
 }
 
 // Commit collects whatever the agent left: the commits behind its HEAD, and
 // one more for the rest. The result descends from Start and from Base, is
 // Start when nothing changed, and is kept from garbage collection.
 //
-// The worktree stays as the agent left it. To judge the result itself, Prepare it.
+// Where commits are signed, pass through hooks or would show a private file, the result is
+// instead one commit, which replaces the agent's own and the checkpoints that Start ends in.
+// When a hook or the signer refuses it, or ctx ends first, a checkpoint comes with the error.
+//
+// To judge the result itself, Prepare it.
 func (w *Worktree) Commit(ctx context.Context, work Work) (git.Commit, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	work.Author = cmp.Or(w.clone.identity, work.Author)
+	lasting := context.WithoutCancel(ctx)
+	policy, unreadable := w.clone.repo.Policy(lasting, work.ConfigFrom)
+	work.Author = cmp.Or(policy.Author, work.Author)
+	if unreadable == nil && !policy.Strict() {
+		return w.save(lasting, work, false)
+	}
+	checkpoint, err := w.save(lasting, work.unfinished(), true)
+	if err := errors.Join(err, unreadable); err != nil {
+		return checkpoint, err
+	}
+	commit, err := w.seal(ctx, work, policy, checkpoint)
+	if err != nil {
+		return checkpoint, err
+	}
+	return commit, w.clone.repo.SetRef(lasting, w.ref, commit)
+}
+
+// Snapshot collects the same files as Commit into a checkpoint, which is not signed and passes no hook.
+// It touches neither the index, HEAD nor files, so the agent may still be running.
+func (w *Worktree) Snapshot(ctx context.Context, work Work) (git.Commit, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// Work is kept whatever the configuration.
+	policy, _ := w.clone.repo.Policy(ctx, work.ConfigFrom)
+	work.Author = cmp.Or(policy.Author, work.Author)
+	return w.save(ctx, work.unfinished(), policy.Strict())
+}
+
+// save makes an unsigned commit. With fold, it replaces the agent's own.
+func (w *Worktree) save(ctx context.Context, work Work, fold bool) (git.Commit, error) {
 	var err error
 	// The second try is for files or a HEAD that moved under the first.
 	// The third saves the files from a repository that the agent has wrecked.
 	for _, useDotGit := range []bool{true, true, false} {
 		var commit git.Commit
-		if commit, err = w.collect(ctx, work, useDotGit); err == nil {
+		if commit, err = w.collect(ctx, work, useDotGit, fold); err == nil {
 			return commit, w.clone.repo.SetRef(ctx, w.ref, commit)
 		}
 	}
 	return "", fmt.Errorf("commit the work in %s: %w", w.Dir(), err)
 }
 
-// Snapshot is Commit while the agent is still running. Neither touches its index, HEAD or files.
-func (w *Worktree) Snapshot(ctx context.Context, work Work) (git.Commit, error) {
-	return w.Commit(ctx, work)
-}
-
-func (w *Worktree) collect(ctx context.Context, work Work, useDotGit bool) (git.Commit, error) {
+func (w *Worktree) collect(ctx context.Context, work Work, useDotGit, fold bool) (git.Commit, error) {
 	position := w.checkout.Position(ctx)
 	draft, err := w.checkout.NewDraft(ctx, useDotGit)
 	if err != nil {
@@ -64,10 +102,28 @@ func (w *Worktree) collect(ctx context.Context, work Work, useDotGit bool) (git.
 		position.Head = work.Start
 	}
 
-	parents, err := joinHistory(ctx, draft, position, work)
+	private, err := w.private()
 	if err != nil {
 		return "", err
 	}
+	if err := draft.Withhold(ctx, work.Base, private); err != nil {
+		return "", err
+	}
+	parents, err := joinHistory(ctx, draft, position, work)
+	if err == nil && !fold {
+		fold, err = draft.Leaks(ctx, private, cmp.Or(position.Head, work.Start), work.Start, work.Base)
+	}
+	if err == nil && fold {
+		parents, err = w.clone.repo.Foundations(ctx, work.Start, work.Base)
+	}
+	if err != nil {
+		return "", err
+	}
+	return finish(ctx, draft, work, parents)
+}
+
+// finish commits a draft, less the excluded files, and brings the commit into the clone.
+func finish(ctx context.Context, draft *git.Draft, work Work, parents []git.Commit) (git.Commit, error) {
 	if err := draft.Restore(ctx, work.Base, work.Exclude); err != nil {
 		return "", err
 	}

@@ -125,7 +125,7 @@ func TestThisMachinesIdentityComesFirst(t *testing.T) {
 	}
 	equal(t, signer(), "Run Run -m text")
 	config := filepath.Join(t.TempDir(), "config")
-	ok(t, os.WriteFile(config, []byte("[user]\nname=Here\nemail=here@example.com\n[commit]\ngpgSign\n"), 0o600))
+	ok(t, os.WriteFile(config, []byte("[user]\nname=Here\nemail=here@example.com\n"), 0o600))
 	t.Setenv("GIT_CONFIG_GLOBAL", config)
 	equal(t, signer(), "Here Here -m text")
 }

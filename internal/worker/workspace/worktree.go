@@ -1,11 +1,12 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/felloe-hq/felloe/internal/git"
@@ -27,11 +28,12 @@ type Worktree struct {
 func (w *Worktree) Dir() string { return filepath.Join(w.home, "work") }
 
 // StampPath returns a file outside the worktree for the setup command to write
-// when it has succeeded. Prepare removes it along with anything that setup made.
+// when it has succeeded. It is removed when something that setup made is undone.
 func (w *Worktree) StampPath() string { return filepath.Join(w.home, "setup-stamp") }
 
 // Prepare leaves exactly one commit checked out, on a detached HEAD. Of earlier
-// jobs only ignored files remain, and not even those if it has to start afresh.
+// jobs only ignored files and what setup made remain, and not even those if it has to start afresh.
+// Submodules are left for Furnish.
 func (w *Worktree) Prepare(ctx context.Context, commit git.Commit) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -61,46 +63,54 @@ func (w *Worktree) prepare(ctx context.Context, commit git.Commit) error {
 }
 
 func (w *Worktree) refresh(ctx context.Context, commit git.Commit) error {
-	if err := w.forgetSetupAmongStrays(ctx); err != nil {
-		return err
-	}
-	emptiedSubmodule, err := w.checkout.Switch(ctx, commit)
+	n, err := w.readNotes()
 	if err != nil {
 		return err
 	}
-	if emptiedSubmodule {
-		if err := os.RemoveAll(w.StampPath()); err != nil {
-			return err
-		}
-	}
-	// This commit may not ignore what the last one did.
-	if err := w.forgetSetupAmongStrays(ctx); err != nil {
+	if err := w.removeLocalFiles(&n); err != nil {
 		return err
 	}
-	return w.checkout.Clean(ctx)
+	pristine, err := w.checkout.Switch(ctx, commit)
+	if err != nil || pristine && len(n.Setup) == 0 {
+		return err
+	}
+	spare, err := w.keepSetup(ctx, n)
+	if err != nil {
+		return err
+	}
+	return w.checkout.Clean(ctx, spare)
 }
 
-// forgetSetupAmongStrays removes the stamp when something that setup made is
-// about to be undone. Setup starts in a clean worktree, so its files are the strays no newer than the stamp.
-func (w *Worktree) forgetSetupAmongStrays(ctx context.Context) error {
-	stamp, err := os.Stat(w.StampPath())
-	if os.IsNotExist(err) {
-		return nil
+// Furnishings are what a job needs in its worktree beyond the commit's files.
+type Furnishings struct {
+	// Origin is where relative submodule URLs start. Empty means Local.From.
+	Origin string
+	Local  LocalFiles
+}
+
+// Furnish checks out the submodules and copies the local files in. Call it after Prepare, or after MergeIn.
+// It returns the submodules that are left empty.
+func (w *Worktree) Furnish(ctx context.Context, f Furnishings) ([]git.MissingSubmodule, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	policy, err := w.clone.repo.Policy(ctx, f.Local.From)
+	if err != nil {
+		return nil, err
+	}
+	changed, missing, err := w.checkout.UpdateSubmodules(ctx, cmp.Or(f.Origin, f.Local.From), policy)
+	if changed || err != nil {
+		err = errors.Join(err, os.RemoveAll(w.StampPath()))
 	}
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("check out the submodules in %s: %w", w.Dir(), err)
 	}
-	strays, err := w.checkout.Strays(ctx)
-	if err != nil {
-		return err
+	if len(missing) > 0 {
+		w.clone.repo.ForgetPolicy()
 	}
-	if slices.ContainsFunc(strays, func(file string) bool {
-		info, err := os.Lstat(filepath.Join(w.Dir(), file))
-		return err == nil && !info.ModTime().After(stamp.ModTime())
-	}) {
-		return os.Remove(w.StampPath())
+	if err := w.copyLocalFiles(ctx, f.Local); err != nil {
+		return nil, fmt.Errorf("copy the local files from %s: %w", f.Local.From, err)
 	}
-	return nil
+	return missing, nil
 }
 
 // MergeIn does nothing when HEAD contains base. Otherwise it starts to merge
@@ -109,6 +119,9 @@ func (w *Worktree) MergeIn(ctx context.Context, base git.Commit) (conflicts []st
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if _, err := git.ParseCommit(string(base)); err != nil || w.checkout.Position(ctx).Head == base {
+		return nil, err
+	}
+	if err := w.clearSetupFor(ctx, base); err != nil {
 		return nil, err
 	}
 	if conflicts, err = w.checkout.StartMerge(ctx, base); err != nil {
