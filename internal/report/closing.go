@@ -15,16 +15,17 @@ import (
 // Closing renders report.md, which is meant to serve as the description of a pull request.
 func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 	var d document
+	kept := keptBack(plan, tasks)
 	d.para("# %s", inline(run.GetPlanName()))
 	d.para("**%s**: %d of %d tasks of %s completed on %s (%s). Cost: %s.", run.GetState(),
-		schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks(), code(run.GetPlanSource()),
+		schedule.Count(run, pb.Standing_STANDING_COMPLETED)-len(kept), int(run.GetTotalTasks())-len(kept), code(run.GetPlanSource()),
 		code(run.GetBranch()), commitRange(run.GetBase(), run.GetTip()), Cost(run.GetUsage()))
 	if failure := run.GetError(); failure != nil {
-		d.para("> %s", inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
+		d.para("> **Error:** %s", inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
 	}
 	d.gate(cycle.Effective(run, nil), tasks)
 	d.criteria(run, plan)
-	d.tasks(run, tasks)
+	d.tasks(run, tasks, kept)
 	d.findings("Open findings", findingsOf(tasks, (*pb.Cycle).GetOpen))
 	d.findings("Parked findings", findingsOf(tasks, (*pb.Cycle).GetParked))
 	deferred := findingsOf(tasks, (*pb.Cycle).GetDeferred)
@@ -42,6 +43,20 @@ func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 	}
 	d.list("Files changed by several tasks", shared)
 	return strings.TrimSuffix(d.String(), "\n")
+}
+
+// keptBack says, by task id, why the plan keeps a task from running though it is not finished.
+func keptBack(plan *pb.Plan, tasks []*pb.Task) map[string]string {
+	byKey, kept := map[string]string{}, map[string]string{}
+	for _, written := range plan.GetTasks() {
+		byKey[schedule.Key(written)] = written.GetSkipReason()
+	}
+	for _, task := range tasks {
+		if placement := task.GetPlacement(); placement.GetDoneBy() == cycle.DoneByPlan && byKey[placement.GetKey()] != "" {
+			kept[task.GetId()] = byKey[placement.GetKey()]
+		}
+	}
+	return kept
 }
 
 type document struct{ strings.Builder }
@@ -117,7 +132,7 @@ func (d *document) criteria(run *pb.Run, plan *pb.Plan) {
 	d.findings("Findings of the final review", findings)
 }
 
-func (d *document) tasks(run *pb.Run, tasks []*pb.Task) {
+func (d *document) tasks(run *pb.Run, tasks []*pb.Task, kept map[string]string) {
 	d.para("## Tasks")
 	rows := [][]string{{"Task", "Title", "State", "Commits", "Fix rounds", "Cost"}}
 	for _, task := range tasks {
@@ -128,7 +143,11 @@ func (d *document) tasks(run *pb.Run, tasks []*pb.Task) {
 		if task.GetJobs() > 0 {
 			cost = Cost(task.GetUsage())
 		}
-		rows = append(rows, []string{inline(task.GetPlacement().GetPlanId()), inline(task.GetTitle()), Standing(run, task), commits, fmt.Sprint(c.GetRoundsSpent()), cost})
+		state := Standing(run, task)
+		if reason := kept[task.GetId()]; reason != "" {
+			state = "not run: " + inline(reason)
+		}
+		rows = append(rows, []string{inline(task.GetPlacement().GetPlanId()), inline(task.GetTitle()), state, commits, fmt.Sprint(c.GetRoundsSpent()), cost})
 	}
 	d.table(rows)
 }
@@ -152,17 +171,21 @@ func (d *document) findings(heading string, findings []taskFinding) {
 	d.list(heading, items)
 }
 
-// inline keeps text as text in Markdown: it can open no tag, link, image, code span or table cell, and mention nobody.
+// inline keeps text as text in Markdown: it can open no tag, disguised link, image, emphasis, code span or
+// table cell. The zero-width spaces keep a forge from notifying "@name", or acting on "closes #12".
 func inline(text string) string {
-	return strings.NewReplacer(`\`, `\\`, "`", "\\`", "|", `\|`, "[", `\[`, "*", `\*`, "<", "&lt;", "&", "&amp;", "@", "@\u200b").Replace(OneLine(text))
+	return strings.NewReplacer(`\`, `\\`, "`", "\\`", "|", `\|`, "[", `\[`, "*", `\*`, "_", `\_`, "~", `\~`,
+		"<", "&lt;", "&", "&amp;", "@", "@\u200b", "#", "#\u200b").Replace(OneLine(text))
 }
 
 // code makes a code span, fenced by more backticks than the text holds in a row.
 func code(text string) string {
 	text = OneLine(text)
 	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		if len(run) >= len(fence) {
+			fence = run + "`"
+		}
 	}
 	switch {
 	case text == "":

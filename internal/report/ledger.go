@@ -16,8 +16,9 @@ func LedgerHeader(planFile string) string { return ledgerTitle + OneLine(planFil
 
 // LedgerLines returns what an event adds to the ledger. Other programs parse these lines, so their forms are fixed.
 func LedgerLines(event *pb.Event) []string {
+	// Each text is made plain by itself, since an unclosed escape sequence would take the rest of the line with it.
 	line := func(format string, args ...any) []string {
-		return []string{OneLine("Task " + event.GetTaskKey() + ": " + fmt.Sprintf(format, args...))}
+		return []string{"Task " + OneLine(event.GetTaskKey()) + ": " + fmt.Sprintf(format, args...)}
 	}
 	switch e := event.GetKind().(type) {
 	case *pb.Event_TaskLanded:
@@ -36,14 +37,16 @@ func LedgerLines(event *pb.Event) []string {
 		return line("fix round %d/%d (%d addressed, %d open — %s; commits %s)", round.GetRound(), round.GetMaxRounds(),
 			round.GetAddressed(), len(round.GetOpen()), strings.Join(summaries, "; "), commitRange(round.GetBase(), round.GetHead()))
 	case *pb.Event_TaskBlocked:
-		return line("BLOCKED — %s", e.TaskBlocked.GetReason())
+		return line("BLOCKED — %s", OneLine(e.TaskBlocked.GetReason()))
 	case *pb.Event_FindingParked:
-		return line("parked — %s — ruling: %s", e.FindingParked.GetDescription(), e.FindingParked.GetRuling())
+		// A reviewer must not be able to write the ruling.
+		description := strings.ReplaceAll(OneLine(e.FindingParked.GetDescription()), "— ruling:", "- ruling:")
+		return line("parked — %s — ruling: %s", description, OneLine(e.FindingParked.GetRuling()))
 	case *pb.Event_FindingDeferred:
 		if finding := e.FindingDeferred; vocab.Severity(finding.GetSeverity()).Serious() {
-			return line("minor (deferred): %s (%s; %s)", finding.GetDescription(), finding.GetSeverity(), finding.GetRuling())
+			return line("minor (deferred): %s (%s; %s)", OneLine(finding.GetDescription()), finding.GetSeverity(), OneLine(finding.GetRuling()))
 		}
-		return line("minor (deferred): %s", e.FindingDeferred.GetDescription())
+		return line("minor (deferred): %s", OneLine(e.FindingDeferred.GetDescription()))
 	case *pb.Event_LayerCompleted:
 		layer := e.LayerCompleted
 		return []string{fmt.Sprintf("Layer %d: complete (%d tasks merged, %d conflicts detected)", layer.GetLayer(), layer.GetMerged(), layer.GetConflicts())}
@@ -69,15 +72,15 @@ type Ledger struct {
 
 var (
 	titleLine    = regexp.MustCompile(`(?i)^#\s*SDD ledger\s*[—–-]+\s*plan\s*[:：]\s*(.+)$`)
-	taskLine     = regexp.MustCompile(`(?i)^(?:[-*]\s+)?Task\s+(\S+?)\s*[:：]\s*(complete\b|blocked\b|fix round\b)(.*)$`)
+	taskLine     = regexp.MustCompile(`(?i)^(?:[-*]\s+)?Task\s+(\S+?|[^:：]+?)\s*[:：]\s*(complete\b|blocked\b|fix round\b)(.*)$`)
 	lastOfCommit = regexp.MustCompile(`\.\.([0-9a-fA-F]{4,40})\b`)
 )
 
 // ParseLedger reads a ledger, whoever wrote it.
 func ParseLedger(text string) Ledger {
 	ledger := Ledger{Completed: map[string]string{}}
-	for line := range strings.Lines(text) {
-		line = strings.TrimSpace(line)
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = OneLine(line)
 		if ledger.PlanFile == "" {
 			if title := titleLine.FindStringSubmatch(line); title != nil {
 				ledger.PlanFile = title[1]

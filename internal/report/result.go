@@ -127,14 +127,15 @@ func DryRun(plan *pb.Plan, graph *schedule.Graph, now time.Time) *pb.RunResult {
 	}
 	for position, task := range plan.GetTasks() {
 		state, node := workflow.Submitted, graph.Nodes[position]
+		remark := fmt.Sprintf("layer %d, %s tier", node.Layer, node.Tier)
 		if task.GetDone() {
-			state = workflow.Completed
+			state, remark = workflow.Completed, "not run: "+cmp.Or(task.GetSkipReason(), "it is done")
 			result.Progress.CompletedTasks++
 		}
 		result.Tasks = append(result.Tasks, &pb.TaskSummary{Id: task.GetId(), Title: task.GetTitle(), State: string(state)})
 		result.ExecutionLog = append(result.ExecutionLog, &pb.LogEntry{
 			TaskId: task.GetId(), Action: "plan", Result: skipped, Timestamp: timestamppb.New(now),
-			Detail: fmt.Sprintf("%s (layer %d, %s tier)", task.GetTitle(), node.Layer, node.Tier),
+			Detail: fmt.Sprintf("%s (%s)", task.GetTitle(), remark),
 		})
 	}
 	result.Progress.Percentage = percentage(result.GetProgress().GetCompletedTasks(), result.GetProgress().GetTotalTasks())

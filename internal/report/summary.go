@@ -32,7 +32,7 @@ func Summary(run *pb.Run, result *pb.RunResult, tasks []*pb.Task) string {
 	for _, finding := range parked {
 		item("task %s: %s", finding.taskID, finding.GetDescription())
 	}
-	if shared := sharedFiles(tasks); run.GetSettings().GetParallel() || len(run.GetConflicts()) > 0 {
+	if shared := sharedFiles(tasks); run.GetSettings().GetParallel() || len(shared) > 0 {
 		line("- Files changed by several tasks: %s", cmp.Or(strings.Join(slices.Sorted(maps.Keys(shared)), ", "), "none"))
 	}
 	line("- Final review: %s", finalVerdict(run))
