@@ -159,7 +159,7 @@ func TestMistakesAreRefusedWithFileLineAndCauseBeforeAnyAgentStarts(t *testing.T
 		"join of no task":    {plan: fine, settings: "tick: true\njoin: [[1, 9]]\n", phrases: []string{"felloe.yaml", `"9"`}},
 		"negative option":    {plan: fine, flags: []string{"--max-retries", "-1"}, phrases: []string{"retries", "zero or more"}},
 		"unreadable option":  {plan: fine, flags: []string{"--timeout", "soon"}, phrases: []string{"--timeout", "soon"}},
-		"unknown option":     {plan: fine, flags: []string{"--paralel"}, phrases: []string{"--paralel"}},
+		"unknown option":     {plan: fine, flags: []string{"--sideways"}, phrases: []string{"--sideways"}},
 		"no slots":           {plan: fine, flags: []string{"--slots", "0"}, phrases: []string{"--slots"}},
 		"bad branch":         {plan: fine, flags: []string{"--branch", "a..b"}, phrases: []string{"a..b"}},
 	} {

@@ -40,10 +40,10 @@ func requestWith(options string) string {
 }
 
 // solve starts "hub solve" with the scripted agent.
-func (w *world) solve(request string, flags ...string) *process {
+func (w *world) solve(request string) *process {
 	w.t.Helper()
 	gittest.At(w.t, w.scratch).Write(files{"request.json": request})
-	return w.hub(append([]string{"solve", filepath.Join(w.scratch, "request.json"), "--agent-cmd", agentCmd}, flags...)...)
+	return w.hub("solve", filepath.Join(w.scratch, "request.json"), "--agent-cmd", agentCmd)
 }
 
 // logOf returns "action result" for each of a task's entries in the execution log.

@@ -106,7 +106,7 @@ func (s *shelf) locateListed(name string, documents []*pb.BlueprintDocument) (lo
 
 func inlineUnit(t *pb.BlueprintTask, position int) (*unit, error) {
 	at := place{file: fmt.Sprintf("blueprint.tasks[%d]", position)}
-	u := newUnit(oneLine(t.GetId()), t.GetTitle(), at)
+	u := newUnit(oneLine(cleanText(t.GetId())), cleanText(t.GetTitle()), at)
 	// It is written in no file.
 	u.task.File = ""
 	u.task.Description, u.task.Tier, u.task.SpecConstraints = cleanText(t.GetDescription()), t.GetTier(), distinct(t.GetSpecConstraints())

@@ -131,5 +131,5 @@ func (s source) warn(index int, format string, args ...any) {
 func (s source) isJSON() bool { return strings.EqualFold(path.Ext(s.path), ".json") }
 
 func newUnit(id, title string, at place) *unit {
-	return &unit{at: at, task: &pb.PlanTask{Id: id, Title: oneLine(title), File: at.file, Line: int32(at.line)}}
+	return &unit{at: at, task: &pb.PlanTask{Id: id, Title: oneLine(withoutPasted(title)), File: at.file, Line: int32(at.line)}}
 }

@@ -79,7 +79,7 @@ func (r *jsonReader) value(depth int) (*node, error) {
 		n.kind = jsonObject
 		err = r.members(n, depth)
 	default:
-		n.kind, n.text = jsonScalar, strings.ReplaceAll(fmt.Sprint(token), "\x00", "")
+		n.kind, n.text = jsonScalar, withoutNUL(fmt.Sprint(token))
 		if _, isNumber := token.(json.Number); isNumber {
 			n.text = strings.TrimSuffix(n.text, ".0")
 		}
@@ -198,5 +198,8 @@ func (r *record) list(key string) []mention {
 }
 
 func cleanText(text string) string {
-	return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+	return strings.TrimSpace(strings.ReplaceAll(withoutNUL(text), "\r\n", "\n"))
 }
+
+// withoutNUL drops the one character that no commit message or variable can hold.
+func withoutNUL(text string) string { return strings.ReplaceAll(text, "\x00", "") }

@@ -186,6 +186,12 @@ func TestInlineTasksGetTheirCriteriaFromTheDocuments(t *testing.T) {
 	holds(t, strings.Join(p.Warnings, "\n"), "shop/gone.md:1:", "no document defines the criterion AC-9")
 }
 
+func TestInlineTitleIsFitForACommitMessage(t *testing.T) {
+	p, err := blueprint(t, blueprintFolder(), `{"path": "shop", "tasks": [{"title": "\u001b[32mSum\u001b[0m\nup\u0000"}]}`, `{}`)
+	same(t, "error", err, nil)
+	same(t, "title", p.Tasks[0].Title, "Sum up")
+}
+
 func TestBlueprintWithoutTasksReadsItsFolder(t *testing.T) {
 	fsys := blueprintFolder()
 	p, err := blueprint(t, fsys, `{"path": "shop"}`, `{}`)
