@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -70,6 +71,20 @@ func Settings(req *pb.SolveRequest) (*pb.RunSettings, error) {
 		settings.Timeout = durationpb.New(millis(options.TimeoutMs, defaultTimeout))
 	}
 	return settings, nil
+}
+
+// Inherit lays a request's settings over those of the project's file.
+func Inherit(req *pb.SolveRequest, fromFile *pb.RunSettings) {
+	settings, own := proto.CloneOf(fromFile), req.GetSettings()
+	// Field by field, since a merge would join two lists of checks.
+	own.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		settings.ProtoReflect().Set(field, value)
+		return true
+	})
+	if own.GetNoChecks() || len(own.GetChecks()) > 0 {
+		settings.Checks, settings.NoChecks = own.GetChecks(), own.GetNoChecks()
+	}
+	req.Settings = settings
 }
 
 // Interval returns how often a valid request wants progress reported.

@@ -64,7 +64,7 @@ func NeedOf(task *pb.Task, candidate *pb.Candidate) Need {
 	switch workflow.StateOf(task) {
 	case workflow.Submitted, workflow.Running:
 		need.Kind = vocab.Implement
-		if len(c.GetOpen()) > 0 {
+		if len(c.GetOpen()) > 0 && (c.GetHead() != "" || vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromFinal) {
 			need.Kind = vocab.Fix
 		}
 	case workflow.Review:

@@ -62,6 +62,18 @@ func underRepair(c *pb.Cycle) bool {
 	return slices.ContainsFunc(c.GetOpen(), func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })
 }
 
+// CatchUp moves a requeued task onto a tip that has moved, which may hold just what it was blocked for.
+// The worker merges the two, and the result gets a full review.
+func CatchUp(task *pb.Task, tip string) {
+	c := task.GetCycle()
+	if !c.GetRequeued() || c.GetBase() == "" || c.GetBase() == tip {
+		return
+	}
+	// Only the worker will see which files conflict, so markers are looked for in all.
+	c.Base, c.ReviewedCommit, c.GreenCommit, c.Conflicts = tip, "", "", []string{"."}
+	raise(c, fromMerge, "the result branch has moved on and is merged into the worktree: resolve the conflicts, if there are any", "")
+}
+
 func (d *Decision) repair(c *pb.Cycle, settings *pb.RunSettings) {
 	c.HeadStands = false
 	if limit := min(maxRepairs, settings.GetMaxFixRounds()); c.GetRepairs() >= limit {

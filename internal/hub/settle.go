@@ -64,6 +64,9 @@ func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
 	for _, now := range graph.Assess(run) {
 		task := c.taskAt(run, now.Position)
 		run.Standings[now.Position] = now.Standing
+		if now.Standing == pb.Standing_STANDING_READY {
+			cycle.CatchUp(task, run.GetTip())
+		}
 		if now.Standing == pb.Standing_STANDING_SKIPPED {
 			c.emit(run, task, &pb.Event{Kind: &pb.Event_TaskSkipped{TaskSkipped: &pb.TaskSkipped{Reason: now.Reason}}})
 			layers = append(layers, task.GetPlacement().GetLayer())

@@ -1,13 +1,17 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/blueprint"
+	"github.com/felloe-hq/felloe/internal/config"
+	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/report"
@@ -30,20 +34,11 @@ func (h *Hub) RunBlueprint(ctx context.Context, req *pb.SolveRequest, send func(
 }
 
 func (h *Hub) solve(ctx context.Context, req *pb.SolveRequest, tell func(*pb.RunProgress) error) (*pb.RunResult, error) {
-	settings, err := blueprint.Settings(req)
-	if err != nil {
-		return nil, &Error{Invalid, err}
-	}
 	repo, commits, err := h.commitsOf(ctx, req.GetProject(), []string{req.GetBase()})
 	if err != nil {
 		return nil, err
 	}
-	req.Blueprint.Path = path.Clean(req.GetBlueprint().GetPath())
-	files, err := repo.Files(ctx, commits[0], blueprint.Folder(req.GetBlueprint()))
-	if err != nil {
-		return nil, &Error{Invalid, err}
-	}
-	p, err := plan.FromBlueprint(files, req.GetBlueprint(), req.GetContext(), plan.Options{})
+	p, settings, err := readBlueprint(committed{ctx, repo, commits[0]}, req)
 	if err != nil {
 		return nil, &Error{Invalid, err}
 	}
@@ -64,6 +59,41 @@ func (h *Hub) solve(ctx context.Context, req *pb.SolveRequest, tell func(*pb.Run
 	}
 	res, err := h.GetResult(ctx, &pb.GetResultRequest{RunId: id})
 	return res.GetResult(), err
+}
+
+// readBlueprint also gives the request the branch that the project's file names, if it has none.
+func readBlueprint(base committed, req *pb.SolveRequest) (*pb.Plan, *pb.RunSettings, error) {
+	file, err := config.Load(base)
+	if err != nil {
+		return nil, nil, err
+	}
+	blueprint.Inherit(req, file.Settings)
+	settings, err := blueprint.Settings(req)
+	if err != nil {
+		return nil, nil, err
+	}
+	req.Branch, req.Blueprint.Path = cmp.Or(req.GetBranch(), file.Branch), path.Clean(req.GetBlueprint().GetPath())
+	files, err := base.repo.Files(base.ctx, base.commit, blueprint.Folder(req.GetBlueprint()))
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := plan.FromBlueprint(files, req.GetBlueprint(), req.GetContext(), plan.Options{Join: file.Join})
+	return p, settings, err
+}
+
+// committed is a commit's files, each read from git when it is opened.
+type committed struct {
+	ctx    context.Context
+	repo   *git.Repo
+	commit git.Commit
+}
+
+func (c committed) Open(name string) (fs.File, error) {
+	files, err := c.repo.Files(c.ctx, c.commit, name)
+	if err != nil {
+		return nil, err
+	}
+	return files.Open(name)
 }
 
 // followProgress tells a run's progress whenever it changes and at an interval, until the run ends or waits for a person.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/blueprint"
@@ -41,8 +40,7 @@ func (o *runOptions) readBlueprint(here folder, file string) (*work, error) {
 	if err != nil {
 		return nil, cli.Inputf("%s: %w", file, err)
 	}
-	proto.Merge(here.config.Settings, req.GetSettings())
-	req.Settings = here.config.Settings
+	blueprint.Inherit(req, here.config.Settings)
 	settings, err := blueprint.Settings(req)
 	if err != nil {
 		return nil, cli.Inputf("%s: %w", file, err)
