@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +27,9 @@ func (d *Draft) AddAll(ctx context.Context, base Commit) error {
 		if err := d.put(ctx, bait); err != nil {
 			return err
 		}
+		if err := d.pinSubmodules(ctx); err != nil {
+			return err
+		}
 		d.compared = ""
 		var found []string
 		var err error
@@ -40,11 +44,35 @@ func (d *Draft) AddAll(ctx context.Context, base Commit) error {
 			return err
 		}
 		found = slices.DeleteFunc(found, func(dir string) bool { return slices.Contains(nested, dir) })
+		if addErr == nil {
+			d.submodules = slices.Clone(found)
+		}
 		if found = d.withoutSubmodules(ctx, found); len(found) == 0 {
 			return addErr
 		}
 		nested = append(nested, found...)
+		d.submodules = slices.DeleteFunc(d.submodules, func(dir string) bool { return slices.Contains(found, dir) })
 	}
+}
+
+// pinSubmodules records where each submodule stands, and has git add pass over it.
+// That would run git status inside, under settings that the agent can write.
+func (d *Draft) pinSubmodules(ctx context.Context) error {
+	var paths strings.Builder
+	for _, dir := range slices.Compact(d.submodules) {
+		if _, err := os.Lstat(filepath.Join(d.checkout.dir, dir, ".git")); err == nil && d.checkout.holdsFolder(dir) {
+			paths.WriteString(dir + "\x00")
+		}
+	}
+	if d.submodules = nil; paths.Len() == 0 {
+		return nil
+	}
+	for _, option := range []string{"--add", "--assume-unchanged"} {
+		if _, err := d.files.feed(ctx, paths.String(), "update-index", option, "-z", "--stdin"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *Draft) newGitlinks(ctx context.Context, base Commit) ([]string, error) {

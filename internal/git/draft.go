@@ -42,6 +42,8 @@ type Draft struct {
 	files, objects runner
 	// borrowed is set when the draft sees objects that only the checkout's own repository has.
 	borrowed bool
+	// submodules are the paths of the index's gitlinks.
+	submodules []string
 	// changes is how the index differs from the commit compared, unless that is empty.
 	changes  []change
 	compared Commit
@@ -71,10 +73,13 @@ func (c *Checkout) NewDraft(ctx context.Context, useDotGit bool) (*Draft, error)
 		d.files = d.files.writingTo(scratch, c.repo.objectDir(), c.dotGit("objects"))
 		d.objects = d.objects.writingTo(scratch, c.repo.objectDir(), c.dotGit("objects"))
 	}
-	if adopted && (sameContent(index, c.index()) || d.unhide(ctx) == nil) {
+	if adopted && (sameContent(index, c.index()) && !c.mayHaveSubmodules() || d.review(ctx) == nil) {
 		return d, nil
 	}
-	if err := copyIndex(c.index(), index); err != nil {
+	if err = copyIndex(c.index(), index); err == nil {
+		err = d.review(ctx)
+	}
+	if err != nil {
 		d.Close()
 		return nil, err
 	}
@@ -95,17 +100,21 @@ func sameContent(a, b string) bool {
 	return errA == nil && errB == nil && bytes.Equal(first, second)
 }
 
-// unhide clears the marks that make git overlook changes to a file. A file
-// that a sparse checkout left out keeps its mark, or it would count as deleted.
-func (d *Draft) unhide(ctx context.Context) error {
-	out, err := d.files.run(ctx, "ls-files", "-z", "-v")
+// review notes the index's submodules, and clears the marks that make git overlook changes to a file.
+// A file that a sparse checkout left out keeps its mark, or it would count as deleted.
+func (d *Draft) review(ctx context.Context) error {
+	out, err := d.files.run(ctx, "ls-files", "-z", "-v", "--stage")
 	if err != nil {
 		return err
 	}
 	var hidden strings.Builder
+	d.submodules = nil
 	for _, record := range records(out) {
-		tag, file := record[0], record[len("H "):]
-		switch tag {
+		e, _ := parseStaged(record[len("H "):])
+		if e.mode == modeGitlink {
+			d.submodules = append(d.submodules, e.path)
+		}
+		switch file := e.path; record[0] {
 		case 'S', 's':
 			if _, err := os.Lstat(filepath.Join(d.checkout.dir, file)); err == nil {
 				hidden.WriteString(file + "\x00")

@@ -62,6 +62,10 @@ func (c *Checkout) declaresSubmodules() bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
+func (c *Checkout) mayHaveSubmodules() bool {
+	return c.at == "" || c.declaresSubmodules() || slices.ContainsFunc(c.folders, func(f listed) bool { return f.mode == modeGitlink })
+}
+
 // UpdateSubmodules makes every submodule, at any depth, a clean checkout of the commit that is recorded
 // for it, and keeps its ignored files. Relative URLs start at origin. It reports whether any had to change.
 // Call it after Switch, or after StartMerge. With no submodules it starts no process.
@@ -71,7 +75,7 @@ func (c *Checkout) UpdateSubmodules(ctx context.Context, origin string, p Policy
 
 // updateSubmodules takes vouched for the addresses that a person chose. Any other may be an agent's, and must not be a local path.
 func (c *Checkout) updateSubmodules(ctx context.Context, origin string, vouched func(url string) bool) (changed bool, missing []MissingSubmodule, err error) {
-	if !c.declaresSubmodules() && !slices.ContainsFunc(c.folders, func(f listed) bool { return f.mode == modeGitlink }) {
+	if !c.mayHaveSubmodules() {
 		return false, nil, nil
 	}
 	entries, err := c.staged(ctx)

@@ -104,6 +104,27 @@ func (r *Repo) Commit(message string, files Files) git.Commit {
 	return r.Resolve("HEAD")
 }
 
+// SignCommits makes the repository's own configuration ask for signatures by a new SSH key, and trust them.
+func (r *Repo) SignCommits() {
+	r.t.Helper()
+	if _, err := exec.LookPath("ssh-keygen"); err != nil {
+		r.t.Skip("ssh-keygen is not installed")
+	}
+	r.Sh(`ssh-keygen -q -t ed25519 -N '' -f .git/key
+		echo "* $(cat .git/key.pub)" >.git/signers
+		git config user.name Sig; git config user.email sig@example.com
+		git config commit.gpgSign yes; git config gpg.format ssh; git config user.signingKey "$PWD/.git/key"
+		git config gpg.ssh.program "$(command -v ssh-keygen)"; git config gpg.ssh.allowedSignersFile "$PWD/.git/signers"`)
+}
+
+// Hook installs a shell script as one of the repository's hooks.
+func (r *Repo) Hook(hook git.Hook, script string) {
+	r.t.Helper()
+	file := ".git/hooks/" + string(hook)
+	r.Write(Files{file: "#!/bin/sh\n" + script + "\n"})
+	r.Sh("chmod +x " + file)
+}
+
 // Resolve returns the commit that a revision names.
 func (r *Repo) Resolve(revision string) git.Commit {
 	r.t.Helper()

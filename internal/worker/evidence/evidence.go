@@ -144,6 +144,8 @@ func without[T any, K comparable](items, others []T, key func(T) K) []T {
 
 // addedMarks leaves out a mark that has moved along with its test.
 func addedMarks(was, now []mark) []string {
+	itself := func(m mark) mark { return m }
+	was, now = without(was, now, itself), without(now, was, itself)
 	var added []string
 	for _, m := range without(now, was, func(m mark) mark { return mark{test: m.test, line: m.line} }) {
 		added = append(added, m.file+": "+m.line)

@@ -22,7 +22,6 @@ type mark struct{ file, test, line string }
 // inventory is what the files on one side of a change hold.
 type inventory struct {
 	cases []testCase
-	// marks are only those on changed lines.
 	marks []mark
 	// contents holds a hash of each file, with its extension.
 	contents   map[string]string
@@ -56,27 +55,30 @@ func (i *inventory) scan(file string, language *language) *scanner {
 	return &scanner{inventory: i, file: file, language: language, whole: fnv.New64a(), unowned: len(i.marks)}
 }
 
-func (s *scanner) read(raw string, changed bool) {
+func (s *scanner) read(raw string, _ bool) {
 	_, _ = io.WriteString(s.whole, raw+"\n")
 	line := strings.TrimSpace(raw)
 	if s.language == nil || line == "" || s.inBlockComment(line) {
 		return
 	}
-	// Some marks are written as comments.
 	if strings.HasPrefix(line, s.language.comment) {
-		if directive := strings.Contains(line, "build ") || strings.Contains(line, "bats:"); directive {
-			s.noteMark(line, changed)
+		// A directive is written as a comment, and belongs to no one test.
+		if directive := strings.HasPrefix(line, "//go:build ") || strings.HasPrefix(line, "# bats "); directive {
+			s.noteMark(line)
+			s.unowned = len(s.marks)
 		}
 		return
 	}
+	indent := len(raw) - len(strings.TrimLeft(raw, " \t"))
+	// A brace or a bracket on a line of its own continues the test's declaration.
 	if !strings.ContainsAny(line[:1], "{)") {
-		s.closeFrom(len(raw) - len(strings.TrimLeft(raw, " \t")))
+		s.closeFrom(indent)
 	}
 	text := line
 	if name := s.opens(line); name != "" && len(s.open) < maxNesting {
 		text = strings.Replace(line, name, "", 1)
 		name = clip(name)
-		s.open = append(s.open, openTest{name, len(raw) - len(strings.TrimLeft(raw, " \t")), fnv.New64a()})
+		s.open = append(s.open, openTest{name, indent, fnv.New64a()})
 		for ; s.unowned < len(s.marks); s.unowned++ {
 			s.marks[s.unowned].test = name
 		}
@@ -84,7 +86,7 @@ func (s *scanner) read(raw string, changed bool) {
 	for _, test := range s.open {
 		_, _ = io.WriteString(test.body, strings.Join(strings.Fields(text), ""))
 	}
-	s.noteMark(line, changed)
+	s.noteMark(line)
 }
 
 func (s *scanner) inBlockComment(line string) bool {
@@ -109,8 +111,8 @@ func (s *scanner) opens(line string) string {
 	return cmp.Or(groups[1:]...)
 }
 
-func (s *scanner) noteMark(line string, changed bool) {
-	if !changed || !s.language.mark.MatchString(line) || s.full(len(s.marks)) {
+func (s *scanner) noteMark(line string) {
+	if !s.language.mark.MatchString(line) || s.full(len(s.marks)) {
 		return
 	}
 	s.marks = append(s.marks, mark{file: s.file, line: clip(line)})

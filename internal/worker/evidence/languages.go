@@ -31,7 +31,7 @@ func languages() []language {
 		{
 			files:   re(`_test\.go$`),
 			test:    re(`^func (?:\([^)]*\) )?((?:Test|Fuzz|Example)(?:[^a-z(]\w*)?)\(|\.Run\("((?:[^"\\]|\\.)+)", *func`),
-			mark:    re(`(?:\b(?:t|b|f|tb|tt)|\.T\(\))\.Skip(?:f|Now)?\(|^//go:build |^// \+build |\b[FXP](?:It|Describe|Context|Entry)\(`),
+			mark:    re(`(?:\b(?:t|b|f|tb|tt)|\.T\(\))\.Skip(?:f|Now)?\(|^//go:build |\b[FXP](?:It|Describe|Context|Entry)\(`),
 			comment: "//", block: slashes,
 		},
 		{

@@ -45,6 +45,9 @@ func TestEveryPromptEndsWithAResultThatFelloeCanRead(t *testing.T) {
 
 func TestPromptsCarryWhatTheJobKnows(t *testing.T) {
 	const writers, judges, all = "implement fix", "review rereview final", "implement fix review rereview final"
+	tests := func(evidence *pb.TestEvidence) func(*Data) {
+		return func(d *Data) { d.Checks = &pb.CheckRun{Tests: evidence} }
+	}
 	for _, c := range []struct {
 		kinds, phrase string
 		set           func(*Data)
@@ -64,6 +67,12 @@ func TestPromptsCarryWhatTheJobKnows(t *testing.T) {
 		{judges, "FAIL TestY", func(d *Data) {
 			d.Checks = &pb.CheckRun{Results: []*pb.CheckResult{{Passed: true, Flaky: true, Output: "FAIL TestY"}}}
 		}},
+		{judges, "DELETES these test files and tests:\n```\na_test.go\nb_test.go: TestB\n```", tests(&pb.TestEvidence{Deleted: []string{"a_test.go", "b_test.go: TestB"}})},
+		{judges, "a_test.go: t.Skip()", tests(&pb.TestEvidence{Skips: []string{"a_test.go: t.Skip()"}})},
+		{judges, "CHECKS RUN:\n```\nMakefile", tests(&pb.TestEvidence{GateEdits: []string{"Makefile"}})},
+		{judges, "alters no test file", tests(&pb.TestEvidence{RedProof: pb.RedProof_RED_PROOF_NO_TESTS})},
+		{judges, "FAIL, as they should", tests(&pb.TestEvidence{RedProof: pb.RedProof_RED_PROOF_FAILED})},
+		{judges, "still PASS", tests(&pb.TestEvidence{RedProof: pb.RedProof_RED_PROOF_PASSED})},
 		{judges, "+added", func(d *Data) { d.Diff, d.DiffSize = "+added", 6 }},
 		{judges, "/the/diff", func(d *Data) { d.DiffPath, d.DiffSize = "/the/diff", 1<<20 }},
 		{"final", "AC-9", func(d *Data) { d.Criteria = []*pb.Criterion{{Id: "AC-9"}} }},

@@ -38,9 +38,10 @@ func (p project) play(t *testing.T, start, base git.Commit, scenarios map[string
 			ok(t, s.clone.RemoveWorktrees(t.Context()))
 			s.bare.Git("prune", "--expire=now")
 			s.bare.Git("fsck", "--strict", "--no-dangling")
-			s.bare.Git("diff", "--exit-code", snapshot, result)
+			// A conflict marker names a commit, which differs with its message.
+			equal(t, s.bare.Git("diff", "--ignore-matching-lines=^>>>>>>> ", snapshot, result), "")
 			equal(t, s.bare.Git("rev-list", string(start), string(base), "^"+result), "")
-			equal(t, strings.Join(strings.Fields(s.bare.Git("diff", "--name-status", "--no-renames", string(base), result)), " "), c.changes)
+			equal(t, s.changed(base, git.Commit(result)), c.changes)
 			if a := s.bare.Git("show", result+":a"); !strings.HasPrefix(a, c.a) {
 				t.Errorf("a holds %q, want %q", a, c.a)
 			}

@@ -2,29 +2,46 @@ package workspace_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
-func TestAnOrdinaryJobStartsFewProcesses(t *testing.T) {
-	p := newProject(t)
-	s := p.slotAt(t, p.task)
+func TestAnOrdinaryTaskStartsFewProcesses(t *testing.T) {
+	p, ctx := newProject(t), t.Context()
+	s, tip := p.slotAt(t, p.base), p.base
+	prepare := func() {
+		ok(t, s.Prepare(ctx, tip))
+		must(s.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
+		ok(t, s.NoteSetup(ctx, false))
+	}
+	task := func() {
+		work := workspace.Work{Start: tip, Base: tip, Exclude: []string{"plan"}, ConfigFrom: p.Dir}
+		prepare()
+		ok(t, s.Begin(ctx, work))
+		s.agent.Write(files{"new": string(tip)})
+		tip = must(s.Commit(ctx, work))
+		ok(t, s.clone.Repo().Pack(ctx, io.Discard, []git.Commit{tip}, []git.Commit{work.Base}))
+		must(s.clone.Repo().Known(ctx, []git.Commit{tip, work.Base}))
+		prepare()
+		prepare()
+	}
+	task()
+
 	bin := t.TempDir()
 	counter := fmt.Sprintf("#!/bin/sh\nprintf . >>'%s/count'\nexec '%s' \"$@\"\n", bin, must(exec.LookPath("git")))
 	ok(t, os.WriteFile(filepath.Join(bin, "git"), []byte(counter), 0o700))
 	t.Setenv("PATH", bin)
-
-	ok(t, s.Prepare(t.Context(), p.base))
-	must(s.MergeIn(t.Context(), p.base))
-	s.agent.Write(files{"new": "new"})
-	must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.base, Exclude: []string{"plan"}}))
-	equal(t, len(must(os.ReadFile(filepath.Join(bin, "count")))), 8)
+	task()
+	// One to prepare for the implementer, five to commit, one to pack, three for the checks and one for the reviewer.
+	equal(t, len(must(os.ReadFile(filepath.Join(bin, "count")))), 11)
 }
 
 func BenchmarkJobAmong5000Files(b *testing.B) {

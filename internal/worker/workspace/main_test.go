@@ -2,6 +2,7 @@ package workspace_test
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -77,6 +78,18 @@ func (p project) slotAt(t *testing.T, commit git.Commit) slot {
 	ok(t, s.Prepare(t.Context(), commit))
 	s.agent, s.bare = gittest.At(t, s.Dir()), gittest.At(t, s.clone.Repo().CommonDir())
 	return s
+}
+
+// changed returns how a commit differs from another, as git diff --name-status prints it, on one line.
+func (s slot) changed(from, to git.Commit) string {
+	return strings.Join(strings.Fields(s.bare.Git("diff", "--name-status", "--no-renames", string(from), string(to))), " ")
+}
+
+func refused(t *testing.T, err error, mention string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), mention) {
+		t.Errorf("got the error %v, want one that mentions %q", err, mention)
+	}
 }
 
 // listing prints every file and folder of a worktree, with its contents.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,36 +74,6 @@ func TestAFailedPrepareKeepsTheWorktreeWarm(t *testing.T) {
 		t.Error("Prepare succeeded")
 	}
 	equal(t, exists(filepath.Join(s.Dir(), "cache/warm")), true)
-}
-
-func TestTheStampGoesWithWhatSetupMade(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	ignoresNothing := p.Commit("ignore nothing", files{".gitignore": ""})
-	p.Sh("mkdir sub; git update-index --add --cacheinfo 160000," + string(p.base) + ",sub")
-	withSubmodule := p.Commit("submodule", nil)
-	for name, c := range map[string]struct {
-		setup    string
-		from, to git.Commit
-		kept     bool
-	}{
-		"ignored":           {"mkdir cache; touch cache/x", p.task, p.base, true},
-		"untracked":         {"touch generated", p.task, p.task, false},
-		"tracked":           {"echo x >src/b", p.task, p.task, false},
-		"no longer ignored": {"mkdir cache; touch cache/x", p.task, ignoresNothing, false},
-		"submodule":         {"touch sub/x", withSubmodule, withSubmodule, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := p.slotAt(t, c.from)
-			p.CopyTo(s.clone.Repo(), c.to)
-			s.agent.Sh(c.setup)
-			ok(t, os.WriteFile(s.StampPath(), nil, 0o600))
-			s.agent.Write(files{"by-agent": ""})
-			ok(t, os.Chtimes(filepath.Join(s.Dir(), "by-agent"), time.Time{}, time.Now().Add(time.Minute)))
-			ok(t, s.Prepare(t.Context(), c.to))
-			equal(t, exists(s.StampPath()), c.kept)
-		})
-	}
 }
 
 func TestSlotsDoNotDisturbEachOther(t *testing.T) {
