@@ -87,7 +87,7 @@ func restFor(budget *pb.Budget, used *pb.Usage, now time.Time) *rest {
 	if midnight.Day() == day {
 		midnight = midnight.Add(time.Hour)
 	}
-	return &rest{midnight, "the daily budget is spent (" + spent + "): wait for midnight, or raise daily_budget in worker.yaml and start the worker again"}
+	return &rest{midnight, "the daily budget is spent (" + spent + "): raise daily_budget in worker.yaml and start the worker again, or wait for midnight"}
 }
 
 func (r *rest) message(now time.Time) *pb.WorkRequest {

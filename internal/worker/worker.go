@@ -162,7 +162,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		stopWork(errors.New("the worker is stopping"))
 		w.awaitHandback()
 		cutLink()
-		<-refused
+		err = <-refused
 	case err = <-refused:
 		stopWork(err)
 		cutLink()

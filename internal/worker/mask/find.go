@@ -15,8 +15,8 @@ var (
 	// aboutSecret matches the name of a setting that only describes a secret.
 	aboutSecret = regexp.MustCompile(`[^A-Z](FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|EMAIL|HOST|DOMAIN|ENDPOINT|TYPE|METHOD|PROVIDER|HELPER|HEADER_NAME)$|` +
 		`(AUTH|TOKEN|RESET|CALLBACK|REDIRECT|ISSUER).UR[LI]$|^GIT_CONFIG_KEY_|PUBLIC.?KEY`)
-	// harmless matches a number, a path or a stock word, which ordinary output is full of.
-	harmless = regexp.MustCompile(`^(\d{1,11}|[~.]*/([a-z\d_/-]*|\S*\.\S*)|\$\{?\w+\}?|` +
+	// harmless matches a number, a path, a local address or a stock word, which ordinary output is full of.
+	harmless = regexp.MustCompile(`^(\d{1,11}|[~.]*/([a-z\d_/-]*|\S*\.\S*)|\$\{?\w+\}?|https?://(localhost|127\.0\.0\.1)\b\S*|` +
 		`(?i:password|postgres|changeme|disabled|required|optional|undefined|localhost|development|production|placeholder))$`)
 	// issued matches the forms in which well-known services issue their secrets.
 	issued = regexp.MustCompile(`\b(sk-|[sr]k_(live|test)_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|AIza|AKIA)[\w-]*[A-Z\d][\w-]{15,}|` +

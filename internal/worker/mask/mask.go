@@ -28,8 +28,8 @@ const (
 type Masker struct {
 	// pieces are filed under their first eight bytes. None holds a line break.
 	pieces map[uint64][]string
-	// opens says which pairs of bytes begin a piece. It spares most of a text the map.
-	opens *[1 << 16]bool
+	// pairs says which two bytes stand side by side in some piece. It spares most of a text the map.
+	pairs *[1 << 16]bool
 }
 
 // New returns a Masker of those secrets that are long enough.
@@ -41,10 +41,13 @@ func New(secrets ...string) Masker {
 				continue
 			}
 			for _, form := range []string{line, url.QueryEscape(line)} {
+				for i := range len(form) - 1 {
+					m.pairs[pair(form[i], form[i+1])] = true
+				}
 				for size := min(piece, len(form)); len(form) >= size; form = form[1:] {
 					if p := form[:size]; !seen[p] {
 						key := binary.LittleEndian.Uint64([]byte(p))
-						seen[p], m.opens[uint16(key)], m.pieces[key] = true, true, append(m.pieces[key], p)
+						seen[p], m.pieces[key] = true, append(m.pieces[key], p)
 					}
 				}
 			}
@@ -53,14 +56,17 @@ func New(secrets ...string) Masker {
 	return m
 }
 
+func pair(first, second byte) uint16 { return uint16(first)<<8 | uint16(second) }
+
 // next returns where the first piece that starts before limit does so, and the length of the longest there. With none, start is limit.
 func (m Masker) next(text []byte, limit int) (start, length int) {
 	for start = 0; start < limit && start+shortest <= len(text); start++ {
-		key := binary.LittleEndian.Uint64(text[start:])
-		if !m.opens[uint16(key)] {
+		// A piece that starts here, or up to this pair, would hold the pair.
+		if last := start + shortest - 2; !m.pairs[pair(text[last], text[last+1])] {
+			start = last
 			continue
 		}
-		for _, p := range m.pieces[key] {
+		for _, p := range m.pieces[binary.LittleEndian.Uint64(text[start:])] {
 			if end := start + len(p); end <= len(text) && string(text[start:end]) == p {
 				length = max(length, len(p))
 			}

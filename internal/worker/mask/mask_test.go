@@ -116,7 +116,8 @@ func TestHarmlessValuesAreLeftAlone(t *testing.T) {
 		"API_KEY=short", "PWD=/Users/Ann/work", "OLDPWD=/Users/Ann/work", "PATH=/usr/local/bin", "GIT_AUTHOR_NAME=Ann Example",
 		"SSH_AUTH_SOCK=/tmp/ssh-Xy/agent", "GOOGLE_APPLICATION_CREDENTIALS=/home/ann/key.json", "TOKEN_TTL=86400000",
 		"POSTGRES_PASSWORD=postgres", "DATABASE_URL=postgres://postgres:postgres@localhost/app", "GOPRIVATE=github.com/example",
-		"KEYBOARD=english-international", "TOKENIZERS_PARALLELISM=sometimes", "AUTH_URL=http://localhost:3000", "BRANCH=sk-fix-the-login-page-again",
+		"KEYBOARD=english-international", "TOKENIZERS_PARALLELISM=sometimes", "AUTH_URL=http://localhost:3000",
+		"WEBHOOK_URL=http://localhost:3000/hook", "BRANCH=sk-fix-the-login-page-again",
 	} {
 		if got := mask.New(mask.InEnviron([]string{variable})...).Text(variable); got != variable {
 			t.Errorf("%s became %s", variable, got)
