@@ -37,10 +37,12 @@ func (e *execution) prepareWorker(ctx context.Context) error {
 	if e.worker, err = e.agents.Worker(ctx, file); err != nil {
 		return err
 	}
-	if local := e.worker.LocalFiles(e.here.project); len(project.Copy) > 0 {
+	// The checkout counts even with nothing to copy, since its git identity, signing and hooks apply.
+	local := e.worker.LocalFiles(e.here.project)
+	if local.From == "" || len(project.Copy) > 0 {
 		local = workspace.LocalFiles{From: e.here.repo.Root(), Paths: slices.Concat(local.Paths, project.Copy)}
-		e.worker.LocalFiles = func(string) workspace.LocalFiles { return local }
 	}
+	e.worker.LocalFiles = func(string) workspace.LocalFiles { return local }
 	e.worker.Self.Name, e.worker.Self.Slots = cmp.Or(file.Name, "local"), int32(slots)
 	if file.DailyBudget != nil {
 		// The day's spending outlives a run, and counts in every repository.
