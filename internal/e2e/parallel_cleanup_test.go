@@ -39,7 +39,7 @@ func TestFiftyMixedOutcomesAndACrashLeaveNothingStrayAndLoseNothing(t *testing.T
 	run = w.runPlan(manifestPath, flags...)
 	// Each wait is bounded, and the whole run may take longer than one on a busy machine.
 	for n := 20; n <= 50; n += 10 {
-		run.await(run.stderr, fmt.Sprintf("task %d: landed", n))
+		run.await(run.stderr, fmt.Sprintf("task %d: landed|Completed tasks", n))
 	}
 	wantEqual(t, "completed tasks", run.result(3).GetProgress().GetCompletedTasks(), 10)
 

@@ -129,15 +129,15 @@ func TestPlanAsJSONNeedsNoRepository(t *testing.T) {
 
 func TestWithNoPlanNamedTheOnlyOneIsUsedAndSeveralAreListed(t *testing.T) {
 	w := newWorld(t)
-	w.hub("plan").refused("no plan").exit(2)
+	w.hub("plan").exit(2).refused("no plan")
 	w.plan("Hello")
 	w.Write(files{"openspec/changes/archive/2026-01-01-old/tasks.md": tasksFile("Archived")})
 	wantText(t, w.in(w.Dir+"/openspec").hub("plan").ok(), "Task 1: Hello")
 	w.hub("run", "--agent-cmd", agentCmd).exit(0)
 
 	w.Write(files{".kiro/specs/search/tasks.md": "- [ ] 1. Index\n"})
-	w.hub("plan").refused(change, ".kiro/specs/search").exit(2)
-	w.hub("run", "--agent-cmd", agentCmd).refused(change, ".kiro/specs/search").exit(2)
+	w.hub("plan").exit(2).refused(change, ".kiro/specs/search")
+	w.hub("run", "--agent-cmd", agentCmd).exit(2).refused(change, ".kiro/specs/search")
 	w.wantCalls("implement:1 review:1 final:")
 }
 
@@ -166,7 +166,7 @@ func TestMistakesAreRefusedWithFileLineAndCauseBeforeAnyAgentStarts(t *testing.T
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.Write(files{"plan.md": c.plan, "felloe.yaml": c.settings})
-			w.runPlan("plan.md", c.flags...).refused(c.phrases...).exit(2)
+			w.runPlan("plan.md", c.flags...).exit(2).refused(c.phrases...)
 			failure := w.runPlan("plan.md", append(c.flags, "--json")...).result(2).GetError()
 			wantEqual(t, "the error's code", failure.GetCode(), "invalid_input")
 			wantText(t, failure.GetMessage(), c.phrases...)
