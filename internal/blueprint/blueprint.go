@@ -29,6 +29,9 @@ const (
 // Parse reads a request's JSON. Callers may add fields of their own, except among
 // the options, where an unknown one is more likely a slip that would change the run.
 func Parse(text string) (*pb.SolveRequest, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New(`the request is empty: give JSON such as {"blueprint": {"path": "changes/init"}}`)
+	}
 	req := &pb.SolveRequest{}
 	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal([]byte(text), req); err != nil {
 		return nil, fmt.Errorf("the request is not valid: %s", withoutPrefix(err))

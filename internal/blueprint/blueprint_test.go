@@ -44,7 +44,7 @@ func TestOptionsWinOverSettingsAndBothOverDefaults(t *testing.T) {
 
 func TestABadRequestIsRefusedByName(t *testing.T) {
 	for text, mention := range map[string]string{
-		``:   "not valid",
+		``:   "is empty",
 		`[]`: "not valid",
 		`{}`: "blueprint.path is missing",
 		located + `, "options": {"maxRetries": -1}}`:                "options.maxRetries",

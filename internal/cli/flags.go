@@ -66,7 +66,7 @@ type AgentFlags struct{ Agent, Reviewer, Command, Config string }
 func (f *AgentFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Agent, "agent", "", "the `NAME` of the coding agent, built in or from the worker's configuration (default: the first found)")
 	flags.StringVar(&f.Reviewer, "reviewer", "", "the `NAME` of the agent that reviews (default: another that is installed, else the same)")
-	flags.StringVar(&f.Command, "agent-cmd", "", "a shell `CMD` that follows the agent protocol, for every kind of agent job")
+	flags.StringVar(&f.Command, "agent-cmd", "", "a shell `CMD` that follows the agent protocol, for every kind of agent job; \"env:\" in the configuration passes it more variables")
 	flags.StringVar(&f.Config, "config", "", "the worker's configuration `FILE` (default: felloe/worker.yaml under the user's config directory)")
 }
 

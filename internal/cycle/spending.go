@@ -14,8 +14,15 @@ func AddUsage(a, b *pb.Usage) *pb.Usage {
 	sum := &pb.Usage{InputTokens: a.GetInputTokens() + b.GetInputTokens(), OutputTokens: a.GetOutputTokens() + b.GetOutputTokens()}
 	if a != nil && a.CostUsd != nil || b != nil && b.CostUsd != nil {
 		sum.CostUsd = proto.Float64(a.GetCostUsd() + b.GetCostUsd())
+		if unpriced(a) || unpriced(b) {
+			sum.CostIsPartial = proto.Bool(true)
+		}
 	}
 	return sum
+}
+
+func unpriced(u *pb.Usage) bool {
+	return u.GetCostIsPartial() || u.GetInputTokens()+u.GetOutputTokens() > 0 && u.CostUsd == nil
 }
 
 // Spent says how a usage has reached a budget, or returns "" while there is some left.

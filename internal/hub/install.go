@@ -112,6 +112,9 @@ func (c *change) installTask(run *pb.Run, o *ordered, position int) *pb.Task {
 		Layer: int32(node.Layer), Chain: int32(node.Chain), Tier: string(node.Tier), Edges: o.graph.EdgesOf(position),
 		DoneBy: task.GetPlacement().GetDoneBy(),
 	}
+	if written.GetDone() && task.GetCycle().GetLandedCommit() == "" {
+		task.Placement.SkipReason = written.GetSkipReason()
+	}
 	c.place(run, task)
 	return task
 }

@@ -9,33 +9,36 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
-	"github.com/felloe-hq/felloe/internal/schedule"
 )
 
 // Closing renders report.md, which is meant to serve as the description of a pull request.
 func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 	var d document
-	kept := keptBack(plan, tasks)
+	completed, total := tally(run, tasks)
 	d.para("# %s", inline(run.GetPlanName()))
 	d.para("**%s**: %d of %d tasks of %s completed on %s (%s). Cost: %s.", run.GetState(),
-		schedule.Count(run, pb.Standing_STANDING_COMPLETED)-len(kept), int(run.GetTotalTasks())-len(kept), code(run.GetPlanSource()),
+		completed, total, code(run.GetPlanSource()),
 		code(run.GetBranch()), commitRange(run.GetBase(), run.GetTip()), Cost(run.GetUsage()))
 	if failure := run.GetError(); failure != nil {
 		d.para("> **Error:** %s", inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
 	}
 	d.gate(cycle.Effective(run, nil), tasks)
 	d.criteria(run, plan)
-	d.tasks(run, tasks, kept)
+	d.tasks(run, tasks)
 	d.findings("Open findings", findingsOf(tasks, (*pb.Cycle).GetOpen))
 	d.findings("Parked findings", findingsOf(tasks, (*pb.Cycle).GetParked))
 	deferred := findingsOf(tasks, (*pb.Cycle).GetDeferred)
 	d.findings("Deferred findings", deferred)
-	var concerns, shared []string
+	var tests, concerns, shared []string
 	for _, task := range tasks {
+		if notes := cycle.TestNotes(task); len(notes) > 0 {
+			tests = append(tests, fmt.Sprintf("Task %s: %s", inline(task.GetPlacement().GetPlanId()), inline(strings.Join(notes, "; "))))
+		}
 		if text := task.GetCycle().GetReport().GetConcerns(); text != "" {
 			concerns = append(concerns, fmt.Sprintf("Task %s: %s", inline(task.GetPlacement().GetPlanId()), inline(text)))
 		}
 	}
+	d.list("Evidence about the tests", tests)
 	d.list("Implementers' concerns", concerns)
 	changedBy := sharedFiles(tasks)
 	for _, file := range slices.Sorted(maps.Keys(changedBy)) {
@@ -43,20 +46,6 @@ func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 	}
 	d.list("Files changed by several tasks", shared)
 	return strings.TrimSuffix(d.String(), "\n")
-}
-
-// keptBack says, by task id, why the plan keeps a task from running though it is not finished.
-func keptBack(plan *pb.Plan, tasks []*pb.Task) map[string]string {
-	byKey, kept := map[string]string{}, map[string]string{}
-	for _, written := range plan.GetTasks() {
-		byKey[schedule.Key(written)] = written.GetSkipReason()
-	}
-	for _, task := range tasks {
-		if placement := task.GetPlacement(); placement.GetDoneBy() == cycle.DoneByPlan && byKey[placement.GetKey()] != "" {
-			kept[task.GetId()] = byKey[placement.GetKey()]
-		}
-	}
-	return kept
 }
 
 type document struct{ strings.Builder }
@@ -132,7 +121,7 @@ func (d *document) criteria(run *pb.Run, plan *pb.Plan) {
 	d.findings("Findings of the final review", findings)
 }
 
-func (d *document) tasks(run *pb.Run, tasks []*pb.Task, kept map[string]string) {
+func (d *document) tasks(run *pb.Run, tasks []*pb.Task) {
 	d.para("## Tasks")
 	rows := [][]string{{"Task", "Title", "State", "Commits", "Fix rounds", "Cost"}}
 	for _, task := range tasks {
@@ -143,11 +132,7 @@ func (d *document) tasks(run *pb.Run, tasks []*pb.Task, kept map[string]string) 
 		if task.GetJobs() > 0 {
 			cost = Cost(task.GetUsage())
 		}
-		state := Standing(run, task)
-		if reason := kept[task.GetId()]; reason != "" {
-			state = "not run: " + inline(reason)
-		}
-		rows = append(rows, []string{inline(task.GetPlacement().GetPlanId()), inline(task.GetTitle()), state, commits, fmt.Sprint(c.GetRoundsSpent()), cost})
+		rows = append(rows, []string{inline(task.GetPlacement().GetPlanId()), inline(task.GetTitle()), inline(Standing(run, task)), commits, fmt.Sprint(c.GetRoundsSpent()), cost})
 	}
 	d.table(rows)
 }

@@ -102,6 +102,8 @@ func verdict(outcome *pb.Outcome) (ok bool, detail string) {
 	switch failure.GetKind() {
 	case pb.FailureKind_FAILURE_KIND_RELEASED:
 		return false, "stopped: " + failure.GetMessage()
+	case pb.FailureKind_FAILURE_KIND_LOGIN:
+		return false, outcome.GetAgent() + " is out of service: " + failure.GetMessage()
 	case pb.FailureKind_FAILURE_KIND_RATE_LIMITED:
 		return false, "rate-limited, so it is tried again later: " + failure.GetMessage()
 	}

@@ -28,11 +28,11 @@ func Result(run *pb.Run, tasks []*pb.Task, events iter.Seq[*pb.Event]) *pb.RunRe
 		ExecutionLog: executionLog(tasks, events),
 	}
 	if state := vocab.RunState(run.GetState()); !state.Ended() {
-		result.Status, result.Error = string(vocab.RunError), unfinished(state, tasks)
+		result.Status, result.Error = string(vocab.RunError), cmp.Or(run.GetError(), unfinished(state, tasks))
 	}
 	for _, task := range tasks {
 		if vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromPlan {
-			result.Tasks = append(result.Tasks, &pb.TaskSummary{Id: task.GetPlacement().GetPlanId(), Title: task.GetTitle(), State: task.GetState()})
+			result.Tasks = append(result.Tasks, summarize(task.GetPlacement().GetPlanId(), task.GetTitle(), workflow.StateOf(task), task.GetPlacement().GetSkipReason()))
 		}
 		for _, change := range landedChanges(task) {
 			if change.GetStatus() != "deleted" {
@@ -44,6 +44,14 @@ func Result(run *pb.Run, tasks []*pb.Task, events iter.Seq[*pb.Event]) *pb.RunRe
 		}
 	}
 	return result
+}
+
+func summarize(id, title string, state workflow.State, skipReason string) *pb.TaskSummary {
+	summary := &pb.TaskSummary{Id: id, Title: title, State: string(state)}
+	if skipReason != "" {
+		summary.SkipReason = &skipReason
+	}
+	return summary
 }
 
 // landedChanges leaves out what an update brought in, which is not the run's work.
@@ -132,7 +140,7 @@ func DryRun(plan *pb.Plan, graph *schedule.Graph, now time.Time) *pb.RunResult {
 			state, remark = workflow.Completed, "not run: "+cmp.Or(task.GetSkipReason(), "it is done")
 			result.Progress.CompletedTasks++
 		}
-		result.Tasks = append(result.Tasks, &pb.TaskSummary{Id: task.GetId(), Title: task.GetTitle(), State: string(state)})
+		result.Tasks = append(result.Tasks, summarize(task.GetId(), task.GetTitle(), state, task.GetSkipReason()))
 		result.ExecutionLog = append(result.ExecutionLog, &pb.LogEntry{
 			TaskId: task.GetId(), Action: "plan", Result: skipped, Timestamp: timestamppb.New(now),
 			Detail: fmt.Sprintf("%s (%s)", task.GetTitle(), remark),

@@ -99,7 +99,7 @@ func TestDryRunSaysWhatWouldNotBeRun(t *testing.T) {
 
 func TestSummaryCountsAndNamesWhatNeedsAttention(t *testing.T) {
 	a := partialRun(t, "tame")
-	same(t, "the summary", report.Summary(a.run, a.result(), a.tasks), `Run r1 of greet: partial
+	same(t, "the summary", report.Summary(a.run, a.tasks), `Run r1 of greet: partial
 - Completed tasks: 3/5
 - Blocked tasks: 1
   - task 3, Three: tame

@@ -9,19 +9,24 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // Summary returns the lines with which a run ends in a terminal.
-func Summary(run *pb.Run, result *pb.RunResult, tasks []*pb.Task) string {
+func Summary(run *pb.Run, tasks []*pb.Task) string {
 	var text strings.Builder
 	line := func(format string, args ...any) {
 		text.WriteString(Clip(fmt.Sprintf(format, args...), lineWidth) + "\n")
 	}
 	item := func(format string, args ...any) { text.WriteString("  "); line("- "+format, args...) }
 	line("Run %s of %s: %s", run.GetId(), run.GetPlanName(), run.GetState())
-	line("- Completed tasks: %d/%d", result.GetProgress().GetCompletedTasks(), result.GetProgress().GetTotalTasks())
+	completed, total := tally(run, tasks)
+	line("- Completed tasks: %d/%d", completed, total)
+	if kept := int(run.GetTotalTasks()) - total; kept > 0 {
+		line("- Tasks that the plan keeps back: %d", kept)
+	}
 	blocked := slices.DeleteFunc(slices.Clone(tasks), func(task *pb.Task) bool { return workflow.StateOf(task) != workflow.Failed })
 	line("- Blocked tasks: %d", len(blocked))
 	for _, task := range blocked {
@@ -42,10 +47,24 @@ func Summary(run *pb.Run, result *pb.RunResult, tasks []*pb.Task) string {
 	return text.String()
 }
 
+// tally counts the completed tasks and all tasks, less those that the plan keeps back.
+func tally(run *pb.Run, tasks []*pb.Task) (completed, total int) {
+	completed, total = schedule.Count(run, pb.Standing_STANDING_COMPLETED), int(run.GetTotalTasks())
+	for _, task := range tasks {
+		if task.GetPlacement().GetSkipReason() != "" && workflow.StateOf(task) == workflow.Completed {
+			completed, total = completed-1, total-1
+		}
+	}
+	return completed, total
+}
+
 // Cost returns a usage's cost, or "unknown".
 func Cost(usage *pb.Usage) string {
 	if usage == nil || usage.CostUsd == nil {
 		return "unknown"
+	}
+	if usage.GetCostIsPartial() {
+		return fmt.Sprintf("$%.2f + unknown", usage.GetCostUsd())
 	}
 	return fmt.Sprintf("$%.2f", usage.GetCostUsd())
 }
@@ -98,6 +117,8 @@ func Standing(run *pb.Run, task *pb.Task) string {
 		return "skipped"
 	case standing == pb.Standing_STANDING_HELD && vocab.RunState(run.GetState()).Ended():
 		return "not started"
+	case placement.GetDoneBy() != "" && placement.GetSkipReason() != "":
+		return "not run: " + placement.GetSkipReason()
 	case placement.GetDoneBy() != "":
 		return "done, by the " + placement.GetDoneBy()
 	case standing == pb.Standing_STANDING_FAILED && workflow.Cause(task.GetCause()) != workflow.Cancelled:

@@ -2,7 +2,6 @@ package report_test
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -48,7 +47,7 @@ func TestAgentsTextCannotChangeTheFormOfALedgerLine(t *testing.T) {
 func TestAgentsTextStaysOnItsLineInATerminal(t *testing.T) {
 	summary := func(said string) []string {
 		a := partialRun(t, said)
-		return strings.Split(report.Summary(a.run, report.Result(a.run, a.tasks, slices.Values([]*pb.Event{})), a.tasks), "\n")
+		return strings.Split(report.Summary(a.run, a.tasks), "\n")
 	}
 	for _, said := range append(unruly(), strings.Repeat("长", 10_000)) {
 		lines := summary(said)

@@ -126,6 +126,9 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 		defer stop(nil)
 		w.learnSecrets(a)
 		outcome := w.performWithinBudget(ctx, a)
+		if failure := outcome.GetFailure(); failure.GetKind() == pb.FailureKind_FAILURE_KIND_LOGIN {
+			w.config.Log.Warn("an agent is out of service", "agent", outcome.GetAgent(), "reason", a.masker.Text(failure.GetMessage()))
+		}
 		// One with a commit was kept before its worktree was freed.
 		if outcome.GetCommit() == "" {
 			w.keep(a, outcome)

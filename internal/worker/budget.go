@@ -72,13 +72,8 @@ type rest struct {
 
 // restFor returns the rest that a day's usage calls for, or nil.
 func restFor(budget *pb.Budget, used *pb.Usage, now time.Time) *rest {
-	var spent string
-	switch tokens := used.GetInputTokens() + used.GetOutputTokens(); {
-	case budget.GetCostUsd() > 0 && used.GetCostUsd() >= budget.GetCostUsd():
-		spent = fmt.Sprintf("$%.2f of $%.2f", used.GetCostUsd(), budget.GetCostUsd())
-	case budget.GetTokens() > 0 && tokens >= budget.GetTokens():
-		spent = fmt.Sprintf("%.0f of %.0f tokens", tokens, budget.GetTokens())
-	default:
+	spent := cycle.Spent(budget, used)
+	if spent == "" {
 		return nil
 	}
 	year, month, day := now.Date()

@@ -1141,7 +1141,9 @@ type Usage struct {
 	InputTokens  float64                `protobuf:"fixed64,1,opt,name=input_tokens,json=inputTokens,proto3" json:"input_tokens,omitempty"`
 	OutputTokens float64                `protobuf:"fixed64,2,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
 	// Absent when no agent gave a cost.
-	CostUsd       *float64 `protobuf:"fixed64,3,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
+	CostUsd *float64 `protobuf:"fixed64,3,opt,name=cost_usd,json=costUsd,proto3,oneof" json:"cost_usd,omitempty"`
+	// Set on a sum when some of its agents gave a cost and some did not.
+	CostIsPartial *bool `protobuf:"varint,4,opt,name=cost_is_partial,json=costIsPartial,proto3,oneof" json:"cost_is_partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1195,6 +1197,13 @@ func (x *Usage) GetCostUsd() float64 {
 		return *x.CostUsd
 	}
 	return 0
+}
+
+func (x *Usage) GetCostIsPartial() bool {
+	if x != nil && x.CostIsPartial != nil {
+		return *x.CostIsPartial
+	}
+	return false
 }
 
 var File_felloe_v1_outcome_proto protoreflect.FileDescriptor
@@ -1282,12 +1291,14 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.felloe.v1.FailureKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12:\n" +
 	"\vretry_after\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"retryAfter\"|\n" +
+	"retryAfter\"\xbd\x01\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x01R\vinputTokens\x12#\n" +
 	"\routput_tokens\x18\x02 \x01(\x01R\foutputTokens\x12\x1e\n" +
-	"\bcost_usd\x18\x03 \x01(\x01H\x00R\acostUsd\x88\x01\x01B\v\n" +
-	"\t_cost_usd*i\n" +
+	"\bcost_usd\x18\x03 \x01(\x01H\x00R\acostUsd\x88\x01\x01\x12+\n" +
+	"\x0fcost_is_partial\x18\x04 \x01(\bH\x01R\rcostIsPartial\x88\x01\x01B\v\n" +
+	"\t_cost_usdB\x12\n" +
+	"\x10_cost_is_partial*i\n" +
 	"\bRedProof\x12\x19\n" +
 	"\x15RED_PROOF_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RED_PROOF_NO_TESTS\x10\x01\x12\x14\n" +

@@ -463,10 +463,12 @@ func (x *SelfReview) GetSummary() string {
 
 // TaskSummary is one task of the plan, under the plan's own id.
 type TaskSummary struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Title         string                 `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
-	State         string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Title string                 `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	State string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	// Set on a task that counts as completed only because the plan keeps it back, such as a cancelled one.
+	SkipReason    *string `protobuf:"bytes,4,opt,name=skip_reason,json=skipReason,proto3,oneof" json:"skip_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -522,6 +524,13 @@ func (x *TaskSummary) GetState() string {
 	return ""
 }
 
+func (x *TaskSummary) GetSkipReason() string {
+	if x != nil && x.SkipReason != nil {
+		return *x.SkipReason
+	}
+	return ""
+}
+
 var File_felloe_v1_result_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_result_proto_rawDesc = "" +
@@ -570,11 +579,14 @@ const file_felloe_v1_result_proto_rawDesc = "" +
 	"\x06passed\x18\x01 \x01(\bR\x06passed\x12\x1d\n" +
 	"\n" +
 	"ac_checked\x18\x02 \x03(\tR\tacChecked\x12\x18\n" +
-	"\asummary\x18\x03 \x01(\tR\asummary\"I\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\"\x7f\n" +
 	"\vTaskSummary\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
-	"\x05state\x18\x03 \x01(\tR\x05stateB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\x05state\x18\x03 \x01(\tR\x05state\x12$\n" +
+	"\vskip_reason\x18\x04 \x01(\tH\x00R\n" +
+	"skipReason\x88\x01\x01B\x0e\n" +
+	"\f_skip_reasonB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_result_proto_rawDescOnce sync.Once
@@ -624,6 +636,7 @@ func file_felloe_v1_result_proto_init() {
 	}
 	file_felloe_v1_outcome_proto_init()
 	file_felloe_v1_run_proto_init()
+	file_felloe_v1_result_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

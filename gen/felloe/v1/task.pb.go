@@ -258,7 +258,9 @@ type Placement struct {
 	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Who says so, when the task is completed with nothing landed:
 	// "plan" or "ledger"; or "person" after "set-state".
-	DoneBy        string `protobuf:"bytes,10,opt,name=done_by,json=doneBy,proto3" json:"done_by,omitempty"`
+	DoneBy string `protobuf:"bytes,10,opt,name=done_by,json=doneBy,proto3" json:"done_by,omitempty"`
+	// Why the plan keeps the task back although it is not finished. It then counts as completed.
+	SkipReason    string `protobuf:"bytes,11,opt,name=skip_reason,json=skipReason,proto3" json:"skip_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -359,6 +361,13 @@ func (x *Placement) GetOrigin() string {
 func (x *Placement) GetDoneBy() string {
 	if x != nil {
 		return x.DoneBy
+	}
+	return ""
+}
+
+func (x *Placement) GetSkipReason() string {
+	if x != nil {
+		return x.SkipReason
 	}
 	return ""
 }
@@ -832,7 +841,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x05cycle\x18\x11 \x01(\v2\x10.felloe.v1.CycleR\x05cycle\x12\x15\n" +
 	"\x06job_id\x18\x12 \x01(\tR\x05jobId\x12\x12\n" +
 	"\x04jobs\x18\x13 \x01(\x05R\x04jobs\x12&\n" +
-	"\x05usage\x18\x14 \x01(\v2\x10.felloe.v1.UsageR\x05usage\"\x82\x02\n" +
+	"\x05usage\x18\x14 \x01(\v2\x10.felloe.v1.UsageR\x05usage\"\xa3\x02\n" +
 	"\tPlacement\x12\x17\n" +
 	"\aplan_id\x18\x01 \x01(\tR\x06planId\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1a\n" +
@@ -844,7 +853,9 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x06digest\x18\b \x01(\tR\x06digest\x12\x16\n" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x17\n" +
 	"\adone_by\x18\n" +
-	" \x01(\tR\x06doneBy\"\xac\b\n" +
+	" \x01(\tR\x06doneBy\x12\x1f\n" +
+	"\vskip_reason\x18\v \x01(\tR\n" +
+	"skipReason\"\xac\b\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +

@@ -108,7 +108,7 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 	}
 	result, state := res.GetResult(), vocab.RunState(run.GetState())
 	e.out.write(closingFile, []byte(report.Closing(run, e.work.plan, tasks)))
-	summary := report.Summary(run, result, tasks)
+	summary := report.Summary(run, tasks)
 	if run.GetTip() != run.GetBase() || state == vocab.RunSuccess {
 		where, err := e.here.deliver(ctx, e.hub, run)
 		if err != nil {
