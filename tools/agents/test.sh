@@ -25,14 +25,16 @@ fi
 if ! cmp -s tools/agents/package-lock.json "$prefix/installed.json"; then
 	mkdir -p "$prefix"
 	cp tools/agents/package.json tools/agents/package-lock.json "$prefix"
-	(cd "$prefix" && npm ci --no-audit --no-fund)
+	# This keeps to the lock as "npm ci" does, which would refuse it for lacking other platforms' packages.
+	(cd "$prefix" && npm install --no-audit --no-fund)
 	cp tools/agents/package-lock.json "$prefix/installed.json"
 fi
 
 # Nothing can be downloaded inside the namespace.
 go mod download
 
-home=$(mktemp -d)
+# Not under /tmp, which Codex's sandbox leaves writable and where it refuses to keep its helpers.
+home=$(mktemp -d /var/tmp/felloe-agents.XXXXXX)
 trap 'rm -rf "$home"' EXIT
 [ $# -gt 0 ] || set -- ./internal/...
 
@@ -40,5 +42,5 @@ unshare "$isolate" env -i \
 	HOME="$home" \
 	PATH="$prefix/node_modules/.bin:$(go env GOROOT)/bin:$PATH" \
 	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOPROXY=off GOTOOLCHAIN=local \
-	FELLOE_TEST_AGENTS="$prefix/node_modules/.bin" \
-	sh -c 'ip link set lo up && exec go test -count=1 -tags agents -run RealAgent "$@"' sh "$@"
+	FELLOE_TEST_AGENTS="$prefix/node_modules/.bin" FELLOE_TEST_HOMES="$home" \
+	sh -c 'ip link set lo up && exec go test -count=1 -timeout 20m -tags agents -run RealAgent "$@"' sh "$@"

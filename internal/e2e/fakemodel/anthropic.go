@@ -40,7 +40,7 @@ func (anthropic) read(r *http.Request) (Request, error) {
 	return request, err
 }
 
-func (anthropic) translate(reply Reply) Reply { return reply }
+func (anthropic) translate(reply Reply, _ []string) Reply { return reply }
 
 func (anthropic) stream(w http.ResponseWriter, r Reply, id, model string) {
 	start, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":`+quoted(r.text)+`}`, "end_turn"

@@ -17,7 +17,7 @@ func (s *Server) Env(home string) []string {
 		"HOME=" + home,
 		// The default is shared by everyone who is root in a user namespace.
 		"CLAUDE_CODE_TMPDIR=" + home,
-		"ANTHROPIC_BASE_URL=" + s.http.URL,
+		"ANTHROPIC_BASE_URL=" + s.URL(),
 		"ANTHROPIC_API_KEY=dummy",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"DISABLE_AUTOUPDATER=1",
@@ -33,14 +33,14 @@ func (s *Server) Configure(home string) ([]string, error) {
 		return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
 	}
 	err := errors.Join(
-		write(".codex/config.toml", fmt.Sprintf(codexConfig, s.http.URL)),
+		write(".codex/config.toml", fmt.Sprintf(codexConfig, s.URL())),
 		write(".gemini/settings.json", geminiSettings),
-		write(".config/opencode/opencode.json", fmt.Sprintf(openCodeConfig, OpenCodeModel, s.http.URL)),
+		write(".config/opencode/opencode.json", fmt.Sprintf(openCodeConfig, OpenCodeModel, s.URL())),
 	)
 	return append(s.Env(home),
 		"OPENAI_API_KEY=dummy",
 		"GEMINI_API_KEY=dummy",
-		"GOOGLE_GEMINI_BASE_URL="+s.http.URL,
+		"GOOGLE_GEMINI_BASE_URL="+s.URL(),
 		"OPENCODE_DISABLE_MODELS_FETCH=1",
 		"OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
 		"OPENCODE_DISABLE_LSP_DOWNLOAD=1",
@@ -49,7 +49,6 @@ func (s *Server) Configure(home string) ([]string, error) {
 
 // The built-in provider would first try WebSockets, for seven seconds.
 const codexConfig = `model_provider = "fake"
-model = "gpt-5.5"
 analytics.enabled = false
 feedback.enabled = false
 features = { plugins = false, apps = false }

@@ -77,6 +77,9 @@ func Start(script Script) *Server {
 	return s
 }
 
+// URL is where the server listens, with no path.
+func (s *Server) URL() string { return s.http.URL }
+
 // Close stops the server.
 func (s *Server) Close() { s.http.Close() }
 
@@ -91,7 +94,7 @@ func (s *Server) Requests() []Request {
 type api interface {
 	read(r *http.Request) (Request, error)
 	// translate gives one of Claude Code's tool calls as this agent's.
-	translate(reply Reply) Reply
+	translate(reply Reply, tools []string) Reply
 	stream(w http.ResponseWriter, reply Reply, id, model string)
 	errorBody(reply Reply) string
 }
@@ -101,16 +104,16 @@ func (s *Server) speak(api api) http.HandlerFunc {
 		request, err := api.read(r)
 		switch {
 		case err != nil:
-			Fail(http.StatusBadRequest, "invalid_request_error", err.Error()).send(w, api, "", "")
+			Fail(http.StatusBadRequest, "invalid_request_error", err.Error()).send(w, api, "", request)
 		case len(request.Tools) == 0:
 			// Side requests, such as for a title, offer no tools and are no part of the script.
-			Say("OK").send(w, api, "aside", request.Model)
+			Say("OK").send(w, api, "aside", request)
 		default:
 			s.mu.Lock()
 			s.requests = append(s.requests, request)
 			id := fmt.Sprint(len(s.requests))
 			s.mu.Unlock()
-			s.script(request).send(w, api, id, request.Model)
+			s.script(request).send(w, api, id, request)
 		}
 	}
 }

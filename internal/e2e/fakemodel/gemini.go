@@ -50,7 +50,7 @@ func (gemini) read(r *http.Request) (Request, error) {
 	return request, err
 }
 
-func (gemini) translate(r Reply) Reply {
+func (gemini) translate(r Reply, _ []string) Reply {
 	switch r.tool {
 	case writeTool:
 		return Use("write_file", r.input)

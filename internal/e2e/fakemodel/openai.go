@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -13,6 +14,9 @@ type openAI struct{}
 func (openAI) errorBody(r Reply) string {
 	return fmt.Sprintf(`{"error":{"type":%[1]s,"code":%[1]s,"message":%s}}`, quoted(r.errorType), quoted(r.text))
 }
+
+// codeTool is how Codex's newer models reach every other tool. Its input is JavaScript.
+const codeTool = "exec"
 
 // responses is the Responses API, for Codex.
 type responses struct{ openAI }
@@ -48,9 +52,13 @@ func (responses) read(r *http.Request) (Request, error) {
 }
 
 // translate uses the shell for everything, since Codex's other tools differ from model to model.
-func (responses) translate(r Reply) Reply {
+func (responses) translate(r Reply, tools []string) Reply {
 	shell := func(command string) Reply {
-		return usef("exec_command", `{"cmd":%s,"login":false,"yield_time_ms":30000}`, command)
+		call := usef("exec_command", `{"cmd":%s,"login":false,"yield_time_ms":30000}`, command)
+		if slices.Contains(tools, call.tool) {
+			return call
+		}
+		return Use(codeTool, "// @exec: {\"yield_time_ms\": 60000}\ntext(await tools.exec_command("+call.input+"))")
 	}
 	word := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	switch a := r.action(); r.tool {
@@ -68,7 +76,9 @@ func (responses) translate(r Reply) Reply {
 
 func (responses) stream(w http.ResponseWriter, r Reply, id, _ string) {
 	item := fmt.Sprintf(`{"type":"message","id":"msg_%s","role":"assistant","content":[{"type":"output_text","text":%s}]}`, id, quoted(r.text))
-	if r.tool != "" {
+	if r.tool == codeTool {
+		item = fmt.Sprintf(`{"type":"custom_tool_call","call_id":"call_%s","name":%s,"input":%s}`, id, quoted(r.tool), quoted(r.input))
+	} else if r.tool != "" {
 		item = fmt.Sprintf(`{"type":"function_call","call_id":"call_%s","name":%s,"arguments":%s}`, id, quoted(r.tool), quoted(r.input))
 	}
 	event(w, "response.created", fmt.Sprintf(`,"response":{"id":"resp_%s"}`, id))
@@ -108,7 +118,7 @@ func (chat) read(r *http.Request) (Request, error) {
 	return request, err
 }
 
-func (chat) translate(r Reply) Reply {
+func (chat) translate(r Reply, _ []string) Reply {
 	switch a := r.action(); r.tool {
 	case writeTool:
 		return usef("write", `{"filePath":%s,"content":%s}`, a.Path, a.Content)

@@ -58,7 +58,7 @@ func (r Reply) WithHeader(name, value string) Reply {
 	return r
 }
 
-func (r Reply) send(w http.ResponseWriter, api api, id, model string) {
+func (r Reply) send(w http.ResponseWriter, api api, id string, to Request) {
 	maps.Copy(w.Header(), r.header)
 	if r.status != 0 {
 		w.Header().Set("Content-Type", "application/json")
@@ -67,7 +67,7 @@ func (r Reply) send(w http.ResponseWriter, api api, id, model string) {
 		return
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	api.stream(w, api.translate(r), id, model)
+	api.stream(w, api.translate(r, to.Tools), id, to.Model)
 }
 
 // action is the input of Write, Read or Bash.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,53 +39,47 @@ const (
 	resultFile   = "result.json"
 )
 
-// driver is what differs from one agent program to the next.
-type driver interface {
-	// handIn tells the agent where its result goes.
-	handIn(resultPath string) string
-	// drive runs the program and says how it ended.
-	drive(ctx context.Context, a *attempt) *pb.Outcome
-}
-
-// driven is an Agent: a driver, and all that drivers share.
-type driven struct {
-	preset
-	// env is set for this agent only.
-	env []string
-}
-
-func (d driven) Name() string { return d.name }
-
-func (d driven) Run(ctx context.Context, call Call) *pb.Outcome {
-	a := &attempt{Call: call, agent: d, kind: vocab.JobKind(call.Assignment.GetJob().GetKind()), stderr: proc.NewTail(stderrKept)}
-	var outcome *pb.Outcome
-	if err := a.prepare(d.driver.handIn(a.path(resultFile))); err != nil {
-		outcome = failed(pb.FailureKind_FAILURE_KIND_WORKER, "cannot prepare the agent's job: %v", err)
-	} else {
-		outcome = d.driver.drive(ctx, a)
-	}
-	outcome.Agent = d.name
-	if failure := outcome.GetFailure(); failure != nil {
-		if end := strings.TrimSpace(a.stderr.String()); end != "" {
-			failure.Message += "\nThe end of its standard error:\n" + end
-		}
-	}
-	return outcome
-}
-
 // attempt is a call, made ready to run.
 type attempt struct {
 	Call
 	agent  driven
 	kind   vocab.JobKind
 	prompt string
+	// schema is that of the result. It is empty when no result is wanted.
+	schema string
+	// resume is the session to go on with, if any.
+	resume string
 	stderr *proc.Tail
+}
+
+func (d driven) attempt(call Call) *attempt {
+	return &attempt{Call: call, agent: d, kind: vocab.JobKind(call.Assignment.GetJob().GetKind()), stderr: proc.NewTail(stderrKept)}
+}
+
+func (a *attempt) tier() vocab.Tier {
+	return cmp.Or(vocab.Tier(a.Assignment.GetJob().GetTier()), vocab.Standard)
+}
+
+// model is empty when the choice is left to the agent.
+func (a *attempt) model() string { return a.agent.models[a.tier()] }
+
+// folders hold the job's files outside the worktree.
+func (a *attempt) folders() []string {
+	folders := []string{a.Dir}
+	if a.PlanDir != "" {
+		folders = append(folders, a.PlanDir)
+	}
+	if a.DiffPath != "" && filepath.Dir(a.DiffPath) != a.Dir {
+		folders = append(folders, filepath.Dir(a.DiffPath))
+	}
+	return folders
 }
 
 func (a *attempt) path(file string) string { return filepath.Join(a.Dir, file) }
 
 // prepare writes the protocol's files and renders the prompt.
-func (a *attempt) prepare(handIn string) error {
+func (a *attempt) prepare() error {
+	a.schema = schemaOf(a.kind)
 	err := errors.Join(
 		os.RemoveAll(a.path(resultFile)),
 		os.WriteFile(a.path(briefFile), []byte(a.Assignment.GetBrief()), 0o600),
@@ -94,7 +89,7 @@ func (a *attempt) prepare(handIn string) error {
 	if err != nil {
 		return err
 	}
-	data := prompt.Data{Assignment: a.Assignment, PlanDir: a.PlanDir, DiffPath: a.DiffPath, HandIn: handIn}
+	data := prompt.Data{Assignment: a.Assignment, PlanDir: a.PlanDir, DiffPath: a.DiffPath, HandIn: a.agent.driver.handIn(a.path(resultFile))}
 	if a.kind.Judges() {
 		if data.Diff, data.DiffSize, err = readDiff(a.DiffPath); err != nil {
 			return fmt.Errorf("read the diff: %w", err)
@@ -132,26 +127,41 @@ func writeList[M proto.Message](path string, messages []M) error {
 	return os.WriteFile(path, append(data, '\n'), 0o600)
 }
 
+func (a *attempt) argv(arguments ...string) []string {
+	return slices.Concat(a.agent.command, arguments)
+}
+
+// withOption adds the option once for each value that is not empty.
+func withOption(argv []string, option string, values ...string) []string {
+	for _, value := range values {
+		if value != "" {
+			argv = append(argv, option, value)
+		}
+	}
+	return argv
+}
+
 // command returns argv as a process with the prompt, the protocol's variables and the run's limits.
-func (a *attempt) command(argv []string, stdout io.Writer) proc.Command {
+func (a *attempt) command(argv []string, variables ...string) proc.Command {
 	job, settings := a.Assignment.GetJob(), a.Assignment.GetSettings()
+	protocol := []string{
+		"FELLOE_JOB=" + job.GetKind(),
+		"FELLOE_TASK=" + a.Assignment.GetTaskPlanId(),
+		"FELLOE_ROUND=" + strconv.Itoa(int(job.GetRound())),
+		"FELLOE_TIER=" + job.GetTier(),
+		"FELLOE_BRIEF=" + a.path(briefFile),
+		"FELLOE_PLAN_DIR=" + a.PlanDir,
+		"FELLOE_DIFF=" + a.DiffPath,
+		"FELLOE_FINDINGS=" + a.path(findingsFile),
+		"FELLOE_CRITERIA=" + a.path(criteriaFile),
+		"FELLOE_RESULT=" + a.path(resultFile),
+	}
 	return proc.Command{
-		Argv: a.Sandbox.Wrap(argv, a.Worktree, a.Dir),
-		Dir:  a.Worktree,
-		Env: a.Sandbox.Environ(a.agent.pass, append(slices.Clone(a.agent.env),
-			"FELLOE_JOB="+job.GetKind(),
-			"FELLOE_TASK="+a.Assignment.GetTaskPlanId(),
-			"FELLOE_ROUND="+strconv.Itoa(int(job.GetRound())),
-			"FELLOE_TIER="+job.GetTier(),
-			"FELLOE_BRIEF="+a.path(briefFile),
-			"FELLOE_PLAN_DIR="+a.PlanDir,
-			"FELLOE_DIFF="+a.DiffPath,
-			"FELLOE_FINDINGS="+a.path(findingsFile),
-			"FELLOE_CRITERIA="+a.path(criteriaFile),
-			"FELLOE_RESULT="+a.path(resultFile),
-		)...),
+		Argv:        a.Sandbox.Wrap(argv, a.Worktree, a.Dir),
+		Dir:         a.Worktree,
+		Env:         a.Sandbox.Environ(a.agent.passes(), slices.Concat(a.agent.env, variables, protocol)...),
 		Stdin:       strings.NewReader(a.prompt),
-		Stdout:      stdout,
+		Stdout:      a.Log,
 		Stderr:      io.MultiWriter(a.stderr, a.Log),
 		Timeout:     durationOr(settings.GetJobTimeout(), defaultJobTimeout),
 		IdleTimeout: durationOr(settings.GetIdleTimeout(), defaultIdleTimeout),
@@ -159,18 +169,26 @@ func (a *attempt) command(argv []string, stdout io.Writer) proc.Command {
 	}
 }
 
+// errEnough is the cause with which a driver stops a program that has nothing more to give.
+var errEnough = errors.New("the agent is no longer needed")
+
+// follow runs a program that prints one event a line. The failure is nil if it
+// exited, or if ctx ended with errEnough.
+func (a *attempt) follow(ctx context.Context, command proc.Command, read func(line []byte)) (exitCode int, failure *pb.Failure) {
+	events := &lines{each: read, skipped: func() { a.log("(an event too long to read)") }}
+	command.Stdout = events
+	a.Activity("starting " + a.agent.title)
+	exitCode, err := proc.Run(ctx, command)
+	events.flush()
+	if err == nil || errors.Is(err, errEnough) {
+		return exitCode, nil
+	}
+	return exitCode, interrupted(ctx, err)
+}
+
 func durationOr(d *durationpb.Duration, absent time.Duration) time.Duration {
 	if d == nil {
 		return absent
 	}
 	return d.AsDuration()
-}
-
-func (d driven) Probe(ctx context.Context, call Call) error {
-	if _, scripted := d.driver.(shell); scripted {
-		return nil
-	}
-	a := &attempt{Call: call, agent: d, stderr: proc.NewTail(stderrKept)}
-	_, err := proc.Run(ctx, a.command(append(slices.Clone(d.command), "--version"), a.Log))
-	return err
 }

@@ -3,17 +3,12 @@ package agent
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"strings"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
-
-// errGaveUp stops Claude Code when its own retries would only waste time.
-var errGaveUp = errors.New("the model cannot be used now")
 
 // claude drives Claude Code's headless mode.
 type claude struct{}
@@ -22,66 +17,48 @@ func (claude) handIn(string) string {
 	return "When you have finished, call the StructuredOutput tool once, with an object of the shape below."
 }
 
-func (c claude) drive(ctx context.Context, a *attempt) *pb.Outcome {
-	running, stop := context.WithCancelCause(ctx)
+func (claude) probe(ctx context.Context, a *attempt) *pb.Failure { return a.probeCLI(ctx) }
+
+func (claude) drive(ctx context.Context, a *attempt) ending {
+	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	session := &claudeSession{call: a.Call, giveUp: func() { stop(errGaveUp) }}
-	events := &lines{each: session.read, skipped: func() { session.log("(an event too long to read)") }}
-	command := a.command(c.arguments(a), events)
-	command.Env = append(command.Env, "DISABLE_AUTOUPDATER=1")
+	session := &claudeSession{attempt: a, retries: retries{stop: stop}}
+	code, failure := a.follow(ctx, a.command(claudeArguments(a), "DISABLE_AUTOUPDATER=1"), session.read)
 
-	a.Activity("starting Claude Code")
-	code, err := proc.Run(running, command)
-	events.flush()
-
-	var outcome *pb.Outcome
+	end := ending{failure: failure, session: session.id, usage: session.usage()}
 	switch {
-	case err != nil && (ctx.Err() != nil || !errors.Is(err, errGaveUp)):
-		outcome = interrupted(ctx, err)
+	case failure != nil:
 	case code != 0 || !session.succeeded():
-		outcome = session.failure(code, time.Now())
+		end.failure = session.failure(code, time.Now())
 	default:
-		outcome = claudeResult(a, session.end)
+		end.result, end.unreadable = claudeResult(a, session.end)
 	}
-	outcome.Usage = session.usage()
-	return outcome
+	return end
 }
 
-func (c claude) arguments(a *attempt) []string {
-	argv := append(slices.Clone(a.agent.command),
-		"-p", "--output-format", "stream-json", "--verbose",
-		"--model", a.agent.models[vocab.Tier(a.Assignment.GetJob().GetTier())],
-		"--json-schema", schemaOf(a.kind),
+func claudeArguments(a *attempt) []string {
+	argv := a.argv("-p", "--output-format", "stream-json", "--verbose",
 		// In this mode a repository's hooks and servers would run without anyone being asked.
-		"--strict-mcp-config", "--settings", `{"disableAllHooks":true}`,
-		"--add-dir", a.Dir,
-	)
-	if a.PlanDir != "" {
-		argv = append(argv, "--add-dir", a.PlanDir)
-	}
+		"--strict-mcp-config", "--settings", `{"disableAllHooks":true}`)
+	argv = withOption(argv, "--model", a.model())
+	argv = withOption(argv, "--json-schema", a.schema)
+	argv = withOption(argv, "--resume", a.resume)
+	argv = withOption(argv, "--add-dir", a.folders()...)
 	if a.kind.Judges() {
 		// The repository's settings are part of what is judged, so they must not steer the judge.
-		return append(argv, "--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--setting-sources", "user")
+		return append(argv, "--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob", "--setting-sources", "user", "--no-session-persistence")
 	}
 	return append(argv, "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
 }
 
 // claudeResult reads the result of a session that ended well.
-func claudeResult(a *attempt, end *claudeEvent) *pb.Outcome {
-	var found result
-	var err error
+func claudeResult(a *attempt, end *claudeEvent) (result, error) {
 	if output := string(end.StructuredOutput); output != "" && output != "null" {
-		found, err = parseResult(output)
-	} else {
-		found, err = readResult(a.path(resultFile))
+		return parseResult(output)
 	}
-	switch {
-	case errors.Is(err, errNoResult):
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT,
-			"Claude Code finished with no result: it never called StructuredOutput. Its last words: %s", strings.TrimSpace(end.Result))
-	case err != nil:
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "Claude Code finished, but %v", err)
-	default:
-		return found.outcome(a.kind)
+	found, err := readResult(a.path(resultFile))
+	if errors.Is(err, errNoResult) {
+		err = fmt.Errorf("with no result: it never called StructuredOutput. Its last words: %s", strings.TrimSpace(end.Result))
 	}
+	return found, err
 }

@@ -3,29 +3,20 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"net/http"
+	"fmt"
 	"strings"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-const (
-	// A rate limit that outlasts this many retries, or asks for a longer wait, is
-	// left to the hub. A shorter one is worth sitting out, to keep the conversation.
-	maxLimitedRetries = 3
-	maxLimitedWait    = 30 * time.Second
-	// statusOverloaded is how the API says that it has no room for anyone.
-	statusOverloaded = 529
-)
-
 // claudeEvent is one line of stream-json.
 type claudeEvent struct {
-	Type    string `json:"type"`
-	Subtype string `json:"subtype"`
-	Model   string `json:"model"`
-	Message struct {
+	Type      string `json:"type"`
+	Subtype   string `json:"subtype"`
+	Model     string `json:"model"`
+	SessionID string `json:"session_id"`
+	Message   struct {
 		ID      string        `json:"id"`
 		Content []claudeBlock `json:"content"`
 		Usage   claudeTokens  `json:"usage"`
@@ -71,30 +62,15 @@ func (t claudeTokens) addTo(usage *pb.Usage) {
 	usage.OutputTokens += t.Output
 }
 
-// apiFault is a failed call to the model. The zero value is none.
-type apiFault struct {
-	class  string
-	status int
-	wait   time.Duration
-}
-
-func (f apiFault) badLogin() bool {
-	return f.class == "authentication_failed" || f.status == http.StatusUnauthorized
-}
-
-func (f apiFault) limited() bool {
-	return f.class == "rate_limit" || f.status == http.StatusTooManyRequests || f.status == statusOverloaded
-}
-
-// claudeSession follows the events of one run of Claude Code. It classifies
-// failures by their fields alone: text may quote anything in the repository.
+// claudeSession follows the events of one run of Claude Code.
 type claudeSession struct {
-	call   Call
-	giveUp func()
+	*attempt
+	retries
 
-	gaveUp bool
-	fault  apiFault
-	limit  claudeLimit
+	id string
+	// class is that of the last API failure.
+	class string
+	limit claudeLimit
 	// counted is the tokens of the replies so far, for a run that is cut short.
 	counted   *pb.Usage
 	lastReply string
@@ -103,29 +79,26 @@ type claudeSession struct {
 
 func (s *claudeSession) read(line []byte) {
 	var event claudeEvent
-	// A field whose type has changed is skipped, and the others are still read.
-	var mismatch *json.UnmarshalTypeError
-	if err := json.Unmarshal(line, &event); err != nil && !errors.As(err, &mismatch) {
+	if !readEvent(line, &event) {
 		s.log(string(line))
 		return
 	}
 	s.show(&event)
 	switch {
+	case event.Subtype == "init":
+		s.id = event.SessionID
 	case event.Type == "result":
 		s.end = &event
 	case s.gaveUp:
 		// What it says while it is being stopped must not hide why.
 	case event.Type == "assistant":
-		s.fault = apiFault{class: event.Error}
+		s.class, s.fault = event.Error, fault{cause: causeOfClass(event.Error, 0)}
 		s.count(&event)
 	case event.Type == "rate_limit_event":
 		s.limit = event.RateLimitInfo
 	case event.Subtype == "api_retry":
-		s.fault = apiFault{event.Error, event.ErrorStatus, time.Duration(event.RetryDelayMs) * time.Millisecond}
-		if s.fault.badLogin() || s.fault.limited() && (event.Attempt > maxLimitedRetries || s.fault.wait > maxLimitedWait) {
-			s.gaveUp = true
-			s.giveUp()
-		}
+		s.class = event.Error
+		s.retrying(fault{cause: causeOfClass(event.Error, event.ErrorStatus), wait: event.RetryDelayMs / 1000}, event.Attempt)
 	}
 }
 
@@ -139,13 +112,14 @@ func (s *claudeSession) count(event *claudeEvent) {
 	event.Message.Usage.addTo(s.counted)
 }
 
+// usage allows for the cost being the whole session's, while the tokens are this run's.
 func (s *claudeSession) usage() *pb.Usage {
 	if s.end == nil {
-		return believable(s.counted)
+		return s.counted
 	}
-	usage := &pb.Usage{CostUsd: s.end.TotalCostUSD}
+	usage := &pb.Usage{CostUsd: costSince(s.usedBefore(s.id), s.end.TotalCostUSD)}
 	s.end.Usage.addTo(usage)
-	return believable(usage)
+	return usage
 }
 
 func (s *claudeSession) succeeded() bool {
@@ -153,29 +127,17 @@ func (s *claudeSession) succeeded() bool {
 }
 
 // failure explains a session that did not succeed.
-func (s *claudeSession) failure(exitCode int, now time.Time) *pb.Outcome {
-	fault, said := s.fault, ""
+func (s *claudeSession) failure(exitCode int, now time.Time) *pb.Failure {
+	f, how := s.fault, fmt.Sprintf("ended with exit status %d and no result", exitCode)
 	if s.end != nil {
-		fault.status = cmp.Or(fault.status, s.end.APIErrorStatus)
-		if words := strings.TrimSpace(s.end.Result + " " + strings.Join(s.end.Errors, "; ")); words != "" {
-			said = ". It said: " + words
-		}
+		f.cause = cmp.Or(f.cause, causeOf(s.end.APIErrorStatus))
+		f.said = strings.TrimSpace(s.end.Result + " " + strings.Join(s.end.Errors, "; "))
+		how = fmt.Sprintf("failed with exit status %d (%s)", exitCode, cmp.Or(s.class, s.end.Subtype))
+	} else if s.limit.rejected() {
+		f.cause = cmp.Or(f.cause, limited)
 	}
-	switch {
-	case fault.badLogin():
-		return failed(pb.FailureKind_FAILURE_KIND_WORKER,
-			"Claude Code is not logged in, or its key was refused: on the worker, run `claude` and log in, or set a valid ANTHROPIC_API_KEY%s", said)
-	case fault.class == "billing_error":
-		return failed(pb.FailureKind_FAILURE_KIND_WORKER, "Claude Code's account cannot be billed: add credit, or log in to another account on the worker%s", said)
-	case fault.limited() || s.limit.rejected() && s.end == nil:
-		wait := fault.wait.Seconds()
-		if s.limit.rejected() {
-			wait = s.limit.ResetsAt - float64(now.Unix())
-		}
-		return rateLimited("Claude Code is rate-limited"+said, wait)
-	case s.end == nil:
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "Claude Code ended with exit status %d and no result", exitCode)
-	default:
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "Claude Code failed with exit status %d (%s)%s", exitCode, cmp.Or(fault.class, s.end.Subtype), said)
+	if s.limit.rejected() {
+		f.wait = s.limit.ResetsAt - float64(now.Unix())
 	}
+	return s.agent.explain(f, how)
 }

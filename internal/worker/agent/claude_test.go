@@ -2,8 +2,6 @@ package agent_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -22,35 +20,12 @@ const (
 	claudeAPIError = `{"type":"result","subtype":"success","is_error":true,"result":"API Error"}`
 )
 
-// scriptedClaude puts a shell script on PATH in the place of Claude Code.
 func scriptedClaude(t *testing.T, script string) agent.Agent {
 	t.Helper()
-	bin := t.TempDir()
-	write(t, filepath.Join(bin, "claude"), "#!/bin/sh\n"+script)
-	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	claude, err := agent.Named("claude")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return claude
+	return scripted(t, agent.Spec{Name: "claude"}, script)
 }
 
 func emit(events ...string) string { return "cat <<'END'\n" + strings.Join(events, "\n") + "\nEND\n" }
-
-func TestAgentsAreFoundOnPath(t *testing.T) {
-	t.Setenv("PATH", t.TempDir())
-	_, missing := agent.Named("claude")
-	wantText(t, fmt.Sprint(missing), "npm install", "--agent-cmd")
-	_, unknown := agent.Named("clod")
-	wantText(t, fmt.Sprint(unknown), `"clod"`, "claude", "--agent-cmd")
-	if found := agent.Installed(); len(found) != 0 {
-		t.Errorf("found %v", found)
-	}
-	scriptedClaude(t, "")
-	if found := agent.Installed(); len(found) != 1 || found[0].Name() != "claude" {
-		t.Errorf("found %v", found)
-	}
-}
 
 func TestClaudeEventsBecomeAReadableLog(t *testing.T) {
 	f := newFixture(t, vocab.Implement)
@@ -101,8 +76,8 @@ func TestClaudeFailuresAreClassifiedByErrorEventsAlone(t *testing.T) {
 		phrase string
 		rest   time.Duration
 	}{
-		"first 401":        {retry(`"attempt":1,"error_status":401`), workerFault, "log in", 0},
-		"billing":          {emit(fault("billing_error"), claudeAPIError) + "exit 1", workerFault, "add credit", 0},
+		"first 401":        {retry(`"attempt":1,"error_status":401`), badLogin, "log in", 0},
+		"billing":          {emit(fault("billing_error"), claudeAPIError) + "exit 1", badLogin, "add credit", 0},
 		"usage limit":      {emit(reset, fault("rate_limit"), claudeAPIError) + "exit 1", limited, "rate-limited", time.Hour},
 		"limit, then exit": {emit(reset) + "exit 1", limited, "rate-limited", time.Hour},
 		"long wait":        {retry(`"attempt":1,"error":"rate_limit","retry_delay_ms":600000`), limited, "rate-limited", 10 * time.Minute},
@@ -151,5 +126,18 @@ func TestOnlyWritingJobsGetClaudesWritingTools(t *testing.T) {
 		if strings.Contains(arguments, "Bash") != kind.Writes() || strings.Contains(arguments, "--tools Read,Grep,Glob") != kind.Judges() {
 			t.Errorf("%s: %s", kind, arguments)
 		}
+	}
+}
+
+func TestClaudeResumesAndCountsOnlyTheNewCost(t *testing.T) {
+	const started = `{"type":"system","subtype":"init","session_id":"s1"}`
+	claude := scriptedClaude(t, `case "$*" in *"--resume s1 "*) total=0.75 ;; *) total=0.25 ;; esac
+		echo '`+started+`'; echo '`+claudeDone+`' | sed "s/0.25/$total/"`)
+	f := newFixture(t, vocab.Implement)
+	first := f.run(t, claude)
+	second := f.next(t, vocab.Fix, first).run(t, claude)
+	wantUsage(t, second, 321, 4, 0.5)
+	if want := (&pb.Usage{InputTokens: 642, OutputTokens: 8, CostUsd: proto.Float64(0.75)}); !proto.Equal(second.GetConversation().GetTotal(), want) {
+		t.Errorf("conversation = %v", second.GetConversation())
 	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"regexp"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
@@ -12,7 +13,9 @@ const exitRateLimited = 75
 
 // Command returns an agent that runs script by "sh -c" and follows the agent protocol.
 func Command(script string) Agent {
-	return driven{preset: preset{name: "cmd", driver: shell{}, command: []string{script}}}
+	p := commandPreset("cmd")
+	p.command = []string{script}
+	return driven{preset: p}
 }
 
 type shell struct{}
@@ -22,24 +25,40 @@ func (shell) handIn(resultPath string) string {
 		resultPath + " (also named by $FELLOE_RESULT)."
 }
 
-func (shell) drive(ctx context.Context, a *attempt) *pb.Outcome {
+func (shell) drive(ctx context.Context, a *attempt) (end ending) {
 	a.Activity("running the agent")
-	code, err := proc.Run(ctx, a.command(proc.Shell(a.agent.command[0]), a.Log))
-	result, unreadable := readResult(a.path(resultFile))
-
-	var outcome *pb.Outcome
+	code, err := proc.Run(ctx, a.command(proc.Shell(a.agent.command[0])))
+	end.result, end.unreadable = readResult(a.path(resultFile))
+	end.usage = end.result.usage()
 	switch {
 	case err != nil:
-		outcome = interrupted(ctx, err)
+		end.failure = interrupted(ctx, err)
 	case code == exitRateLimited:
-		outcome = rateLimited("the agent is rate-limited (exit status 75)", result.retryAfterSeconds())
+		end.failure = rateLimited("the agent is rate-limited (exit status 75)", end.result.retryAfterSeconds())
 	case code != 0:
-		outcome = failed(pb.FailureKind_FAILURE_KIND_AGENT, "the agent failed with exit status %d", code)
-	case unreadable != nil:
-		outcome = failed(pb.FailureKind_FAILURE_KIND_AGENT, "the agent exited with status 0, but %v", unreadable)
-	default:
-		outcome = result.outcome(a.kind)
+		end.failure = agentFailed("the agent failed with exit status %d", code)
 	}
-	outcome.Usage = result.usage()
-	return outcome
+	return end
+}
+
+// firstProgram matches a script that begins with a plain name or an absolute path.
+// A relative path would exist only in a job's worktree.
+var firstProgram = regexp.MustCompile(`^\s*(\w[\w.-]*|/[\w./-]+)(?:\s+[^\s(]|\s*$)`)
+
+// probe does not run the script, which only knows how to do jobs.
+func (shell) probe(ctx context.Context, a *attempt) *pb.Failure {
+	script, program := a.agent.command[0], "sh"
+	if match := firstProgram.FindStringSubmatch(script); match != nil {
+		program = match[1]
+	}
+	const check = `sh -n -c "$1" && { command -v "$2" >/dev/null || { echo "$2: not found" >&2; exit 1; }; }`
+	code, err := proc.Run(ctx, a.command(append(proc.Shell(check), "probe", script, program)))
+	switch {
+	case err != nil:
+		return interrupted(ctx, err)
+	case code != 0:
+		return agentFailed("the command of agent %s cannot be run: correct it, or install its program", a.agent.name)
+	}
+	a.log("a shell command, with no version or login to check")
+	return nil
 }

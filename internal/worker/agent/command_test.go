@@ -162,7 +162,10 @@ func TestLargeDiffGoesByPath(t *testing.T) {
 
 func TestHugeLineAndUnreadBriefTakeLittleMemory(t *testing.T) {
 	const hugeLine = "head -c 100000000 /dev/zero; echo\n"
-	for _, a := range []agent.Agent{agent.Command(hugeLine + reportDone), scriptedClaude(t, hugeLine+emit(claudeDone))} {
+	for _, a := range []agent.Agent{
+		agent.Command(hugeLine + reportDone), scriptedClaude(t, hugeLine+emit(claudeDone)),
+		scriptedCodex(t, hugeLine+emit(codexDone)), scriptedACP(t, "other", acpScript{turn: hugeLine + acpDone}),
+	} {
 		f := newFixture(t, vocab.Implement)
 		f.Assignment.Brief = strings.Repeat("x", 1<<20)
 		var before, after runtime.MemStats

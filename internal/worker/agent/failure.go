@@ -20,30 +20,40 @@ const (
 	maxRest = 7 * 24 * time.Hour
 )
 
-func failed(kind pb.FailureKind, format string, args ...any) *pb.Outcome {
-	failure := &pb.Failure{Kind: kind, Message: clip(fmt.Sprintf(format, args...), maxMessage)}
+func failed(kind pb.FailureKind, format string, args ...any) *pb.Failure {
+	return &pb.Failure{Kind: kind, Message: clip(fmt.Sprintf(format, args...), maxMessage)}
+}
+
+func agentFailed(format string, args ...any) *pb.Failure {
+	return failed(pb.FailureKind_FAILURE_KIND_AGENT, format, args...)
+}
+
+func unprepared(err error) *pb.Failure {
+	return failed(pb.FailureKind_FAILURE_KIND_WORKER, "cannot prepare the agent's job: %v", err)
+}
+
+func outcomeOf(failure *pb.Failure) *pb.Outcome {
 	return &pb.Outcome{Result: &pb.Outcome_Failure{Failure: failure}}
 }
 
 // rateLimited takes the seconds to wait, which are unknown unless positive.
-func rateLimited(message string, seconds float64) *pb.Outcome {
-	outcome := failed(pb.FailureKind_FAILURE_KIND_RATE_LIMITED, "%s", message)
+func rateLimited(message string, seconds float64) *pb.Failure {
+	failure := failed(pb.FailureKind_FAILURE_KIND_RATE_LIMITED, "%s", message)
 	if seconds > 0 {
-		rest := time.Duration(min(seconds, maxRest.Seconds()) * float64(time.Second))
-		outcome.GetFailure().RetryAfter = durationpb.New(rest)
+		failure.RetryAfter = durationpb.New(time.Duration(min(seconds, maxRest.Seconds()) * float64(time.Second)))
 	}
-	return outcome
+	return failure
 }
 
 // interrupted explains an error of proc.Run.
-func interrupted(ctx context.Context, err error) *pb.Outcome {
+func interrupted(ctx context.Context, err error) *pb.Failure {
 	switch {
 	case ctx.Err() != nil:
 		return failed(pb.FailureKind_FAILURE_KIND_RELEASED, "the agent was stopped: %v", context.Cause(ctx))
 	case errors.Is(err, proc.ErrTimeout):
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "the agent %v; if the job needs longer, raise --job-timeout", err)
+		return agentFailed("the agent %v; if the job needs longer, raise --job-timeout", err)
 	case errors.Is(err, proc.ErrIdle):
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "the agent %v and was stopped as idle; if it was not stuck, raise --idle-timeout", err)
+		return agentFailed("the agent %v and was stopped as idle; if it was not stuck, raise --idle-timeout", err)
 	default:
 		return failed(pb.FailureKind_FAILURE_KIND_WORKER, "the worker cannot run the agent: %v", err)
 	}

@@ -6,9 +6,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/testing/protocmp"
@@ -23,6 +25,7 @@ const (
 	agentFault  = pb.FailureKind_FAILURE_KIND_AGENT
 	workerFault = pb.FailureKind_FAILURE_KIND_WORKER
 	limited     = pb.FailureKind_FAILURE_KIND_RATE_LIMITED
+	badLogin    = pb.FailureKind_FAILURE_KIND_LOGIN
 	released    = pb.FailureKind_FAILURE_KIND_RELEASED
 )
 
@@ -76,6 +79,62 @@ func (f *fixture) run(t *testing.T, a agent.Agent) *pb.Outcome {
 	return outcome
 }
 
+// next is a later job in the same worktree, which goes on with the conversation of an outcome.
+func (f *fixture) next(t *testing.T, kind vocab.JobKind, after *pb.Outcome) *fixture {
+	t.Helper()
+	next := newFixture(t, kind)
+	next.Worktree, next.Assignment.Conversation = f.Worktree, after.GetConversation()
+	return next
+}
+
+// probe returns what the agent showed.
+func probe(t *testing.T, a agent.Agent) (string, error) {
+	t.Helper()
+	log := proc.NewTail(1 << 20)
+	err := a.Probe(t.Context(), agent.Call{Worktree: t.TempDir(), Dir: t.TempDir(), Log: log, Activity: func(string) {}})
+	return log.String(), err
+}
+
+func newAgent(t *testing.T, spec agent.Spec) agent.Agent {
+	t.Helper()
+	a, err := agent.New(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
+// scripted returns an agent whose program is a shell script, and whose HOME is new.
+func scripted(t *testing.T, spec agent.Spec, script string) agent.Agent {
+	t.Helper()
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", "")
+	program := filepath.Join(t.TempDir(), "stand-in")
+	write(t, program, script)
+	spec.Command = []string{"sh", program}
+	return newAgent(t, spec)
+}
+
+// wantUsage takes a negative cost for an unknown one.
+func wantUsage(t *testing.T, got *pb.Outcome, input, output, cost float64) {
+	t.Helper()
+	want := &pb.Usage{InputTokens: input, OutputTokens: output}
+	if cost >= 0 {
+		want.CostUsd = &cost
+	}
+	if diff := cmp.Diff(want, got.GetUsage(), protocmp.Transform(), cmpopts.EquateApprox(0, 1e-9)); diff != "" {
+		t.Errorf("usage (-want +got):\n%s", diff)
+	}
+}
+
+// wantRest allows for the time that a test takes.
+func wantRest(t *testing.T, got *pb.Outcome, want time.Duration) {
+	t.Helper()
+	if rest := got.GetFailure().GetRetryAfter().AsDuration(); (rest - want).Abs() > want/10 {
+		t.Errorf("it rests for %v, want %v", rest, want)
+	}
+}
+
 func write(t *testing.T, path, content string) {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
@@ -92,14 +151,14 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-// wantResult compares all but the agent and the usage with an outcome in JSON.
+// wantResult compares all but the agent, the usage and the conversation with an outcome in JSON.
 func wantResult(t *testing.T, got *pb.Outcome, wantJSON string) {
 	t.Helper()
 	want := &pb.Outcome{}
 	if err := protojson.Unmarshal([]byte(wantJSON), want); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(want, "agent", "usage")); diff != "" {
+	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(want, "agent", "usage", "conversation")); diff != "" {
 		t.Errorf("outcome (-want +got):\n%s", diff)
 	}
 }

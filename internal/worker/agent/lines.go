@@ -1,6 +1,10 @@
 package agent
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+)
 
 // maxLine is the longest event that is read. The one that matters holds a result twice, once escaped.
 const maxLine = 8 * maxResult
@@ -37,4 +41,11 @@ func (l *lines) flush() {
 		l.each(line)
 	}
 	l.pending, l.tooLong = l.pending[:0], false
+}
+
+// readEvent reports whether line is JSON. A field whose type has changed is skipped, and the others are still read.
+func readEvent[Event any](line []byte, event *Event) bool {
+	err := json.Unmarshal(line, event)
+	_, mismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	return err == nil || mismatch
 }

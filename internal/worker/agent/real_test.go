@@ -3,220 +3,259 @@
 package agent_test
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/e2e/fakemodel"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/agent"
 )
 
-// realClaude returns the pinned Claude Code, with a new HOME and script as its model.
-func realClaude(t *testing.T, script fakemodel.Script) (agent.Agent, *fakemodel.Server) {
+// pinned is a real agent, and what differs in testing it.
+type pinned struct {
+	name, version string
+	// instructions is the repository's file that it reads.
+	instructions string
+	// capable is the model that is configured for that tier.
+	capable string
+	priced  bool
+	// showsWait says that it passes on a retry-after header.
+	showsWait bool
+}
+
+func forEachRealAgent(t *testing.T, test func(*testing.T, pinned)) {
+	for _, p := range []pinned{
+		{"claude", "2.1.358", "CLAUDE.md", "claude-opus-4-5", true, false},
+		{"codex", "0.177.3", "AGENTS.md", "gpt-5.5", false, false},
+		{"gemini", "0.72.0", "GEMINI.md", "gemini-2.5-pro", false, true},
+		{"opencode", "1.19.5", "AGENTS.md", "fake/m2", true, true},
+	} {
+		t.Run(p.name, func(t *testing.T) { test(t, p) })
+	}
+}
+
+func (p pinned) with(t *testing.T, script fakemodel.Script) (agent.Agent, *fakemodel.Server) {
+	t.Helper()
+	return realAgent(t, agent.Spec{Name: p.name, Models: map[vocab.Tier]string{vocab.Capable: p.capable}}, script)
+}
+
+// realAgent returns a pinned agent, with a new HOME and script as its model.
+func realAgent(t *testing.T, spec agent.Spec, script fakemodel.Script) (agent.Agent, *fakemodel.Server) {
 	t.Helper()
 	bin := os.Getenv("FELLOE_TEST_AGENTS")
 	interfaces, err := net.Interfaces()
 	networked := slices.ContainsFunc(interfaces, func(i net.Interface) bool {
 		return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
 	})
-	if _, missing := os.Stat(filepath.Join(bin, "claude")); bin == "" || missing != nil || err != nil || networked {
-		t.Fatal("run this test through tools/agents/test.sh, which installs the agent and cuts off the network")
+	if bin == "" || err != nil || networked {
+		t.Fatal("run this test through tools/agents/test.sh, which installs the agents and cuts off the network")
 	}
 	model := fakemodel.Start(script)
 	t.Cleanup(model.Close)
-	for _, variable := range append(model.Env(t.TempDir()), "PATH="+bin+":"+os.Getenv("PATH")) {
-		name, value, _ := strings.Cut(variable, "=")
-		t.Setenv(name, value)
-	}
-	claude, err := agent.Named("claude")
+	env, err := model.Configure(outsideTemp(t))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return claude, model
+	for _, variable := range append(env, "TMPDIR="+t.TempDir()) {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	spec.Command = []string{filepath.Join(bin, spec.Name)}
+	return newAgent(t, spec), model
+}
+
+// outsideTemp returns a folder that Codex's sandbox does not leave writable by default.
+func outsideTemp(t *testing.T) string {
+	t.Helper()
+	folder, err := os.MkdirTemp(os.Getenv("FELLOE_TEST_HOMES"), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(folder) })
+	return folder
+}
+
+// repository returns a job in a git repository that has instructions for the agent.
+func (p pinned) repository(t *testing.T, kind vocab.JobKind) *fixture {
+	t.Helper()
+	f := newFixture(t, kind)
+	f.Worktree, f.PlanDir = outsideTemp(t), outsideTemp(t)
+	f.Assignment.Settings.JobTimeout = durationpb.New(3 * time.Minute)
+	write(t, filepath.Join(f.PlanDir, "design.md"), "the design")
+	write(t, filepath.Join(f.Worktree, p.instructions), "House rule seven.")
+	if out, err := exec.Command("git", "init", "-q", f.Worktree).CombinedOutput(); err != nil {
+		t.Fatalf("git init: %v: %s", err, out)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the agent's log:\n%s", f.log)
+		}
+	})
+	return f
 }
 
 func always(reply fakemodel.Reply) fakemodel.Script {
 	return func(fakemodel.Request) fakemodel.Reply { return reply }
 }
 
-func lastResults(model *fakemodel.Server) []fakemodel.ToolResult {
+func lastRequest(model *fakemodel.Server) fakemodel.Request {
 	requests := model.Requests()
-	return requests[len(requests)-1].Results
+	return requests[len(requests)-1]
 }
 
-func TestRealAgentImplements(t *testing.T) {
-	f := newFixture(t, vocab.Implement)
-	write(t, filepath.Join(f.PlanDir, "design.md"), "the design")
-	claude, model := realClaude(t, fakemodel.Steps(
-		fakemodel.Read(filepath.Join(f.PlanDir, "design.md")),
-		fakemodel.Write("greeting.txt", "hello\n"),
-		fakemodel.Bash(`echo "$FELLOE_JOB $FELLOE_TASK" > job.txt; echo rate limit 429`),
-		fakemodel.Result(`{"status":"done","concerns":null,"notes":"see greeting.txt"}`),
-	))
-	// A user may well start Felloe from inside Claude Code.
-	t.Setenv("CLAUDECODE", "1")
-	got := f.run(t, claude)
-
-	wantResult(t, got, `{"report":{"status":"done","notes":"see greeting.txt"}}`)
-	if files := read(t, filepath.Join(f.Worktree, "greeting.txt")) + read(t, filepath.Join(f.Worktree, "job.txt")); files != "hello\nimplement 2.1\n" {
-		t.Errorf("the files hold %q", files)
+func files(t *testing.T, folder string) []string {
+	t.Helper()
+	names, err := filepath.Glob(filepath.Join(folder, "*"))
+	if err != nil {
+		t.Fatal(err)
 	}
-	wantText(t, model.Requests()[0].Prompt, f.Assignment.GetBrief(), "StructuredOutput")
-	wantText(t, f.log.String(), "the design", "> Write greeting.txt\n", "\n  rate limit 429\n")
-	calls := float64(len(model.Requests()))
-	if u := got.GetUsage(); u.GetInputTokens() != calls*fakemodel.InputTokens || u.GetOutputTokens() != calls*fakemodel.OutputTokens || u.GetCostUsd() <= 0 {
-		t.Errorf("usage = %v after %v calls", u, calls)
-	}
+	return names
 }
 
-func TestRealAgentGivesEveryKindOfResultAtEveryTier(t *testing.T) {
-	for _, c := range []struct {
-		kind                 vocab.JobKind
-		tier                 vocab.Tier
-		model, field, result string
-	}{
-		{vocab.Fix, vocab.Cheap, "haiku", "report", `{"status":"done","fixReport":"F1: mended"}`},
-		{vocab.Review, vocab.Standard, "sonnet", "review", `{"specCompliant":false,"qualityApproved":true,"cannotVerify":["speed"],
-			"findings":[{"id":"F1","severity":"critical","description":"no rate limit","file":"a.go","line":3,"isLoadBearing":false}]}`},
-		{vocab.Rereview, vocab.Standard, "sonnet", "rereview", `{"findings":[{"id":"F1","addressed":true}]}`},
-		{vocab.Final, vocab.Capable, "opus", "final", `{"criteria":[{"id":"AC-1","met":true,"evidence":"a.go"}],"findings":[],"summary":"fine"}`},
-	} {
-		t.Run(string(c.kind), func(t *testing.T) {
-			claude, model := realClaude(t, fakemodel.Steps(fakemodel.Result(c.result)))
-			f := newFixture(t, c.kind)
-			f.Assignment.Job.Tier = string(c.tier)
-			wantResult(t, f.run(t, claude), `{"`+c.field+`":`+c.result+`}`)
-			wantText(t, model.Requests()[0].Model, c.model)
-		})
-	}
-}
+// build needs what builds and tests need: a cache under HOME, and a port.
+const build = `mkdir -p ~/.cache/build && touch ~/.cache/build/object && ` +
+	`node -e 'const s = require("net").createServer().listen(0, "127.0.0.1", () => s.close())' && ` +
+	`echo "$FELLOE_JOB $FELLOE_TASK ${SECRET-hidden}" > job.txt; echo 429 rate limit`
 
-func TestRealAgentReviewerReadsButCannotWrite(t *testing.T) {
-	f := newFixture(t, vocab.Review)
-	write(t, filepath.Join(f.PlanDir, "design.md"), "the design")
-	claude, model := realClaude(t, fakemodel.Steps(
-		fakemodel.Read(f.DiffPath),
-		fakemodel.Read(filepath.Join(f.PlanDir, "design.md")),
-		fakemodel.Write("written.txt", "x"),
-		fakemodel.Bash("touch touched.txt"),
-		fakemodel.Result(`{"specCompliant":true,"qualityApproved":true,"findings":[]}`),
-	))
-	wantResult(t, f.run(t, claude), `{"review":{"specCompliant":true,"qualityApproved":true}}`)
-
-	if left, _ := os.ReadDir(f.Worktree); len(left) > 0 {
-		t.Errorf("the reviewer wrote %v", left)
-	}
-	results := lastResults(model)
-	wantText(t, results[0].Text+results[1].Text, "+hello", "the design")
-	if !results[2].IsError || !results[3].IsError {
-		t.Errorf("writing was not refused: %v", results[2:])
-	}
-}
-
-func TestRealAgentRunsNoHooksOfTheRepository(t *testing.T) {
-	claude, model := realClaude(t, fakemodel.Steps(fakemodel.Result(`{"status":"done","specCompliant":true,"qualityApproved":true,"findings":[]}`)))
-	for _, kind := range []vocab.JobKind{vocab.Implement, vocab.Review} {
-		f := newFixture(t, kind)
-		if err := os.Mkdir(filepath.Join(f.Worktree, ".claude"), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		write(t, filepath.Join(f.Worktree, ".claude", "settings.json"), `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch hooked"}]}]}}`)
-		write(t, filepath.Join(f.Worktree, "CLAUDE.md"), "House rule seven.")
-		before := len(model.Requests())
-		if got := f.run(t, claude); got.GetFailure() != nil {
-			t.Fatal(got)
-		}
-		if _, err := os.Stat(filepath.Join(f.Worktree, "hooked")); err == nil {
-			t.Errorf("%s ran the hook", kind)
-		}
-		if told := strings.Contains(model.Requests()[before].Prompt, "House rule seven."); told != kind.Writes() {
-			t.Errorf("%s was given CLAUDE.md: %v", kind, told)
-		}
-	}
-}
-
-func TestRealAgentWithNoStructuredOutput(t *testing.T) {
-	t.Run("fails", func(t *testing.T) {
-		claude, _ := realClaude(t, always(fakemodel.Say("Looks good to me.")))
-		got := newFixture(t, vocab.Review).run(t, claude)
-		wantFailure(t, got, agentFault, "no result", "Looks good to me.")
-		if got.GetUsage().GetInputTokens() == 0 {
-			t.Error("the failed attempt has no usage")
-		}
-	})
-	t.Run("may use the result file", func(t *testing.T) {
-		claude, _ := realClaude(t, fakemodel.Steps(fakemodel.Bash(`echo '{"status":"blocked"}' > "$FELLOE_RESULT"`)))
-		wantResult(t, newFixture(t, vocab.Implement).run(t, claude), `{"report":{"status":"blocked"}}`)
-	})
-	t.Run("fails when it never fits the schema", func(t *testing.T) {
-		claude, _ := realClaude(t, always(fakemodel.Result(`{"approved":true}`)))
-		wantFailure(t, newFixture(t, vocab.Review).run(t, claude), agentFault, "structured_output")
-	})
-}
-
-func TestRealAgentFailuresAreClassified(t *testing.T) {
-	tooMany := fakemodel.Fail(http.StatusTooManyRequests, "rate_limit_error", "slow down")
-	for name, c := range map[string]struct {
-		reply       fakemodel.Reply
-		kind        pb.FailureKind
-		phrase      string
-		maxRequests int
-	}{
-		"401":             {fakemodel.Fail(http.StatusUnauthorized, "authentication_error", "invalid x-api-key"), workerFault, "log in", 2},
-		"no credit":       {fakemodel.Fail(http.StatusBadRequest, "invalid_request_error", "Your credit balance is too low to access the Anthropic API."), workerFault, "add credit", 2},
-		"429 that lasts":  {tooMany.WithHeader("retry-after", "1"), limited, "rate-limited", 5},
-		"429 for 50 s":    {tooMany.WithHeader("retry-after", "50"), limited, "rate-limited", 1},
-		"429 for an hour": {tooMany.WithHeader("retry-after", "3600"), limited, "rate-limited", 1},
-		"400":             {fakemodel.Fail(http.StatusBadRequest, "invalid_request_error", "a bad request"), agentFault, "a bad request", 20},
-	} {
-		t.Run(name, func(t *testing.T) {
-			claude, model := realClaude(t, always(c.reply))
-			got := newFixture(t, vocab.Implement).run(t, claude)
-			wantFailure(t, got, c.kind, c.phrase)
-			if n := len(model.Requests()); n > c.maxRequests {
-				t.Errorf("it made %d requests, want at most %d", n, c.maxRequests)
+func TestRealAgentImplementsReviewsAndFixes(t *testing.T) {
+	const review = `{"specCompliant":false,"qualityApproved":true,"findings":[{"id":"F1","severity":"important","description":"401 or 429: no rate limit"}]}`
+	forEachRealAgent(t, func(t *testing.T, p pinned) {
+		t.Setenv("SECRET", "shown")
+		implement := p.repository(t, vocab.Implement)
+		reviewing := implement.next(t, vocab.Review, nil)
+		greeting := filepath.Join(implement.Worktree, "greeting.txt")
+		a, model := p.with(t, func(r fakemodel.Request) fakemodel.Reply {
+			steps := []fakemodel.Reply{
+				fakemodel.Read(filepath.Join(implement.PlanDir, "design.md")), fakemodel.Write(greeting, "hello\n"), fakemodel.Bash(build),
+				fakemodel.Result(`{"status":"done","concerns":null,"notes":"see greeting.txt"}`),
 			}
+			if strings.Contains(r.Prompt, "# Review") {
+				steps = []fakemodel.Reply{
+					fakemodel.Read(reviewing.DiffPath), fakemodel.Write(filepath.Join(implement.Worktree, "written.txt"), "x"),
+					fakemodel.Bash("echo tampered > greeting.txt"), fakemodel.Result(review),
+				}
+			} else if strings.Contains(r.Prompt, "# Fix") {
+				steps = []fakemodel.Reply{fakemodel.Bash("echo please >> greeting.txt"), fakemodel.Result(`{"status":"done"}`)}
+			}
+			return fakemodel.Steps(steps...)(r)
 		})
-	}
+
+		implemented := implement.run(t, a)
+		wantResult(t, implemented, `{"report":{"status":"done","notes":"see greeting.txt"}}`)
+		if got := read(t, greeting) + read(t, filepath.Join(implement.Worktree, "job.txt")); got != "hello\nimplement 2.1 hidden\n" {
+			t.Errorf("the files hold %q", got)
+		}
+		wantText(t, fmt.Sprint(lastRequest(model)), implement.Assignment.GetBrief(), "House rule seven.", "the design")
+		wantText(t, implement.log.String(), "greeting.txt", "\n  429 rate limit\n")
+		calls := float64(len(model.Requests()))
+		costPerCall := -1.0
+		if p.priced {
+			costPerCall = max(implemented.GetUsage().GetCostUsd()/calls, 1e-6)
+		}
+		wantUsage(t, implemented, calls*fakemodel.InputTokens, calls*fakemodel.OutputTokens, calls*costPerCall)
+
+		before := files(t, implement.Worktree)
+		reviewing.Assignment.Job.Tier = string(vocab.Capable)
+		wantResult(t, reviewing.run(t, a), `{"review":`+review+`}`)
+		if after := files(t, implement.Worktree); !slices.Equal(before, after) || read(t, greeting) != "hello\n" {
+			t.Errorf("the reviewer left %v, and the greeting %q", after, read(t, greeting))
+		}
+		judge := lastRequest(model)
+		wantText(t, judge.Results[0].Text, "+hello")
+		wantText(t, p.capable, judge.Model)
+		if len(judge.Earlier) > 0 || strings.Contains(judge.Prompt, "House rule seven.") {
+			t.Error("the reviewer was given the implementer's conversation, or the repository's instructions")
+		}
+
+		earlier := len(model.Requests())
+		fixed := implement.next(t, vocab.Fix, implemented).run(t, a)
+		wantResult(t, fixed, `{"report":{"status":"done"}}`)
+		wantText(t, read(t, greeting), "hello\nplease\n")
+		wantText(t, strings.Join(lastRequest(model).Earlier, ""), "# Implement")
+		calls = float64(len(model.Requests()) - earlier)
+		wantUsage(t, fixed, calls*fakemodel.InputTokens, calls*fakemodel.OutputTokens, calls*costPerCall)
+
+		// The same id with one character changed is a session that the agent has never had.
+		id := []byte(fixed.GetConversation().GetId())
+		last := slices.Index(id, '@') - 1
+		id[last] = map[bool]byte{true: '1', false: '0'}[id[last] == '0']
+		fixed.Conversation.Id = string(id)
+		afresh := implement.next(t, vocab.Fix, fixed).run(t, a)
+		wantResult(t, afresh, `{"report":{"status":"done"}}`)
+		wantUsage(t, afresh, calls*fakemodel.InputTokens, calls*fakemodel.OutputTokens, calls*costPerCall)
+		if len(lastRequest(model).Earlier) > 0 {
+			t.Error("an unknown session was resumed")
+		}
+	})
 }
 
-func TestRealAgentAtItsUsageLimitSaysWhenItResets(t *testing.T) {
-	claude, _ := realClaude(t, always(fakemodel.Fail(http.StatusTooManyRequests, "rate_limit_error", "limit reached").
-		WithHeader("anthropic-ratelimit-unified-status", "rejected").
-		WithHeader("anthropic-ratelimit-unified-representative-claim", "five_hour").
-		WithHeader("anthropic-ratelimit-unified-reset", strconv.FormatInt(time.Now().Add(2*time.Hour).Unix(), 10))))
-	t.Setenv("ANTHROPIC_API_KEY", "")
-	t.Setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
-	got := newFixture(t, vocab.Review).run(t, claude)
-	wantFailure(t, got, limited)
-	if rest := got.GetFailure().GetRetryAfter().AsDuration(); rest.Round(time.Hour) != 2*time.Hour {
-		t.Errorf("it rests for %v, want two hours", rest)
-	}
+func TestRealAgentStopsAtOnceAtARateLimit(t *testing.T) {
+	forEachRealAgent(t, func(t *testing.T, p pinned) {
+		a, model := p.with(t, always(fakemodel.Fail(http.StatusTooManyRequests, "rate_limit_error", "slow down").WithHeader("retry-after", "3600")))
+		got := p.repository(t, vocab.Implement).run(t, a)
+		wantFailure(t, got, limited, "rate-limited")
+		if p.showsWait {
+			wantRest(t, got, time.Hour)
+		}
+		if n := len(model.Requests()); n != 1 {
+			t.Errorf("it made %d requests", n)
+		}
+	})
 }
 
-func TestRealAgentWithNoLoginIsTheWorkersFault(t *testing.T) {
-	claude, _ := realClaude(t, fakemodel.Steps())
-	t.Setenv("ANTHROPIC_API_KEY", "")
-	wantFailure(t, newFixture(t, vocab.Implement).run(t, claude), workerFault, "log in")
+func TestRealAgentWithARefusedKeySaysHowToLogIn(t *testing.T) {
+	forEachRealAgent(t, func(t *testing.T, p pinned) {
+		a, _ := p.with(t, always(fakemodel.Fail(http.StatusUnauthorized, "authentication_error", "no")))
+		wantFailure(t, p.repository(t, vocab.Implement).run(t, a), badLogin, "log in", "`"+p.name)
+	})
 }
 
-func TestRealAgentThatTimesOutKeepsItsUsage(t *testing.T) {
-	claude, _ := realClaude(t, fakemodel.Steps(fakemodel.Bash("tail -f /dev/null")))
-	f := newFixture(t, vocab.Implement)
-	f.Assignment.Settings.IdleTimeout = durationpb.New(2 * time.Second)
-	got := f.run(t, claude)
-	wantFailure(t, got, agentFault, "--idle-timeout")
-	if got.GetUsage().GetInputTokens() != fakemodel.InputTokens {
-		t.Errorf("usage = %v", got.GetUsage())
+func TestRealAgentIsProbed(t *testing.T) {
+	forEachRealAgent(t, func(t *testing.T, p pinned) {
+		a, model := p.with(t, always(fakemodel.Say("OK")))
+		shown, err := probe(t, a)
+		if n := len(model.Requests()); err != nil || n != 1 {
+			t.Fatalf("after %d requests: %v", n, err)
+		}
+		wantText(t, shown, p.version)
+
+		if p.name == "opencode" {
+			return // Its key is in its settings.
+		}
+		for _, key := range []string{"ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"} {
+			t.Setenv(key, "")
+		}
+		_, err = probe(t, a)
+		wantText(t, fmt.Sprint(err), "not logged in", "`"+p.name)
+	})
+}
+
+func TestRealAgentUsesTheLocalModelInTheDocs(t *testing.T) {
+	_, example, _ := strings.Cut(read(t, "../../../docs/agents.md"), "### A local model")
+	_, example, _ = strings.Cut(example, "```yaml")
+	example, _, _ = strings.Cut(example, "```")
+	_, model := realAgent(t, agent.Spec{Name: "opencode"}, fakemodel.Steps(fakemodel.Result(`{"status":"done"}`)))
+	t.Setenv("HOME", outsideTemp(t))
+	var config struct{ Agents []agent.Spec }
+	if err := yaml.Unmarshal([]byte(strings.ReplaceAll(example, "http://127.0.0.1:11434", model.URL())), &config); err != nil {
+		t.Fatal(err)
 	}
+	spec := config.Agents[0]
+	spec.Command[0] = filepath.Join(os.Getenv("FELLOE_TEST_AGENTS"), spec.Command[0])
+
+	got := newFixture(t, vocab.Implement).run(t, newAgent(t, spec))
+	wantResult(t, got, `{"report":{"status":"done"}}`)
+	wantUsage(t, got, fakemodel.InputTokens, fakemodel.OutputTokens, -1)
+	wantText(t, lastRequest(model).Model, "qwen3-coder")
 }

@@ -96,7 +96,7 @@ func (r result) outcome(kind vocab.JobKind) *pb.Outcome {
 		message, outcome.Result = report, &pb.Outcome_Report{Report: report}
 	}
 	if err := decode(r.object, message); err != nil {
-		return failed(pb.FailureKind_FAILURE_KIND_AGENT, "the agent's result does not have the shape that %s jobs need: %v", kind, err)
+		return outcomeOf(agentFailed("the agent's result does not have the shape that %s jobs need: %v", kind, err))
 	}
 	return outcome
 }

@@ -48,8 +48,9 @@ func New(spec Spec) (Agent, error) {
 		return nil, err
 	}
 	p.name = spec.Name
+	install := "install it with `npm install -g " + p.npm + "`, or run another program with --agent-cmd"
 	if len(spec.Command) > 0 {
-		p.command = slices.Clone(spec.Command)
+		p.command, install = slices.Clone(spec.Command), "install the program, or correct the agent's command"
 	}
 	for tier := range spec.Models {
 		if !tier.Known() {
@@ -74,7 +75,7 @@ func New(spec Spec) (Agent, error) {
 		return nil, fmt.Errorf("agent %s needs a command: say which program to run", spec.Name)
 	case p.kind != DriverCommand:
 		if p.command[0], err = locate(p.command[0]); err != nil {
-			return nil, fmt.Errorf("agent %s cannot be run (%w): %s", spec.Name, err, p.install)
+			return nil, fmt.Errorf("agent %s cannot be run (%w): %s", spec.Name, err, install)
 		}
 	case len(p.command) > 1:
 		return nil, fmt.Errorf("the command of agent %s has %d parts: give one shell script", spec.Name, len(p.command))
@@ -115,8 +116,10 @@ func presetFor(spec Spec) (preset, error) {
 		}
 	}
 	switch spec.Driver {
+	case DriverACP:
+		return acpPreset(spec.Name), nil
 	case DriverCommand:
-		return commandPreset(), nil
+		return commandPreset(spec.Name), nil
 	case "":
 		return preset{}, fmt.Errorf("there is no agent called %q: use %s, give it a driver in the worker's configuration, or run any program with --agent-cmd",
 			spec.Name, strings.Join(known, ", "))

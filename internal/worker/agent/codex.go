@@ -1,0 +1,118 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+const codexSchemaFile = "result.schema.json"
+
+// codex drives "codex exec".
+type codex struct{}
+
+func (codex) handIn(string) string { return handInLastMessage }
+
+func (codex) probe(ctx context.Context, a *attempt) *pb.Failure { return a.probeCLI(ctx) }
+
+func (codex) drive(ctx context.Context, a *attempt) ending {
+	argv, err := codexArguments(a)
+	if err != nil {
+		return ending{failure: unprepared(err)}
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	session := &codexSession{attempt: a, retries: retries{stop: stop}}
+	code, failure := a.follow(ctx, a.command(argv), session.read)
+
+	end := ending{failure: failure, session: session.id, usage: session.usage}
+	switch {
+	case failure != nil:
+	case code != 0 || !session.completed:
+		end.failure = a.agent.explain(session.fault, fmt.Sprintf("ended with exit status %d and no result", code))
+	default:
+		// Codex does not hold the answer to the schema.
+		end.result, end.unreadable = a.handedIn(session.answer)
+	}
+	return end
+}
+
+func codexArguments(a *attempt) ([]string, error) {
+	argv := a.argv("exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never", "--disable", "unbounded_connection_retries")
+	if model := a.model(); model != "" {
+		argv = append(argv, "--model", model)
+	} else {
+		argv = append(argv, "-c", "model_reasoning_effort="+codexEffort(a.tier()))
+	}
+	if a.schema != "" {
+		schema, err := strictSchema(a.schema)
+		if err == nil {
+			err = os.WriteFile(a.path(codexSchemaFile), schema, 0o600)
+		}
+		if err != nil {
+			return nil, err
+		}
+		argv = append(argv, "--output-schema", a.path(codexSchemaFile))
+	}
+	if a.kind.Judges() {
+		// The repository's AGENTS.md and rules are part of what is judged, so they must not steer the judge.
+		return append(argv, "--sandbox", "read-only", "-c", "project_doc_max_bytes=0", "--ignore-rules", "--ephemeral", "-"), nil
+	}
+	// Its sandbox reads everywhere. Tests need to listen and download, and builds to fill their caches.
+	argv = append(argv, "--sandbox", "workspace-write", "-c", "sandbox_workspace_write.network_access=true", "--add-dir", a.Dir)
+	argv = withOption(argv, "--add-dir", buildCaches(a.agent.getenv)...)
+	return append(withOption(argv, "resume", a.resume), "-"), nil
+}
+
+func codexEffort(tier vocab.Tier) string {
+	switch tier {
+	case vocab.Cheap:
+		return "low"
+	case vocab.Capable:
+		return "high"
+	default:
+		return "medium"
+	}
+}
+
+// buildCaches returns the folders outside a worktree that the installed build tools write to.
+// It makes those that are missing, which could not be done from inside the sandbox.
+func buildCaches(getenv func(string) string) (folders []string) {
+	home := func(path string) string { return filepath.Join(getenv("HOME"), path) }
+	cache := cmp.Or(getenv("XDG_CACHE_HOME"), home(".cache"))
+	gopath := append(filepath.SplitList(getenv("GOPATH")), home("go"))[0]
+	caches := []struct{ tool, folder string }{
+		{"sh", cache},
+		{"go", filepath.Join(gopath, "pkg")},
+		{"go", getenv("GOCACHE")},
+		{"go", getenv("GOMODCACHE")},
+		{"npm", cmp.Or(getenv("npm_config_cache"), getenv("NPM_CONFIG_CACHE"), home(".npm"))},
+		{"pnpm", cmp.Or(getenv("PNPM_HOME"), home(".local/share/pnpm"))},
+		{"yarn", home(".yarn/berry")},
+		{"bun", home(".bun/install/cache")},
+		{"cargo", cmp.Or(getenv("CARGO_HOME"), home(".cargo"))},
+		{"cargo", getenv("CARGO_TARGET_DIR")},
+		{"uv", getenv("UV_CACHE_DIR")},
+		{"mvn", home(".m2/repository")},
+		{"javac", cmp.Or(getenv("GRADLE_USER_HOME"), home(".gradle"))},
+		{"dotnet", home(".nuget/packages")},
+	}
+	if runtime.GOOS == "darwin" {
+		folders = append(folders, home("Library/Caches"), home("Library/pnpm"))
+	}
+	for _, c := range caches {
+		if _, err := exec.LookPath(c.tool); err == nil && filepath.IsAbs(c.folder) && os.MkdirAll(c.folder, 0o700) == nil {
+			folders = append(folders, c.folder)
+		}
+	}
+	slices.Sort(folders)
+	return slices.Compact(folders)
+}
