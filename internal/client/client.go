@@ -3,13 +3,13 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/google/uuid"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
@@ -105,7 +105,8 @@ func (bearer) RequireTransportSecurity() bool { return true }
 func (c *Client) call(ctx context.Context, method string, req, res any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	message := req.(proto.Message).ProtoReflect()
 	if id := message.Descriptor().Fields().ByName("request_id"); id != nil && !message.Has(id) {
-		message.Set(id, protoreflect.ValueOfString(rand.Text()))
+		// Ids that rise with time land side by side in the hub's store, so a commit writes fewer pages.
+		message.Set(id, protoreflect.ValueOfString(uuid.Must(uuid.NewV7()).String()))
 	}
 	return c.persist(ctx, func() error { return invoke(ctx, method, req, res, conn, options...) })
 }

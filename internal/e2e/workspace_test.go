@@ -68,12 +68,11 @@ func TestLFSProjectIsRefusedBeforeAnyAgentRuns(t *testing.T) {
 	w.wantCalls("")
 }
 
-func TestMachinesSignatureIsOnEveryCommitOfTheBranch(t *testing.T) {
+func TestRepositorysSignatureIsOnEveryCommitOfTheBranch(t *testing.T) {
 	w := newWorld(t)
 	w.Write(files{"task-manifest.json": `{"tasks": [{"title": "One", "dependencies": []}, {"title": "Two", "dependencies": []}]}`})
 	w.Commit("Plan", nil)
 	w.SignCommits()
-	w.Sh(`cp .git/config "` + w.scratch + `/home/.gitconfig"`)
 	w.agent(`implement:*) behave; git add .; git commit -q --no-gpg-sign -m mine ;;`)
 	w.runPlan("task-manifest.json", "--branch", branch).exit(0)
 	wantEqual(t, "two tasks and their merge", w.Git("log", "--format=%G? %an", "HEAD.."+branch), "G Sig\nG Sig\nG Sig")

@@ -41,8 +41,10 @@ type Config struct {
 	// Advertise holds the addresses that go into tokens. Empty means the
 	// listening address, with the host's name in place of a wildcard.
 	Advertise []string
-	Lease     time.Duration
-	Log       *slog.Logger
+	// Checkout is as in hub.Config.
+	Checkout string
+	Lease    time.Duration
+	Log      *slog.Logger
 }
 
 // Server is a hub that is being served.
@@ -91,7 +93,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	h := hub.New(hub.Config{Store: db, Dir: config.Dir, Lease: config.Lease, Addresses: advertised, CA: authority.Fingerprint(), Log: config.Log})
+	h := hub.New(hub.Config{Store: db, Dir: config.Dir, Checkout: config.Checkout, Lease: config.Lease, Addresses: advertised, CA: authority.Fingerprint(), Log: config.Log})
 	group.Go(func() error { return h.Run(ctx) })
 	grpcServer := rpc.NewServer(h, tlsConfig)
 	group.Go(func() error {

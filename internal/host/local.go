@@ -23,18 +23,17 @@ const (
 // Local reaches the hub of a data folder: whichever process holds it, or else this one.
 // When that process ends, the next dial takes the folder over, so commands can come and go in any order.
 type Local struct {
-	Token auth.Token
-	dir   string
-	log   *slog.Logger
+	Token  auth.Token
+	config Config
 
 	mu     sync.Mutex
 	server *Server
 	closed bool
 }
 
-// OpenLocal makes sure that a folder's hub is being served.
-func OpenLocal(ctx context.Context, dir string, log *slog.Logger) (*Local, error) {
-	local := &Local{dir: dir, log: log}
+// OpenLocal makes sure that a folder's hub is being served. checkout may be empty.
+func OpenLocal(ctx context.Context, dir, checkout string, log *slog.Logger) (*Local, error) {
+	local := &Local{config: Config{Dir: dir, Checkout: checkout, Listen: "127.0.0.1:0", Lease: DefaultLease, Log: log}}
 	conn, err := local.Dial(ctx, "")
 	if err == nil {
 		_ = conn.Close() // It only proved that the hub is up.
@@ -54,7 +53,7 @@ func (l *Local) Dial(ctx context.Context, _ string) (net.Conn, error) {
 		if err := l.host(); err != nil && !errors.Is(err, ErrInUse) {
 			return nil, err
 		}
-		if address, err := os.ReadFile(filepath.Join(l.dir, addressFile)); err == nil {
+		if address, err := os.ReadFile(filepath.Join(l.config.Dir, addressFile)); err == nil {
 			if conn, err := new(net.Dialer).DialContext(ctx, "tcp", string(address)); err == nil {
 				return conn, nil
 			}
@@ -62,7 +61,7 @@ func (l *Local) Dial(ctx context.Context, _ string) (net.Conn, error) {
 		select {
 		case <-time.After(handoverPause):
 		case <-ctx.Done():
-			return nil, fmt.Errorf("the data folder %s is in use by a process that does not answer: end it, or choose another folder with --data", l.dir)
+			return nil, fmt.Errorf("the data folder %s is in use by a process that does not answer: end it, or choose another folder with --data", l.config.Dir)
 		}
 	}
 }
@@ -74,7 +73,7 @@ func (l *Local) host() (err error) {
 		return net.ErrClosed
 	}
 	if l.server == nil {
-		l.server, err = Start(context.Background(), Config{Dir: l.dir, Listen: "127.0.0.1:0", Lease: DefaultLease, Log: l.log})
+		l.server, err = Start(context.Background(), l.config)
 	}
 	return err
 }

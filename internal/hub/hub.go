@@ -30,6 +30,8 @@ type Config struct {
 	Store *store.Store
 	// Dir holds the git repositories and the logs.
 	Dir string
+	// Checkout, for a local hub, is the user's, whose git configuration says whether merges are signed.
+	Checkout string
 	// Lease is how long a silent worker keeps its job. After that, its results are refused.
 	Lease time.Duration
 	// Addresses and CA go into the tokens that the hub issues.
@@ -64,7 +66,7 @@ type Hub struct {
 func New(config Config) *Hub {
 	h := &Hub{
 		config: config, store: config.Store, machine: workflow.BuiltIn(),
-		repos: repo.NewShelf(filepath.Join(config.Dir, "git")), logs: joblog.New(filepath.Join(config.Dir, "logs")),
+		repos: repo.NewShelf(filepath.Join(config.Dir, "git"), config.Checkout), logs: joblog.New(filepath.Join(config.Dir, "logs")),
 		commands: make(chan command), stopped: make(chan struct{}),
 		plans: map[string]*ordered{}, alarms: map[alarm]*time.Timer{}, merging: map[string]bool{},
 	}

@@ -59,7 +59,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, dir: t.TempDir(), trees: map[string]tree{}}
 		w.ctx = w.as("admin", "owner.superuser")
-		w.repo = must(repo.NewShelf(filepath.Join(w.dir, "git")).Open(w.ctx, project))
+		w.repo = must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
 		w.base = w.commit(tree{"README": "hello\n"})
 		w.boot()
 		defer func() { w.stop() }()

@@ -27,7 +27,7 @@ func TestResultDeliversOnlyWhatThePlansTasksLanded(t *testing.T) {
 		deliverables {type: "document" path: "docs/README" task_id: "2" description: "added by task 2: Two"}
 		progress {total_tasks: 5 completed_tasks: 3 failed_tasks: 1 percentage: 60 current_task_id: "3" message: "partial: 3 of 5 tasks completed, 1 failed"}
 		tasks {id: "1" title: "tame" state: "completed"} tasks {id: "2" title: "Two" state: "completed"} tasks {id: "3" title: "Three" state: "failed"}
-		tasks {id: "4" title: "Four" state: "submitted"} tasks {id: "5" title: "Five" state: "completed"}`, &pb.RunResult{}))
+		tasks {id: "4" title: "Four" state: "submitted"} tasks {id: "5" title: "Five" state: "completed" skip_reason: "it is optional"}`, &pb.RunResult{}))
 }
 
 func TestVerdictOnAnEarlierCommitCountsForNothing(t *testing.T) {
@@ -100,7 +100,8 @@ func TestDryRunSaysWhatWouldNotBeRun(t *testing.T) {
 func TestSummaryCountsAndNamesWhatNeedsAttention(t *testing.T) {
 	a := partialRun(t, "tame")
 	same(t, "the summary", report.Summary(a.run, a.tasks), `Run r1 of greet: partial
-- Completed tasks: 3/5
+- Completed tasks: 2/4
+- Tasks that the plan keeps back: 1
 - Blocked tasks: 1
   - task 3, Three: tame
 - Parked findings: 1
@@ -121,6 +122,7 @@ func TestClosingReportAccountsForEveryCriterionTaskAndFinding(t *testing.T) {
 			"| 3 | Three | blocked | ccccccc..eeeeeee | 0 | unknown |\n| 4 | Four | skipped |  | 0 |  |\n| 5 | Five | not run: it is optional |",
 		"## Findings of the final review\n\n- minor: tame\n", "## Open findings\n\n- Task 3, critical: tame\n",
 		"## Parked findings\n\n- Task 1, important, `tame:3`: tame (ruling: harmless)\n", "## Deferred findings\n\n- Task 1, minor: tame\n",
+		"## Evidence about the tests\n\n- Task 1: deletes tests: tame; RED proof does not hold",
 		"## Implementers' concerns\n\n- Task 1: tame\n", "- `a.go`: tasks 1, 2\n")
 
 	a.run.Settings.Checks = nil

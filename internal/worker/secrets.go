@@ -1,8 +1,7 @@
 package worker
 
 import (
-	"io/fs"
-	"os"
+	"path"
 	"slices"
 
 	"github.com/felloe-hq/felloe/internal/worker/mask"
@@ -22,19 +21,10 @@ func (w *Worker) learnSecrets(a *attempt) {
 	a.printed.Masker = a.masker
 }
 
-// secretsIn passes over what it cannot read, which cannot be copied either.
 func secretsIn(local workspace.LocalFiles) (secrets []string) {
-	root := os.DirFS(local.From)
-	for _, pattern := range local.Paths {
-		matches, _ := fs.Glob(root, pattern)
-		for _, match := range matches {
-			_ = fs.WalkDir(root, match, func(path string, _ fs.DirEntry, _ error) error {
-				if info, err := fs.Stat(root, path); err == nil && info.Mode().IsRegular() && info.Size() <= maxSecretFile {
-					content, _ := fs.ReadFile(root, path)
-					secrets = append(secrets, mask.InFile(info.Name(), string(content))...)
-				}
-				return nil
-			})
+	for name, content := range local.Contents() {
+		if len(content) <= maxSecretFile {
+			secrets = append(secrets, mask.InFile(path.Base(name), string(content))...)
 		}
 	}
 	return secrets

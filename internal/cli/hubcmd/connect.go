@@ -56,10 +56,11 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 		c.Client, err = client.New(client.Config{Token: token})
 		return c, err
 	}
-	if c.dir, err = f.localDir(ctx); err != nil {
+	var checkout string
+	if c.dir, checkout, err = f.localFolders(ctx); err != nil {
 		return nil, err
 	}
-	if c.local, err = host.OpenLocal(ctx, c.dir, quietLog()); err != nil {
+	if c.local, err = host.OpenLocal(ctx, c.dir, checkout, quietLog()); err != nil {
 		return nil, err
 	}
 	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial}); err != nil {
@@ -68,16 +69,22 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 	return c, nil
 }
 
-func (f *connectFlags) localDir(ctx context.Context) (string, error) {
-	if f.data != "" {
-		return filepath.Abs(f.data)
+// localFolders returns the local hub's data folder, and the current repository's root if there is one.
+func (f *connectFlags) localFolders(ctx context.Context) (data, checkout string, err error) {
+	repo, noRepo := git.Discover(ctx, ".")
+	if noRepo == nil {
+		checkout = repo.Root()
 	}
-	repo, err := git.Discover(ctx, ".")
-	if err != nil {
-		return "", cli.Inputf("%w; or select a hub with --token or --data", err)
+	switch {
+	case f.data != "":
+		data, err = filepath.Abs(f.data)
+	case noRepo != nil:
+		err = cli.Inputf("%w; or select a hub with --token or --data", noRepo)
+	default:
+		sum := sha256.Sum256([]byte(repo.CommonDir()))
+		data, err = cli.StateDir("hubs", fmt.Sprintf("%x", sum[:8]))
 	}
-	sum := sha256.Sum256([]byte(repo.CommonDir()))
-	return cli.StateDir("hubs", fmt.Sprintf("%x", sum[:8]))
+	return data, checkout, err
 }
 
 // quietLog is for a hub or a worker inside a command, whose events already tell the story.

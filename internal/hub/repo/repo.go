@@ -13,14 +13,16 @@ import (
 
 // Shelf is a folder of bare repositories.
 type Shelf struct {
-	dir string
+	dir, configFrom string
 
 	mu   sync.Mutex
 	open map[string]*git.Repo
 }
 
-// NewShelf returns the shelf in a folder.
-func NewShelf(dir string) *Shelf { return &Shelf{dir: dir, open: map[string]*git.Repo{}} }
+// NewShelf returns the shelf in a folder. configFrom is as in git.Repo.
+func NewShelf(dir, configFrom string) *Shelf {
+	return &Shelf{dir: dir, configFrom: configFrom, open: map[string]*git.Repo{}}
+}
 
 // Open returns a project's repository, making it on first use.
 func (s *Shelf) Open(ctx context.Context, project string) (*git.Repo, error) {
@@ -35,6 +37,6 @@ func (s *Shelf) Open(ctx context.Context, project string) (*git.Repo, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the hub's copy of project %s: %w", project, err)
 	}
-	s.open[project] = repo
+	repo.ConfigFrom, s.open[project] = s.configFrom, repo
 	return repo, nil
 }

@@ -14,27 +14,28 @@ type space string
 
 // The layout of format 1. Records are the API's own protobuf messages.
 const (
-	formatKey    space = "format"     // -> the format's number
-	counters     space = "counter"    // name -> the last number given out
-	tasks        space = "task"       // id -> Task
-	taskOrder    space = "task-order" // run, or "" for none; position -> task id
-	briefs       space = "brief"      // task id -> text
-	questions    space = "question"   // id, while unanswered -> task id
-	runs         space = "run"        // id -> Run
-	runOrder     space = "run-order"  // project, or "" for all; newest first -> run id
-	runBranches  space = "run-branch" // project, branch -> run id
-	liveRuns     space = "run-live"   // id, while running or waiting -> run id
-	plans        space = "plan"       // run id -> Plan
-	jobs         space = "job"        // id, while open -> Job
-	runJobs      space = "job-run"    // run, job id -> job id
-	readyJobs    space = "job-ready"  // run, rank, job id -> job id
-	heldJobs     space = "job-held"   // worker, job id -> run id
-	events       space = "event"      // seq -> Event
-	runEvents    space = "event-run"  // run, seq -> seq
-	taskEvents   space = "event-task" // task, seq -> seq
-	tokens       space = "token"      // name -> TokenRecord
-	tokenSecrets space = "token-hash" // hash -> name
-	answers      space = "request"    // caller, method, request id -> response
+	formatKey     space = "format"       // -> the format's number
+	counters      space = "counter"      // name -> the last number given out
+	tasks         space = "task"         // id -> Task
+	taskOrder     space = "task-order"   // run, or "" for none; position -> task id
+	briefs        space = "brief"        // task id -> text
+	questions     space = "question"     // id, while unanswered -> task id
+	runs          space = "run"          // id -> Run
+	runOrder      space = "run-order"    // project, or "" for all; newest first -> run id
+	runBranches   space = "run-branch"   // project, branch -> run id
+	liveRuns      space = "run-live"     // id, while running or waiting -> run id
+	plans         space = "plan"         // run id -> Plan
+	jobs          space = "job"          // id, while open -> Job
+	runJobs       space = "job-run"      // run, job id -> job id
+	readyJobs     space = "job-ready"    // run, rank, job id -> job id
+	heldJobs      space = "job-held"     // worker, job id -> run id
+	events        space = "event"        // seq -> Event
+	runEvents     space = "event-run"    // run, seq -> seq
+	latestEvents  space = "event-latest" // task -> the seq of its latest event
+	earlierEvents space = "event-before" // seq -> that of the same task's event before it
+	tokens        space = "token"        // name -> TokenRecord
+	tokenSecrets  space = "token-hash"   // hash -> name
+	answers       space = "request"      // caller, method, request id -> response
 )
 
 const separator = "\x00"

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"iter"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -95,37 +94,6 @@ func (tx *Tx) Plan(runID string) *pb.Plan { return decode[pb.Plan](tx, tx.get(ke
 
 // PutPlan stores a run's plan.
 func (tx *Tx) PutPlan(runID string, plan *pb.Plan) { tx.put(key(plans, runID), plan) }
-
-// Append gives an event the next sequence number and adds it to the log.
-func (tx *Tx) Append(event *pb.Event) {
-	event.Seq = tx.next(eventSeqs)
-	seq := number(event.GetSeq())
-	tx.put(key(events, seq), event)
-	if event.GetRunId() != "" {
-		tx.set(key(runEvents, event.GetRunId(), seq), []byte(seq))
-	}
-	if event.GetTaskId() != "" {
-		tx.set(key(taskEvents, event.GetTaskId(), seq), []byte(seq))
-	}
-}
-
-// Events yields, from just after a sequence number on, a task's events, else a run's, else all.
-func (tx *Tx) Events(runID, taskID string, after uint64) iter.Seq[*pb.Event] {
-	prefix := within(events)
-	switch {
-	case taskID != "":
-		prefix = within(taskEvents, taskID)
-	case runID != "":
-		prefix = within(runEvents, runID)
-	}
-	return func(yield func(*pb.Event) bool) {
-		for seq := range tx.under(prefix, number(after)+separator) {
-			if !yield(decode[pb.Event](tx, tx.get(key(events, seq)))) {
-				return
-			}
-		}
-	}
-}
 
 // Token returns the token with a name, or nil.
 func (tx *Tx) Token(name string) *pb.TokenRecord {

@@ -74,6 +74,16 @@ func (l LocalFiles) find(tracked map[string]string) (files []localFile, absent [
 	return files, absent, nil
 }
 
+// Contents returns the listed files by name. It is empty when they cannot be read, and then none is copied either.
+func (l LocalFiles) Contents() map[string][]byte {
+	files, _, _ := l.find(nil)
+	contents := make(map[string][]byte, len(files))
+	for _, file := range files {
+		contents[file.name] = file.content
+	}
+	return contents
+}
+
 func withoutDotGit(visit fs.WalkDirFunc) fs.WalkDirFunc {
 	return func(name string, entry fs.DirEntry, err error) error {
 		switch {
