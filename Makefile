@@ -1,6 +1,6 @@
 # Each tool has a module file of its own, so that building and testing never compile one.
-BUF      := go tool -modfile=tools/buf/go.mod buf
-LINT     := go tool -modfile=tools/lint/go.mod golangci-lint
+BUF      := go tool -modfile=.ci/tools/buf/go.mod buf
+LINT     := go tool -modfile=.ci/tools/lint/go.mod golangci-lint
 TESTFLAGS ?=
 
 .PHONY: bench build demo test test-agents lint gen check-gen
@@ -15,7 +15,7 @@ test: ## Run every test that needs only Go and git.
 	go test $(TESTFLAGS) ./...
 
 test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
-	tools/agents/test.sh
+	.ci/tools/agents/test.sh
 
 bench: ## Measure the figures of docs/performance.md. Use an idle machine.
 	go test -run '^$$' -bench . -benchtime 1x ./internal/bench
@@ -30,8 +30,8 @@ lint: ## Lint the API and all Go code.
 
 gen: ## Regenerate gen/ from proto/.
 	$(BUF) format --write
-	$(BUF) generate --clean
+	$(BUF) generate --template proto/buf.gen.yaml --clean
 
 check-gen: ## Fail if gen/ or go.mod is out of date.
-	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && $(BUF) generate --output "$$out" && diff -r gen "$$out/gen"
+	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && $(BUF) generate --template proto/buf.gen.yaml --output "$$out" && diff -r gen "$$out/gen"
 	go mod tidy -diff

@@ -10,7 +10,7 @@ import (
 func TestGrpcurlCommandsInTheDocsWork(t *testing.T) {
 	grpcurl := os.Getenv("FELLOE_TEST_GRPCURL")
 	if grpcurl == "" {
-		t.Skip(`set FELLOE_TEST_GRPCURL to what "go tool -modfile=tools/grpcurl/go.mod -n grpcurl" prints`)
+		t.Skip(`set FELLOE_TEST_GRPCURL to what "go tool -modfile=.ci/tools/grpcurl/go.mod -n grpcurl" prints`)
 	}
 	w := newWorld(t)
 	docs, err := os.ReadFile(root + "/docs/protocol.md")

@@ -23,7 +23,7 @@ func (w *world) withClaude(script fakemodel.Script) *fakemodel.Server {
 		return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
 	})
 	if agents == "" || networked {
-		w.t.Fatal("run this test through tools/agents/test.sh, which installs the agent and cuts off the network")
+		w.t.Fatal("run this test through .ci/tools/agents/test.sh, which installs the agent and cuts off the network")
 	}
 	model := fakemodel.Start(script)
 	w.t.Cleanup(model.Close)
@@ -59,7 +59,7 @@ func TestRealAgentImplementsIsRejectedFixesAndPasses(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Greet politely")
 	model := w.withClaude(strictModel)
-	result := w.hub("run", change, "--json", "--max-retries", "0").result(0)
+	result := w.hub("run", change, "--json", "--max-retries", "0", "--agent", "claude").result(0)
 
 	wantEqual(t, "the greeting", w.Git("show", branch+":greeting.txt"), "Hello, please")
 	w.wantLedger("Task 1: fix round 1/5 (1 addressed, 0 open — none; commits A..B)", "Task 1: complete (commits A..B, review clean)")

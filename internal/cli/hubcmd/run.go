@@ -188,11 +188,12 @@ func (e *execution) start(ctx context.Context) (*pb.StartRunResponse, error) {
 // introduce says what the run starts from, and what the user might wrongly take to be in it.
 func (e *execution) introduce(ctx context.Context, started *pb.StartRunResponse) {
 	run, head := started.GetRun(), e.here.head
-	if vocab.RunState(run.GetState()) == vocab.RunSuccess && run.GetLastEvent() == started.GetAfterSeq() && !e.update {
+	switch {
+	case started.GetResumed() && run.GetLastEvent() == started.GetAfterSeq():
 		cli.Say("run %s already succeeded, and the plan has not changed; --fresh starts anew", run.GetId())
-	} else if started.GetResumed() {
+	case started.GetResumed():
 		cli.Say("resuming run %s on %s", run.GetId(), run.GetBranch())
-	} else {
+	default:
 		cli.Say("run %s builds %s from %s", run.GetId(), run.GetBranch(), head.Short())
 	}
 	if run.GetBranch() != e.branch {

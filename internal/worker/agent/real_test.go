@@ -59,7 +59,7 @@ func realAgent(t *testing.T, spec agent.Spec, script fakemodel.Script) (agent.Ag
 		return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
 	})
 	if bin == "" || err != nil || networked {
-		t.Fatal("run this test through tools/agents/test.sh, which installs the agents and cuts off the network")
+		t.Fatal("run this test through .ci/tools/agents/test.sh, which installs the agents and cuts off the network")
 	}
 	model := fakemodel.Start(script)
 	t.Cleanup(model.Close)

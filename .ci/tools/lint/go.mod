@@ -1,4 +1,4 @@
-module github.com/felloe-hq/felloe/tools/lint
+module github.com/felloe-hq/felloe/internal/tools/lint
 
 go 1.26.0
 

@@ -1,4 +1,4 @@
-module github.com/felloe-hq/felloe/tools/buf
+module github.com/felloe-hq/felloe/internal/tools/buf
 
 go 1.26.7
 

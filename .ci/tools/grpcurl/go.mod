@@ -1,4 +1,4 @@
-module github.com/felloe-hq/felloe/tools/grpcurl
+module github.com/felloe-hq/felloe/internal/tools/grpcurl
 
 go 1.26
 

@@ -3,7 +3,7 @@
 # an empty environment, a new HOME and a network that holds only loopback, so
 # they cannot use a login or reach a real model. Arguments go to "go test".
 set -eu
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../.."
 prefix=$PWD/.tools/agents
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -22,12 +22,12 @@ if ! unshare "$isolate" true; then
 fi
 
 # The copy is made last, so an install that failed or is out of date is done again.
-if ! cmp -s tools/agents/package-lock.json "$prefix/installed.json"; then
+if ! cmp -s .ci/tools/agents/package-lock.json "$prefix/installed.json"; then
 	mkdir -p "$prefix"
-	cp tools/agents/package.json tools/agents/package-lock.json "$prefix"
+	cp .ci/tools/agents/package.json .ci/tools/agents/package-lock.json "$prefix"
 	# This keeps to the lock as "npm ci" does, which would refuse it for lacking other platforms' packages.
 	(cd "$prefix" && npm install --no-audit --no-fund)
-	cp tools/agents/package-lock.json "$prefix/installed.json"
+	cp .ci/tools/agents/package-lock.json "$prefix/installed.json"
 fi
 
 # Nothing can be downloaded inside the namespace.

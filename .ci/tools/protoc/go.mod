@@ -1,4 +1,4 @@
-module github.com/felloe-hq/felloe/tools/protoc
+module github.com/felloe-hq/felloe/internal/tools/protoc
 
 go 1.26
 
