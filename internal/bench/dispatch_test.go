@@ -95,11 +95,20 @@ func (d *daemon) newRelay(base git.Commit, workers, jobs int) *relay {
 	return r
 }
 
-// pass makes a job ready, by handing it back, and waits until some worker has it again with its brief.
-func (r *relay) pass() {
-	r.held[0].report(cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, "handed back"))
-	r.held = append(r.held[1:], <-r.given)
+// pass makes so many jobs ready at once, by handing them back, and returns how long each took to reach a worker with its brief.
+func (r *relay) pass(jobs int) (waits []time.Duration) {
+	start := time.Now()
+	for _, h := range r.held[:jobs] {
+		h.report(cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, "handed back"))
+	}
+	for range jobs {
+		r.held = append(r.held[1:], <-r.given)
+		waits = append(waits, time.Since(start))
+	}
+	return waits
 }
+
+func (r *relay) passOne() time.Duration { return r.pass(1)[0] }
 
 func (d *daemon) publishSmall() git.Commit {
 	repo, base := newRepository(d.b, 1)
@@ -110,7 +119,7 @@ func (d *daemon) publishSmall() git.Commit {
 func BenchmarkDispatch(b *testing.B) {
 	const count = 1000
 	hub, bare := newRig(b).serve("hub"), newBareServer(b)
-	dispatch := percentile(sample(count, hub.newRelay(hub.publishSmall(), 1, 1).pass), 50)
+	dispatch := percentile(repeat(count, hub.newRelay(hub.publishSmall(), 1, 1).passOne), 50)
 
 	synced := percentile(sample(count, func() { must(b, bare.commit([]write{{key: "task"}})) }), 50)
 	stream, err := pb.NewWorkerServiceClient(bare.dial(b)).Work(b.Context())
@@ -123,10 +132,14 @@ func BenchmarkDispatch(b *testing.B) {
 	show(b, map[string]float64{"ms-p50": millis(dispatch), "ms-synced-write": millis(synced), "ms-round-trip": millis(trip), "x-write+trip": float64(dispatch) / float64(synced+trip)})
 }
 
-// Half of the workers hold a job, and every one beats once a second, ten times as often as by default.
+// Half of the workers hold a job, and every one beats once a second, ten times as often as by default. Jobs become ready ten at a time.
 func BenchmarkThousandWorkers(b *testing.B) {
 	hub := newRig(b).serve("hub", "--lease", "4s")
-	dispatch := sample(3000, hub.newRelay(hub.publishSmall(), 1000, 500).pass)
+	relay := hub.newRelay(hub.publishSmall(), 1000, 500)
+	var dispatch []time.Duration
+	for range 1000 {
+		dispatch = append(dispatch, relay.pass(10)...)
+	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", hub.pid))
 	if err != nil {
 		b.Skip("the hub's memory is read from /proc")

@@ -136,14 +136,22 @@ func percentile(samples []time.Duration, p int) time.Duration {
 	return slices.Sorted(slices.Values(samples))[(len(samples)-1)*p/100]
 }
 
-func sample(count int, once func()) []time.Duration {
+func timed(do func()) time.Duration {
+	start := time.Now()
+	do()
+	return time.Since(start)
+}
+
+func repeat(count int, measure func() time.Duration) []time.Duration {
 	samples := make([]time.Duration, count)
 	for i := range samples {
-		start := time.Now()
-		once()
-		samples[i] = time.Since(start)
+		samples[i] = measure()
 	}
 	return samples
+}
+
+func sample(count int, do func()) []time.Duration {
+	return repeat(count, func() time.Duration { return timed(do) })
 }
 
 func millis(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -7,7 +7,7 @@ import (
 )
 
 // measures are the things that must not slow down as a hub's history grows.
-type measures struct{ dispatch, status, startUp func() }
+type measures struct{ dispatch, status, startUp func() time.Duration }
 
 // withHistory returns the measures of a hub that has finished so many runs of 100 tasks.
 func (r *rig) withHistory(runs int) measures {
@@ -21,11 +21,13 @@ func (r *rig) withHistory(runs int) measures {
 		hub.startRun(fmt.Sprint("old-", run), base, tasks)
 	}
 	return measures{
-		dispatch: hub.newRelay(base, 1, 1).pass,
-		status:   func() { must(r.b, r.command("hub", "status", "--token", hub.Token.Encode()).Run()) },
-		startUp: func() {
+		dispatch: hub.newRelay(base, 1, 1).passOne,
+		status: func() time.Duration {
+			return timed(func() { must(r.b, r.command("hub", "status", "--token", hub.Token.Encode()).Run()) })
+		},
+		startUp: func() time.Duration {
 			hub.stop()
-			hub = r.serve(data)
+			return timed(func() { hub = r.serve(data) })
 		},
 	}
 }
@@ -34,10 +36,10 @@ func BenchmarkStoredTasks(b *testing.B) {
 	r := newRig(b)
 	small, large := r.withHistory(10), r.withHistory(1000)
 	figures := map[string]float64{}
-	compare := func(name string, count int, onSmall, onLarge func()) {
+	compare := func(name string, count int, onSmall, onLarge func() time.Duration) {
 		var few, many []time.Duration
 		for range count {
-			few, many = append(few, sample(1, onSmall)...), append(many, sample(1, onLarge)...)
+			few, many = append(few, onSmall()), append(many, onLarge())
 		}
 		figures["ms-"+name], figures["x-"+name] = millis(percentile(many, 50)), float64(percentile(many, 50))/float64(percentile(few, 50))
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -33,7 +34,7 @@ func Parse(text string) (*pb.SolveRequest, error) {
 		return nil, errors.New(`the request is empty: give JSON such as {"blueprint": {"path": "changes/init"}}`)
 	}
 	req := &pb.SolveRequest{}
-	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal([]byte(text), req); err != nil {
+	if err := (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal([]byte(quoteIDs(text)), req); err != nil {
 		return nil, fmt.Errorf("the request is not valid: %s", withoutPrefix(err))
 	}
 	var parts map[string]json.RawMessage
@@ -45,6 +46,14 @@ func Parse(text string) (*pb.SolveRequest, error) {
 	}
 	return req, nil
 }
+
+// quoteIDs makes strings of ids that are numbers, as a manifest's may be. It keeps every line where it is, for messages.
+func quoteIDs(text string) string {
+	return numericID.ReplaceAllString(text, `$1"$2"`)
+}
+
+// Inside a string each quote has a backslash before it, so this matches only a real field.
+var numericID = regexp.MustCompile(`([{,]\s*"id"\s*:\s*)(-?\d[\d.eE+-]*)`)
 
 // withoutPrefix drops the library's name, and the space after it that it varies on purpose.
 func withoutPrefix(err error) string {

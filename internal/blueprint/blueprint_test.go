@@ -70,3 +70,13 @@ func TestAPathMayNameTheTaskFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInlineTasksIDMayBeANumber(t *testing.T) {
+	req, err := blueprint.Parse(`{"blueprint": {"path": "p", "tasks": [{"id": 1.10, "title": "say {\"id\": 2}"}]}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if task := req.GetBlueprint().GetTasks()[0]; task.GetId() != "1.10" || task.GetTitle() != `say {"id": 2}` {
+		t.Errorf("got %v", task)
+	}
+}

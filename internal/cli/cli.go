@@ -64,7 +64,12 @@ func StatusOf(err error) Status {
 
 // Execute runs a program's command line and prints its error. The first signal cancels the command's context; a second kills.
 func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
-	ctx, restoreSignals := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	stoppers := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Under nohup it is ignored, and asking for it would undo that.
+	if !signal.Ignored(syscall.SIGHUP) {
+		stoppers = append(stoppers, syscall.SIGHUP)
+	}
+	ctx, restoreSignals := signal.NotifyContext(context.Background(), stoppers...)
 	defer restoreSignals()
 	context.AfterFunc(ctx, restoreSignals)
 
@@ -85,6 +90,10 @@ func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
 	}
 	return cmd, err
 }
+
+// OutliveReaders keeps a process that holds work going when whatever reads its output has gone, as "tee" has after Ctrl-C.
+// The signal is caught and not ignored, since child processes would inherit that.
+func OutliveReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 // Group returns a command that only holds others, and refuses a word that is none of them.
 func Group(use, short string, commands ...*cobra.Command) *cobra.Command {

@@ -144,7 +144,11 @@ func (f *AgentFlags) NewAgent(file config.Worker, name string) (agent.Agent, err
 			return agent.New(agent.Spec{Name: name, Driver: agent.Driver(a.Driver), Command: a.Command, Models: a.Models, Env: a.Env})
 		}
 	}
-	return agent.Named(name)
+	a, err := agent.Named(name)
+	if errors.Is(err, agent.ErrUnknown) {
+		err = Input(err)
+	}
+	return a, err
 }
 
 // Worker returns what the flags and a file say of a worker, once its agents are found and its wrapper has been tried.

@@ -105,10 +105,14 @@ func TierOf(task *pb.Task, need Need, settings *pb.RunSettings) vocab.Tier {
 	return tier
 }
 
-// Claim pins a task's base when it first starts, and returns the commit that work goes on from.
+func hasWork(c *pb.Cycle) bool { return c.GetHead() != "" || c.GetCheckpoint() != "" }
+
+// Claim builds a task on the tip unless it has commits already, and returns the commit that work goes on from.
 func Claim(task *pb.Task, tip string) string {
 	c := task.GetCycle()
-	c.Base = cmp.Or(c.GetBase(), tip)
+	if !hasWork(c) {
+		c.Base = tip
+	}
 	c.HeadStands, c.Requeued = false, false
 	return cmp.Or(c.GetCheckpoint(), c.GetHead(), c.GetBase())
 }
@@ -142,10 +146,7 @@ func Advance(task *pb.Task) Decision {
 func Refresh(task *pb.Task, settings *pb.RunSettings) {
 	c := task.GetCycle()
 	c.Round, c.RoundBase, c.Repairs, c.Asked = 0, "", 0, 0
-	switch {
-	case c.GetHead() == "" && c.GetCheckpoint() == "" && task.GetPlacement().GetOrigin() == string(vocab.FromPlan):
-		c.Base, c.Writer = "", nil
-	case c.GetHead() != "" && len(c.GetOpen()) > 0 && !c.GetHeadStands() && settings.GetMaxFixRounds() > 0:
+	if c.GetHead() != "" && len(c.GetOpen()) > 0 && !c.GetHeadStands() && settings.GetMaxFixRounds() > 0 {
 		startRound(c)
 	}
 }

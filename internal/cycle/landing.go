@@ -35,7 +35,7 @@ func Land(task *pb.Task, tip string) Decision {
 	c := task.GetCycle()
 	c.LandedCommit = tip
 	d := Decision{Events: []*pb.Event{{Kind: &pb.Event_TaskLanded{TaskLanded: &pb.TaskLanded{
-		Base: c.GetBase(), Head: c.GetHead(), Tip: tip, WithParked: len(c.GetParked()) > 0,
+		Base: c.GetBase(), Head: c.GetHead(), Tip: tip, WithParked: len(c.GetParked()) > 0, Unreviewed: untouchedUpdate(task),
 	}}}}}
 	d.move(workflow.Complete, workflow.PM, "landed as "+tip)
 	return d
@@ -48,7 +48,7 @@ func Eject(task *pb.Task, candidate *pb.Candidate, settings *pb.RunSettings) Dec
 	c := task.GetCycle()
 	c.Base, c.ReviewedCommit, c.PassedCommit = candidate.GetOnto(), "", ""
 	if failed := FailedCheck(candidate.GetChecks()); failed != nil {
-		raise(c, fromMerge, "merged with the result branch, "+describeCheck(failed), failed.GetOutput())
+		raiseRedMerge(c, failed)
 	} else {
 		c.Conflicts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.GetConflicts(), candidate.GetConflicts()))))
 		raise(c, fromMerge, "it conflicts with the result branch in "+strings.Join(candidate.GetConflicts(), ", "), "")
@@ -62,11 +62,15 @@ func underRepair(c *pb.Cycle) bool {
 	return slices.ContainsFunc(c.GetOpen(), func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })
 }
 
+func raiseRedMerge(c *pb.Cycle, failed *pb.CheckResult) {
+	raise(c, fromMerge, "merged with the result branch, "+describeCheck(failed), failed.GetOutput())
+}
+
 // CatchUp moves a requeued task onto a tip that has moved, which may hold just what it was blocked for.
 // The worker merges the two, and the result gets a full review.
 func CatchUp(task *pb.Task, tip string) {
 	c := task.GetCycle()
-	if !c.GetRequeued() || c.GetBase() == "" || c.GetBase() == tip {
+	if !c.GetRequeued() || !hasWork(c) || c.GetBase() == tip {
 		return
 	}
 	// Only the worker will see which files conflict, so markers are looked for in all.

@@ -57,15 +57,13 @@ func CompleteSettings(given *pb.RunSettings) (*pb.RunSettings, error) {
 	return s, nil
 }
 
-// Effective returns a run's settings with the commands detected so far; task may be nil.
+// Effective returns a run's settings with the checks detected so far; task may be nil.
+// Setup is left to be detected for each commit, since a task may change the package manager.
 func Effective(run *pb.Run, task *pb.Task) *pb.RunSettings {
 	s := proto.CloneOf(run.GetSettings())
 	for _, detected := range []*pb.Detected{run.GetDetected(), task.GetCycle().GetDetected()} {
 		if len(s.GetChecks()) == 0 && !s.GetNoChecks() {
 			s.Checks = detected.GetChecks()
-		}
-		if s.Setup == nil && detected.GetSetup() != "" {
-			s.Setup = proto.String(detected.GetSetup())
 		}
 	}
 	return s

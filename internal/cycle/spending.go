@@ -2,6 +2,7 @@ package cycle
 
 import (
 	"fmt"
+	"math"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,6 +24,16 @@ func AddUsage(a, b *pb.Usage) *pb.Usage {
 
 func unpriced(u *pb.Usage) bool {
 	return u.GetCostIsPartial() || u.GetInputTokens()+u.GetOutputTokens() > 0 && u.CostUsd == nil
+}
+
+// Plausible returns nil for a usage that would spoil every sum that it entered.
+func Plausible(usage *pb.Usage) *pb.Usage {
+	for _, amount := range []float64{usage.GetInputTokens(), usage.GetOutputTokens(), usage.GetCostUsd()} {
+		if amount < 0 || math.IsNaN(amount) || amount > 1e15 {
+			return nil
+		}
+	}
+	return usage
 }
 
 // Spent says how a usage has reached a budget, or returns "" while there is some left.

@@ -3,7 +3,6 @@ package cycle
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -17,12 +16,7 @@ const maxFindings = 1000
 // Validate turns an outcome whose result cannot be believed into a failed attempt: no verdict, no pass.
 // Workers call it before they report, and the hub again, since it trusts no worker to.
 func Validate(kind vocab.JobKind, outcome *pb.Outcome, criteria []*pb.Criterion) {
-	usage := outcome.GetUsage()
-	for _, amount := range []float64{usage.GetInputTokens(), usage.GetOutputTokens(), usage.GetCostUsd()} {
-		if amount < 0 || math.IsNaN(amount) || amount > 1e15 {
-			outcome.Usage = nil
-		}
-	}
+	outcome.Usage = Plausible(outcome.GetUsage())
 	if outcome.GetFailure() != nil {
 		return
 	}

@@ -19,6 +19,14 @@ func AfterChecks(task *pb.Task, checks *pb.CheckRun, settings *pb.RunSettings) D
 		c.Detected = pinned
 	}
 	if failed := FailedCheck(checks); failed != nil {
+		merging := len(c.GetOpen())
+		c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })
+		// A repair that is still red is another repair, not a fix round.
+		if len(c.GetOpen()) < merging && c.GetRepairs() > 0 {
+			raiseRedMerge(c, failed)
+			d.repair(c, settings)
+			return d
+		}
 		raise(c, fromCheck, describeCheck(failed), failed.GetOutput())
 		d.conclude(c, settings)
 		return d

@@ -62,7 +62,8 @@ func TestDoctorNamesEachFaultAndHowToMendIt(t *testing.T) {
 		wantText(t, wrong[name], advice)
 	}
 	const cmd = "--agent-cmd=true"
-	want(w.with("PATH="+w.folder("empty")), "git", "install git", cmd)
+	check(t, os.Symlink(filepath.Join(bin, "sh"), filepath.Join(w.folder("only-sh"), "sh")))
+	want(w.with("PATH="+w.folder("only-sh")), "git", "install git", cmd)
 	want(w, "configuration", `worker.yaml:2: unknown key "slot"; did you mean "slots"?`, cmd, "--config", w.workerFile("name: a\nslot: 2"))
 	want(w, "configuration", "correct --config", cmd, "--config", "gone.yaml")
 	want(w, "wrap", "no-such-sandbox", cmd, "--config", w.workerFile("wrap: no-such-sandbox"))

@@ -100,7 +100,7 @@ func TestMergeThatIsNeverMendedLandsNoMarkersEndsAndKeepsTheWork(t *testing.T) {
 	}{
 		"markers are left":           {sameLine, []string{"--no-checks"}},
 		"markers are committed":      {sameLine + `fix:2) git add -A; git -c user.name=A -c user.email=a@example.com commit --allow-empty -qm Merged; behave ;;`, nil},
-		"the merged checks stay red": {clashing, []string{"--check", clash, "--max-fix-rounds", "2"}},
+		"the merged checks stay red": {clashing, []string{"--check", clash}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

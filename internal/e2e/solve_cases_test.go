@@ -132,7 +132,7 @@ func (w *world) wantInvalid(causes map[string]string) {
 func solveWithoutAPath(t *testing.T) {
 	w := newWorld(t)
 	w.wantInvalid(map[string]string{
-		``:                  "not valid",
+		``:                  "is empty",
 		`{}`:                "blueprint.path",
 		`{"blueprint": {}}`: "blueprint.path",
 		`{"blueprint": {"tasks": [{"title": "A"}]}}`: "blueprint.path",

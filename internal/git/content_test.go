@@ -51,12 +51,10 @@ func TestOnlyAddedConflictMarkersCount(t *testing.T) {
 	const conflict = "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"
 	base := user.Commit("one", files{"fixture": conflict, "mended": conflict})
 	head := user.Commit("two", files{
-		"fixture": conflict + "more\n", "mended": "a\n", "heading": "Install\n=======\n", "banner": "<<<<<<<<<<<<<<<< hi\n",
-		"left": conflict, "d/half*": strings.Repeat("x", 1<<17) + "\n>>>>>>>\r\n", "not asked": conflict,
+		"fixture": conflict + "more\n", "mended": "a\n", "heading": "Install\n=======\n", "banner": "<<<<<<<<<<<<<<<<hi\n",
+		"left": conflict, "d/half*": strings.Repeat("x", 1<<17) + "\n>>>>>>>\r\n", "long": strings.Repeat("<", 32) + " ours\n",
 	})
-	asked := []string{"fixture", "mended", "heading", "banner", "left", "d"}
-	equal(t, must(user.Open().ConflictMarkers(t.Context(), base, head, asked)), []string{"d/half*", "left"})
-	equal(t, must(user.Open().ConflictMarkers(t.Context(), base, head, nil)), nil)
+	equal(t, must(user.Open().ConflictMarkers(t.Context(), base, head)), []string{"d/half*", "left", "long"})
 }
 
 func TestMerge(t *testing.T) {

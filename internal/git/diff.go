@@ -12,7 +12,7 @@ import (
 
 // markerPattern matches a line that opens or closes a conflict, or opens its
 // common ancestor's part. The line of equals signs is left out: it also underlines headings.
-const markerPattern = `(<{7,9}|>{7,9}|[|]{7,9})[[:space:]]`
+const markerPattern = `(<{7,}|>{7,}|[|]{7,})[[:space:]]`
 
 // Diff writes the difference between two commits as a unified diff.
 func (r *Repo) Diff(ctx context.Context, w io.Writer, base, head Commit) error {
@@ -83,22 +83,16 @@ func parseRaw(out string) []change {
 	return changes
 }
 
-// ConflictMarkers lists the files at or under paths to which base..head adds a conflict marker.
-func (r *Repo) ConflictMarkers(ctx context.Context, base, head Commit, paths []string) ([]string, error) {
-	if len(paths) == 0 {
-		return nil, validate(base, head)
-	}
+// ConflictMarkers lists the files to which base..head adds a conflict marker.
+func (r *Repo) ConflictMarkers(ctx context.Context, base, head Commit) ([]string, error) {
 	// This finds the few files that gain or lose a line which starts like a marker.
 	var suspects strings.Builder
 	if err := r.diff(ctx, &suspects, base, head, []string{"--name-only", "-z", "--no-renames", "-G^(<{7}|>{7}|[|]{7})"}); err != nil {
 		return nil, err
 	}
-	asked, added := newPathSet(paths), regexp.MustCompile(`^\+`+markerPattern)
+	added := regexp.MustCompile(`^\+` + markerPattern)
 	var marked []string
 	for _, file := range records(suspects.String()) {
-		if !asked.covers(printable(file)) {
-			continue
-		}
 		patch := lineMatcher{pattern: added}
 		if err := r.diff(ctx, &patch, base, head, []string{"--patch", "--unified=0", "--no-renames"}, file); err != nil {
 			return nil, err
@@ -113,7 +107,7 @@ func (r *Repo) ConflictMarkers(ctx context.Context, base, head Commit, paths []s
 // lineMatcher notes whether the start of any line matches, however long the lines are.
 type lineMatcher struct {
 	pattern *regexp.Regexp
-	start   [16]byte
+	start   [256]byte
 	length  int
 	matched bool
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -33,6 +34,12 @@ func (c *Checkout) Strays(ctx context.Context) ([]Stray, error) {
 		}
 	}
 	return strays, err
+}
+
+// Untracked lists all that git does not track, ignored or not, naming a wholly untracked folder once, with a slash.
+func (c *Checkout) Untracked(ctx context.Context) ([]string, error) {
+	out, err := c.git.run(ctx, "ls-files", "-z", "--others", "--directory")
+	return records(out), err
 }
 
 // parseStaged reads "MODE ID STAGE", a tab and a path.
@@ -77,6 +84,12 @@ func (c *Checkout) Ignore(files []string) error {
 		patterns.WriteString("/" + literal.Replace(file) + "\n")
 	}
 	return errors.Join(os.MkdirAll(c.dotGit("info"), 0o777), os.WriteFile(c.dotGit("info/exclude"), []byte(patterns.String()), 0o666))
+}
+
+// IgnoreEverywhere makes all of a bare repository's checkouts overlook what patterns, in the syntax of .gitignore, match.
+func (r *Repo) IgnoreEverywhere(patterns string) error {
+	info := filepath.Join(r.commonDir, "info")
+	return errors.Join(os.MkdirAll(info, 0o777), os.WriteFile(filepath.Join(info, "exclude"), []byte(patterns), 0o666))
 }
 
 // placeholders returns entries that make git take strays for tracked.

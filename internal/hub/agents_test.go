@@ -94,3 +94,18 @@ func TestRetriedTasksThatShareAFileTakeTurnsAgain(t *testing.T) {
 		w.expect("implement r1-2")
 	})
 }
+
+func TestALateResultIsBilledOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		k := w.begin(1, w.request(""))
+		late := w.job("implement r1-1")
+		outcome := late.wellDone()
+		outcome.Usage = &pb.Usage{CostUsd: proto.Float64(1)}
+		k.silent = true
+		w.sleep(2 * time.Minute)
+		for range 2 {
+			w.same("true", late.finish(proto.CloneOf(outcome)) != "")
+		}
+		w.same("1 1", w.run().GetUsage().GetCostUsd(), w.task("r1-1").GetUsage().GetCostUsd())
+	})
+}

@@ -26,7 +26,7 @@ func (c *change) dispatch() error {
 		return nil
 	}
 	busy, shares := c.tx.Load()
-	workers := c.hub.fleet.available()
+	workers := slices.DeleteFunc(c.hub.fleet.available(), func(s *Session) bool { return s.overdue.any() })
 	for !c.tx.Failed() {
 		workers = slices.DeleteFunc(workers, func(s *Session) bool { return busy[s.id] >= int(s.worker.GetSlots()) })
 		var offers []offer
@@ -162,7 +162,7 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 		a.Findings, a.CannotVerify = cycle.LeftOver(tasks)
 	default:
 		a.Brief, a.Findings, a.Answers = c.briefOf(run, task), progress.GetOpen(), task.GetQuestions()
-		a.Report, a.Checks = progress.GetReport(), progress.GetChecks()
+		a.Report, a.Checks, a.Conflicts = progress.GetReport(), progress.GetChecks(), progress.GetConflicts()
 		if kind.Writes() {
 			a.FromCheckpoint, a.Conversation = progress.GetCheckpoint() != "", progress.GetConversation()
 		}

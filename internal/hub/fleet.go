@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/hub/joblog"
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 // fleet is what the hub knows only while it runs: who is connected, and when each lease ends.
@@ -41,7 +42,7 @@ func (f *fleet) close() {
 	clear(f.leases)
 }
 
-// add replaces any older stream of the same worker. Its agents are back in service, since a restart is how people mend them.
+// add replaces any older stream of the same worker. Its agents rest no more, since a restart is how people mend them.
 func (f *fleet) add(s *Session) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -50,9 +51,7 @@ func (f *fleet) add(s *Session) {
 	}
 	f.sessions[s.id] = s
 	for _, name := range s.worker.GetAgents() {
-		if agent := (restingAgent{s.id, name}); f.rests[agent].outOfService {
-			delete(f.rests, agent)
-		}
+		delete(f.rests, restingAgent{s.id, name})
 	}
 }
 
@@ -70,7 +69,7 @@ func (f *fleet) available() []*Session {
 	defer f.mu.Unlock()
 	sessions := make([]*Session, 0, len(f.sessions))
 	for _, s := range f.sessions {
-		if s.taking() {
+		if s.present() {
 			sessions = append(sessions, s)
 		}
 	}
@@ -136,11 +135,11 @@ func (f *fleet) renew(workerID string, fence *pb.Fence) bool {
 	return f.with(workerID, fence, func(l *lease) { l.ends = time.Now().Add(f.term) })
 }
 
-func (f *fleet) cancel(workerID string, fence *pb.Fence, reason string) {
+func (f *fleet) cancel(job *pb.Job, reason string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.sessions[workerID]; s != nil {
-		s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Cancel{Cancel: &pb.Cancel{Fence: fence, Reason: reason}}})
+	if s := f.sessions[job.GetWorkerId()]; s != nil {
+		s.cancel(fenceOf(job), reason, vocab.JobKind(job.GetKind()).Writes())
 	}
 }
 

@@ -101,6 +101,8 @@ func TestAnUpdateCanMendATipThatNewChecksFindRed(t *testing.T) {
 		w.do("implement r1-1", "check r1-1", "review r1-1")
 		req.Settings.Checks = gate("stricter")
 		w.ok(w.move("r1-2", "fail"))
+		// A heartbeat shows that the worker has let go of the withdrawn job.
+		w.sleep(lease / 12)
 		w.start(req)
 		red := w.job("check r1").wellDone()
 		red.GetChecks().GetResults()[0].Passed = false

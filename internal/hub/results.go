@@ -40,13 +40,20 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 		return "", err
 	}
 	err = h.do(ctx, s.actor(), func(c *change) error {
+		s.overdue.received(result.GetFence())
+		c.offer = true
 		job := heldJob(c.tx, s.id, result.GetFence())
 		if job != nil && job.GetTaskId() == result.GetTaskId() {
 			c.finish(job, outcome, evidence)
 			return nil
 		}
 		refusal = fmt.Sprintf("attempt %d at job %.40s no longer holds its lease", result.GetFence().GetAttempt(), result.GetFence().GetJobId())
-		if task := c.task(result.GetTaskId()); task != nil {
+		task := c.task(result.GetTaskId())
+		// The result does not count, but the money is spent.
+		if run := c.run(c.tx.TakeUnbilled(s.id, result.GetFence())); run != nil && (task == nil || task.GetRunId() == run.GetId()) {
+			c.bill(run, task, cycle.Plausible(outcome.GetUsage()))
+		}
+		if task != nil {
 			c.checkpoint(s, task, result.GetFence(), outcome.GetCommit())
 			if outcome.GetFailure() == nil {
 				c.emit(c.run(task.GetRunId()), task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: "result", Reason: refusal}}})
@@ -114,7 +121,8 @@ func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.
 		}
 	case outcome.GetReport() != nil:
 		if evidence.Changes, err = repo.Changes(ctx, base, commit); err == nil && len(task.GetCycle().GetConflicts()) > 0 {
-			evidence.Markers, err = repo.ConflictMarkers(ctx, base, commit, task.GetCycle().GetConflicts())
+			// In every file, since the one that conflicted may have been moved.
+			evidence.Markers, err = repo.ConflictMarkers(ctx, base, commit)
 		}
 	}
 	return evidence, err
@@ -210,6 +218,7 @@ func (h *Hub) expire(job *pb.Job) {
 
 func (c *change) abandon(attempt *pb.Job, kind pb.FailureKind, reason string) {
 	if job := heldJob(c.tx, attempt.GetWorkerId(), fenceOf(attempt)); job != nil {
+		c.tx.MarkUnbilled(job)
 		c.finish(job, cycle.Fail(&pb.Outcome{}, kind, reason), cycle.Evidence{})
 	}
 }

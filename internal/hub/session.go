@@ -42,6 +42,7 @@ type Session struct {
 	end     context.CancelCauseFunc
 
 	draining, silent atomic.Bool
+	overdue          overdue
 }
 
 // Join admits a worker. The session's context ends when the session does; the caller must then call Leave.
@@ -69,6 +70,7 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 	}}})
 	err := h.do(ctx, s.actor(), func(c *change) error {
 		h.fleet.add(s)
+		s.renew(hello.GetAttempts())
 		for _, job := range c.tx.HeldBy(s.id) {
 			if !slices.ContainsFunc(hello.GetAttempts(), func(f *pb.Fence) bool { return proto.Equal(f, fenceOf(job)) }) {
 				c.abandon(job, pb.FailureKind_FAILURE_KIND_RELEASED, "the assignment never reached worker "+worker.GetName())
@@ -81,7 +83,6 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 		s.Leave()
 		return nil, nil, err
 	}
-	s.renew(hello.GetAttempts())
 	return s, s.ctx, nil
 }
 
@@ -93,7 +94,7 @@ func (s *Session) Leave() {
 
 func (s *Session) actor() string { return "worker:" + s.worker.GetName() }
 
-func (s *Session) taking() bool { return !s.draining.Load() && !s.silent.Load() && s.ctx.Err() == nil }
+func (s *Session) present() bool { return !s.draining.Load() && !s.silent.Load() && s.ctx.Err() == nil }
 
 func (s *Session) send(message *pb.WorkResponse) {
 	select {
@@ -120,12 +121,13 @@ func (h *Hub) appendLog(job *pb.Job, data []byte) {
 
 // Receive takes one message from the worker.
 func (s *Session) Receive(message *pb.WorkRequest) {
-	if s.silent.CompareAndSwap(true, false) {
-		s.hub.insist(func(c *change) error { c.offer = true; return nil })
-	}
 	switch m := message.GetMessage().(type) {
 	case *pb.WorkRequest_Heartbeat:
 		s.renew(m.Heartbeat.GetAttempts())
+		// Only now does a sleeper take jobs again, when it has shown what it still holds.
+		if woke := s.silent.Swap(false); s.overdue.keepOnly(m.Heartbeat.GetAttempts()) || woke {
+			s.hub.insist(func(c *change) error { c.offer = true; return nil })
+		}
 	case *pb.WorkRequest_Output:
 		s.keepOutput(m.Output)
 	case *pb.WorkRequest_Progress:
@@ -150,9 +152,17 @@ func (s *Session) Receive(message *pb.WorkRequest) {
 func (s *Session) renew(attempts []*pb.Fence) {
 	for _, fence := range attempts {
 		if !s.hub.fleet.renew(s.id, fence) {
-			s.hub.fleet.cancel(s.id, fence, "the attempt no longer holds its lease")
+			s.cancel(fence, "the attempt no longer holds its lease", true)
 		}
 	}
+}
+
+// cancel tells the worker to stop an attempt. With mayHoldWork, it gets no new job until it has reported.
+func (s *Session) cancel(fence *pb.Fence, reason string, mayHoldWork bool) {
+	if mayHoldWork {
+		s.overdue.expect(fence)
+	}
+	s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Cancel{Cancel: &pb.Cancel{Fence: fence, Reason: reason}}})
 }
 
 func (s *Session) keepOutput(output *pb.Output) {

@@ -139,7 +139,9 @@ func (c *change) pin(run *pb.Run, found *pb.Detected) {
 func (c *change) closeLayers(run *pb.Run, graph *schedule.Graph, layers []int32) {
 	slices.Sort(layers)
 	for _, layer := range slices.Compact(layers) {
-		if merged, ended := graph.LayerEnded(int(layer), run.GetStandings()); ended && merged > 0 {
+		// A blocked task stops the run, and so leaves its layer incomplete, unless partial results are allowed.
+		stopped := !run.GetSettings().GetAllowPartial() && graph.LayerHas(int(layer), run.GetStandings(), pb.Standing_STANDING_FAILED)
+		if merged, ended := graph.LayerEnded(int(layer), run.GetStandings()); ended && merged > 0 && !stopped {
 			c.emit(run, nil, &pb.Event{Kind: &pb.Event_LayerCompleted{LayerCompleted: &pb.LayerCompleted{
 				Layer: layer, Merged: int32(merged), Conflicts: run.GetConflicts()[layer],
 			}}})

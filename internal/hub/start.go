@@ -178,6 +178,9 @@ func (c *change) resume(run *pb.Run, s *start) error {
 	if sameWork && len(s.updates) == 0 && vocab.RunState(run.GetState()) == vocab.RunSuccess {
 		return nil
 	}
+	if run.GetSettings().GetRunBudget() != nil && s.settings.GetRunBudget() == nil || run.GetSettings().GetTaskBudget() != nil && s.settings.GetTaskBudget() == nil {
+		c.warn(run, "the run had a budget that this command does not give, so it goes on without it")
+	}
 	sameGate := cycle.SameGate(run.GetSettings(), s.settings)
 	run.Settings, run.FinalFixSpent = s.settings, false
 	c.announce(run)

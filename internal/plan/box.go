@@ -28,9 +28,9 @@ var (
 	malformedBox = regexp.MustCompile(`^\s*(?:[-*+]\s+\**(?:T-?)?` + number + `\.?\**\s+)?\[([ xX])\]\s+\S`)
 	unreadBox    = regexp.MustCompile(`^\s*(?:>[>\s]*[-*+]\s+\[ \]|\|(?:.*\|)?\s*(?:- )?\[ \]|(?:[-*+]\s+)?(?:☐|⬜|【\s*】|［\s*］))`)
 	optionalStar = regexp.MustCompile(`^ ?\\?\*(?:\s|$)|^\\?\*\d`)
-	stepID       = regexp.MustCompile(`^(?:\[P\]\s*)?(\*\*)?(?i:(step|task|步骤|任务)\s*)?((?:T-?)?` + number + `)`)
+	stepID       = regexp.MustCompile(`^(?:\[P\]\s*)?(\*\*)?(?i:(step|task|步骤|任务)\s*)?((?:[Tt]-?)?` + number + `)`)
 	// afterID is what may follow an id: an optional star, the end of bold type, punctuation and a gap.
-	afterID  = regexp.MustCompile(`^(\*\*)?(?:(\\?\*)?(?:\s+(?:[-–—]\s+)?|$)|([.):：、])(?:(\*\*)|(\\?\*)\s)?\s*)`)
+	afterID  = regexp.MustCompile(`^(\*\*)?(?:(\\?\*)?(?:\s+(?:[-–—]\s+)?|$)|([.):：、．）])(?:(\*\*)|(\\?\*)\s)?\s*)`)
 	rangeEnd = regexp.MustCompile(`^\s*(?:[-–~]|to|through)\s*T-?\d`)
 )
 
@@ -97,6 +97,13 @@ func (b *box) readID(text string) {
 		return
 	}
 	bold, keyword, id, rest := opening[1], opening[2], opening[3], text[len(opening[0]):]
+	if digits, small := strings.CutPrefix(id, "t"); small {
+		// "t001" is a slip of the shift key, and "t3 instances" is prose.
+		if len(digits) < len("001") {
+			return
+		}
+		id = "T" + digits
+	}
 	closing := afterID.FindStringSubmatch(rest)
 	// "2FA", "1.x support" and "T001 - T005 are done" open with no id of their own.
 	if closing == nil || strings.HasPrefix(rest, ".x") || id[0] == 'T' && rangeEnd.MatchString(rest) {

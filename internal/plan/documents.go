@@ -159,7 +159,8 @@ func (s *shelf) gather(at location, d *draft, siblings []string) {
 	}
 }
 
-// ownPaths returns the plan's folder if nothing else lives there, and otherwise its task files and the documents listed for it.
+// ownPaths returns all that is in the plan's folder if nothing else lives there, and otherwise its task files and the
+// documents listed for it. It never names the folder itself, since a task may be to add a document to it.
 func ownPaths(at location, siblings, listed []string) []string {
 	isCode := func(file string) bool {
 		name := relative(at.dir, file)
@@ -168,7 +169,7 @@ func ownPaths(at location, siblings, listed []string) []string {
 	}
 	toolOwned := changeFolder.MatchString(at.dir) || kiroFolder.MatchString(at.dir)
 	if at.dedicated && (toolOwned || !slices.ContainsFunc(siblings, isCode)) {
-		return []string{at.dir}
+		return distinct(slices.Concat(at.files, siblings))
 	}
 	own := slices.Clone(at.files)
 	for _, name := range listed {

@@ -13,7 +13,7 @@ func TestOpenSpecChangeCarriesItsSpecs(t *testing.T) {
 	same(t, "tasks", outline(p), []string{"1 Passwords DONE steps=1.1x,1.2x", "2 Sessions steps=2.1x,2.2", "3 Documentation steps=_"})
 	same(t, "criteria", criterionIDs(p.Criteria), []string{"auth/idle-sessions-expire", "auth/guest-access"})
 	same(t, "documents", documentPaths(p), []string{"tasks.md", "proposal.md", "specs/auth/spec.md"})
-	same(t, "own paths", p.OwnPaths, []string{"openspec/changes/add-auth"})
+	same(t, "own paths", p.OwnPaths, []string{openSpecFile, "openspec/changes/add-auth/proposal.md", "openspec/changes/add-auth/specs/auth/spec.md"})
 	same(t, "warnings", p.Warnings, nil)
 
 	sessions := p.Tasks[1]
@@ -223,4 +223,11 @@ func TestShapesSeenInRealPlans(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestFullWidthStopsAndSmallLettersInIDsAreRead(t *testing.T) {
+	const kiro, openSpec, specKit = ".kiro/specs/k/tasks.md", "openspec/changes/c/tasks.md", "specs/001-s/tasks.md"
+	same(t, "Kiro", outline(read(t, files(kiro, "- [ ] 1、搭建\n- [ ] 2．核心\n  - [ ] 2.1 a\n"), kiro)), []string{"1 搭建", "2 核心 steps=2.1"})
+	same(t, "OpenSpec", outline(read(t, files(openSpec, "## 7．实现\n- [ ] 7.1 a\n"), openSpec)), []string{"7 实现 steps=7.1"})
+	same(t, "Spec Kit", read(t, files(specKit, "## Phase 1: A\n- [ ] t001 a\n## Phase 2: B\n- [ ] T002 b (depends on T001)\n"), specKit).Tasks[1].Needs, []string{"1"})
 }

@@ -12,7 +12,7 @@ var (
 	// taskHeading captures a "Task-001" id whole, and the number of a "Task 1".
 	taskHeading = regexp.MustCompile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + number + `)|(?:task|iteration|任务|タスク)\s*#?` +
 		`([a-z]?` + number + `(?:-\d{1,6})?|(?-i:[A-H])|[一二三四五六七八九十]{1,4}))` +
-		`(?:\*\*|\])?(?:\s*[:：、)）]|\.|\s*[–—]|\s+-\s|\s|[(（]|$)`)
+		`(?:\*\*|\])?(?:\s*[:：、．)）]|\.|\s*[–—]|\s+-\s|\s|[(（]|$)`)
 	boldStep = regexp.MustCompile(`^\*\*(?:Step|步骤)\s*\d`)
 	tableID  = regexp.MustCompile(`(?i)^[^\pL\d]*(task[-_]` + number + `)[^\pL\d]*$`)
 )

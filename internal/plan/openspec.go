@@ -8,7 +8,7 @@ import (
 )
 
 var numberedHeading = regexp.MustCompile(`^[^\pL\d]*(?:(?i:phase|task|step|stage|part|group|section|milestone|阶段|任务|步骤|第)\s*` +
-	`(\d+[A-Za-z]?(?:\.\d+[a-z]?)*)(?:阶段)?|((?:T-?)?` + number + `))(?:\*\*)?(?:\\?[.):：、）]|\s+[-–—]\s|\s|$)`)
+	`(\d+[A-Za-z]?(?:\.\d+[a-z]?)*)(?:阶段)?|((?:T-?)?` + number + `))(?:\*\*)?(?:\\?[.):：、．）]|\s+[-–—]\s|\s|$)`)
 
 // sectionNumber splits "2. Sessions" or "Phase 2: Sessions". The id is empty if there is no number.
 func sectionNumber(title string) (id, rest string) {

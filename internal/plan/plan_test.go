@@ -69,12 +69,12 @@ func TestPlanOwnsOnlyWhatIsThePlan(t *testing.T) {
 		{"tasks.md", "main.go", "tasks", "tasks.md"},
 		{"docs/tasks.md", "docs/design.md", "docs", "docs/tasks.md"},
 		{"specs/login/tasks.md", "specs/login/login_spec.rb", "login", "specs/login/tasks.md"},
-		{"shop/changes/init/tasks.md", "shop/changes/init/design.md", "init", "shop/changes/init"},
+		{"shop/changes/init/tasks.md", "shop/changes/init/design.md", "init", "shop/changes/init/tasks.md shop/changes/init/design.md"},
 		{"a/.. my plan (v2).lock.md", "a/b.md", "my-plan-v2-lock", "a/.. my plan (v2).lock.md"},
 		{"a/v1.2..lock.md", "a/b.md", "v1.2-lock", "a/v1.2..lock.md"},
 	} {
 		p := read(t, files(c.file, oneTask, c.beside, "text"), c.file)
-		same(t, c.file, append(p.OwnPaths, p.Name), []string{c.own, c.name})
+		same(t, c.file, []string{strings.Join(p.OwnPaths, " "), p.Name}, []string{c.own, c.name})
 	}
 }
 

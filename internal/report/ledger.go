@@ -22,6 +22,9 @@ func LedgerLines(event *pb.Event) []string {
 	}
 	switch e := event.GetKind().(type) {
 	case *pb.Event_TaskLanded:
+		if e.TaskLanded.GetUnreviewed() {
+			return nil
+		}
 		review := "clean"
 		if e.TaskLanded.GetWithParked() {
 			review = "with parked"

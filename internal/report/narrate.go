@@ -36,6 +36,9 @@ func narration(event *pb.Event) string {
 	case *pb.Event_Transition:
 		if move := e.Transition; !strings.HasPrefix(event.GetActor(), "worker:") && workflow.Role(move.GetRole()) != workflow.PM &&
 			workflow.Operation(move.GetOperation()) != workflow.Create && workflow.Operation(move.GetOperation()) != workflow.Fail {
+			if workflow.Role(move.GetRole()) == workflow.Hub {
+				return move.GetReason()
+			}
 			return joined(": ", move.GetOperation()+" by "+event.GetActor(), move.GetReason())
 		}
 	case *pb.Event_Refusal:

@@ -97,6 +97,16 @@ func (g *Graph) LayerEnded(layer int, standings []pb.Standing) (completed int, e
 	return completed, true
 }
 
+// LayerHas reports whether some task of a layer has a standing.
+func (g *Graph) LayerHas(layer int, standings []pb.Standing, standing pb.Standing) bool {
+	for i, node := range g.Nodes {
+		if node.Layer == layer && standings[i] == standing {
+			return true
+		}
+	}
+	return false
+}
+
 // Count returns how many of the plan's tasks have a standing.
 func Count(run *pb.Run, standing pb.Standing) int {
 	count := 0

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -90,6 +91,15 @@ func (w *Worker) check(ctx context.Context, b bench) (*pb.Outcome, error) {
 		run.Tests, err = w.testEvidence(ctx, b, run.GetDetected())
 	}
 	return checked(run), err
+}
+
+// noteLeftovers tells whoever must mend a red check of the likeliest reason why it was green for them.
+func noteLeftovers(failed *pb.CheckResult, names []string) {
+	const most = 20
+	if failed != nil && len(names) > 0 {
+		failed.Output += strings.ToValidUTF8("\n\nGit ignores these, so they are in no commit and were taken away for the checks: "+strings.Join(names[:min(most, len(names))], ", ")+
+			". If the code needs one, stop ignoring it, or have the setup command make it.", "?")
+	}
 }
 
 // changes lists what the job's commit changes since its base.
@@ -217,7 +227,7 @@ func (w *Worker) proveRed(ctx context.Context, b bench, testsAlone git.Commit, c
 	for _, command := range commands {
 		switch result, err := check.Once(ctx, w.checkJob(b), "RED proof: "+command, command); {
 		case result.GetPassed():
-		case err != nil || b.GetSettings().GetAllowRedBase():
+		case err != nil || result.GetTimedOut() || b.GetSettings().GetAllowRedBase():
 			return pb.RedProof_RED_PROOF_UNSPECIFIED, err
 		default:
 			return pb.RedProof_RED_PROOF_FAILED, nil

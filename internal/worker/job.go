@@ -26,6 +26,8 @@ type bench struct {
 	project *project
 	slot    int
 	tree    *workspace.Worktree
+	// aside is what agents left in the worktree, which is out of it until one runs again.
+	aside *workspace.Leftovers
 }
 
 // perform does a job. Whatever goes wrong on this machine becomes a failure that costs the task nothing.
@@ -60,9 +62,14 @@ func (w *Worker) performIn(ctx context.Context, a *attempt) (_ *pb.Outcome, err 
 	if err := b.tree.Prepare(ctx, git.Commit(a.GetJob().GetCommit())); err != nil {
 		return nil, err
 	}
+	if b.aside, err = b.tree.SetAside(ctx); err != nil {
+		return nil, err
+	}
 	switch kind := a.kind(); {
 	case kind == vocab.Check:
-		return w.check(ctx, b)
+		outcome, err := w.check(ctx, b)
+		noteLeftovers(cycle.FailedCheck(outcome.GetChecks()), b.aside.Names)
+		return outcome, errors.Join(err, b.aside.PutBack(ctx, false))
 	case kind.Writes():
 		return w.write(ctx, b)
 	case kind.Judges():
@@ -140,6 +147,9 @@ func (w *Worker) agentCall(ctx context.Context, b bench, diffPath string) (func(
 	}
 	if err := w.writePlan(ctx, b.attempt, call.PlanDir); err != nil {
 		return nil, fmt.Errorf("fetch the plan: %w", err)
+	}
+	if err := b.aside.PutBack(ctx, true); err != nil {
+		return nil, err
 	}
 	return func() *pb.Outcome {
 		outcome := w.config.Agents[chosen].Run(ctx, call)

@@ -868,8 +868,10 @@ type TaskLanded struct {
 	Base string `protobuf:"bytes,1,opt,name=base,proto3" json:"base,omitempty"`
 	Head string `protobuf:"bytes,2,opt,name=head,proto3" json:"head,omitempty"`
 	// The new tip.
-	Tip           string `protobuf:"bytes,3,opt,name=tip,proto3" json:"tip,omitempty"`
-	WithParked    bool   `protobuf:"varint,4,opt,name=with_parked,json=withParked,proto3" json:"with_parked,omitempty"`
+	Tip        string `protobuf:"bytes,3,opt,name=tip,proto3" json:"tip,omitempty"`
+	WithParked bool   `protobuf:"varint,4,opt,name=with_parked,json=withParked,proto3" json:"with_parked,omitempty"`
+	// A person's commit, which was checked and needed no review.
+	Unreviewed    bool `protobuf:"varint,5,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -928,6 +930,13 @@ func (x *TaskLanded) GetTip() string {
 func (x *TaskLanded) GetWithParked() bool {
 	if x != nil {
 		return x.WithParked
+	}
+	return false
+}
+
+func (x *TaskLanded) GetUnreviewed() bool {
+	if x != nil {
+		return x.Unreviewed
 	}
 	return false
 }
@@ -1197,14 +1206,17 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\taddressed\x18\x03 \x01(\x05R\taddressed\x12&\n" +
 	"\x04open\x18\x04 \x03(\v2\x12.felloe.v1.FindingR\x04open\x12\x12\n" +
 	"\x04base\x18\x05 \x01(\tR\x04base\x12\x12\n" +
-	"\x04head\x18\x06 \x01(\tR\x04head\"g\n" +
+	"\x04head\x18\x06 \x01(\tR\x04head\"\x87\x01\n" +
 	"\n" +
 	"TaskLanded\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x10\n" +
 	"\x03tip\x18\x03 \x01(\tR\x03tip\x12\x1f\n" +
 	"\vwith_parked\x18\x04 \x01(\bR\n" +
-	"withParked\"%\n" +
+	"withParked\x12\x1e\n" +
+	"\n" +
+	"unreviewed\x18\x05 \x01(\bR\n" +
+	"unreviewed\"%\n" +
 	"\vTaskBlocked\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"%\n" +
 	"\vTaskSkipped\x12\x16\n" +

@@ -997,6 +997,7 @@ type CheckResult struct {
 	// The end of its output; of the failed try when flaky.
 	Output        string               `protobuf:"bytes,5,opt,name=output,proto3" json:"output,omitempty"`
 	Duration      *durationpb.Duration `protobuf:"bytes,6,opt,name=duration,proto3" json:"duration,omitempty"`
+	TimedOut      bool                 `protobuf:"varint,7,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1071,6 +1072,13 @@ func (x *CheckResult) GetDuration() *durationpb.Duration {
 		return x.Duration
 	}
 	return nil
+}
+
+func (x *CheckResult) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
+	}
+	return false
 }
 
 // Failure is an attempt that gave no result.
@@ -1279,14 +1287,15 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"gate_edits\x18\x03 \x03(\tR\tgateEdits\x120\n" +
 	"\tred_proof\x18\x04 \x01(\x0e2\x13.felloe.v1.RedProofR\bredProof\x12\x1f\n" +
 	"\vproof_files\x18\x05 \x03(\tR\n" +
-	"proofFiles\"\xb6\x01\n" +
+	"proofFiles\"\xd3\x01\n" +
 	"\vCheckResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x14\n" +
 	"\x05flaky\x18\x03 \x01(\bR\x05flaky\x12\x16\n" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x16\n" +
 	"\x06output\x18\x05 \x01(\tR\x06output\x125\n" +
-	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x8b\x01\n" +
+	"\bduration\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1b\n" +
+	"\ttimed_out\x18\a \x01(\bR\btimedOut\"\x8b\x01\n" +
 	"\aFailure\x12*\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x16.felloe.v1.FailureKindR\x04kind\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12:\n" +

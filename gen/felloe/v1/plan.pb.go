@@ -41,7 +41,7 @@ type Plan struct {
 	Criteria []*Criterion `protobuf:"bytes,7,rep,name=criteria,proto3" json:"criteria,omitempty"`
 	// Whatever looked like work and was not read, each as "file:line: message".
 	Warnings []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	// Files and folders, relative to the repository's root, that are the plan
+	// Files or folders, relative to the repository's root, that are the plan
 	// itself. An agent's changes to them are left out of its commits.
 	OwnPaths      []string `protobuf:"bytes,9,rep,name=own_paths,json=ownPaths,proto3" json:"own_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields

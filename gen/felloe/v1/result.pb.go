@@ -33,11 +33,14 @@ type RunResult struct {
 	SelfReview   *SelfReview    `protobuf:"bytes,5,opt,name=self_review,json=selfReview,proto3" json:"self_review,omitempty"`
 	Error        *RunError      `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	// The run's id, its result branch and that branch's tip.
-	Run           string         `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
-	Branch        string         `protobuf:"bytes,8,opt,name=branch,proto3" json:"branch,omitempty"`
-	Commit        string         `protobuf:"bytes,9,opt,name=commit,proto3" json:"commit,omitempty"`
-	Usage         *Usage         `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
-	Tasks         []*TaskSummary `protobuf:"bytes,11,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Run    string         `protobuf:"bytes,7,opt,name=run,proto3" json:"run,omitempty"`
+	Branch string         `protobuf:"bytes,8,opt,name=branch,proto3" json:"branch,omitempty"`
+	Commit string         `protobuf:"bytes,9,opt,name=commit,proto3" json:"commit,omitempty"`
+	Usage  *Usage         `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
+	Tasks  []*TaskSummary `protobuf:"bytes,11,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Set by "hub run" when the branch has diverged or is checked out: the ref,
+	// under "refs/felloe/", that it delivered the commit to.
+	Ref           *string `protobuf:"bytes,12,opt,name=ref,proto3,oneof" json:"ref,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +150,13 @@ func (x *RunResult) GetTasks() []*TaskSummary {
 		return x.Tasks
 	}
 	return nil
+}
+
+func (x *RunResult) GetRef() string {
+	if x != nil && x.Ref != nil {
+		return *x.Ref
+	}
+	return ""
 }
 
 // Deliverable is a file that a completed task added or modified.
@@ -535,7 +545,7 @@ var File_felloe_v1_result_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x16felloe/v1/result.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\x03\n" +
+	"\x16felloe/v1/result.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
 	"\tRunResult\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12:\n" +
 	"\fdeliverables\x18\x02 \x03(\v2\x16.felloe.v1.DeliverableR\fdeliverables\x128\n" +
@@ -549,7 +559,9 @@ const file_felloe_v1_result_proto_rawDesc = "" +
 	"\x06commit\x18\t \x01(\tR\x06commit\x12&\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x10.felloe.v1.UsageR\x05usage\x12,\n" +
-	"\x05tasks\x18\v \x03(\v2\x16.felloe.v1.TaskSummaryR\x05tasks\"p\n" +
+	"\x05tasks\x18\v \x03(\v2\x16.felloe.v1.TaskSummaryR\x05tasks\x12\x15\n" +
+	"\x03ref\x18\f \x01(\tH\x00R\x03ref\x88\x01\x01B\x06\n" +
+	"\x04_ref\"p\n" +
 	"\vDeliverable\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12 \n" +
@@ -636,6 +648,7 @@ func file_felloe_v1_result_proto_init() {
 	}
 	file_felloe_v1_outcome_proto_init()
 	file_felloe_v1_run_proto_init()
+	file_felloe_v1_result_proto_msgTypes[0].OneofWrappers = []any{}
 	file_felloe_v1_result_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

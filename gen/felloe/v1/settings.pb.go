@@ -546,7 +546,8 @@ func (x *HttpCall) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
-// Detected holds the commands that a worker found in a commit's files.
+// Detected holds the commands that a worker found in a commit's files. The checks
+// are fixed once found; the setup command is found anew for each commit.
 type Detected struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Checks        []*Check               `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`

@@ -603,7 +603,7 @@ type Assignment struct {
 	// The plan's id and title for the task, if the job has one.
 	TaskPlanId string `protobuf:"bytes,3,opt,name=task_plan_id,json=taskPlanId,proto3" json:"task_plan_id,omitempty"`
 	TaskTitle  string `protobuf:"bytes,4,opt,name=task_title,json=taskTitle,proto3" json:"task_title,omitempty"`
-	// The run's settings, with the commands detected so far filled in.
+	// The run's settings, with the checks detected so far filled in.
 	Settings *RunSettings `protobuf:"bytes,5,opt,name=settings,proto3" json:"settings,omitempty"`
 	// Changes when the plan does, so its documents can be cached.
 	PlanDigest string `protobuf:"bytes,6,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
@@ -628,8 +628,10 @@ type Assignment struct {
 	Conversation *Conversation `protobuf:"bytes,16,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	// For "check": the commit is a task's own, so gather TestEvidence on base..commit.
 	WantsTestEvidence bool `protobuf:"varint,17,opt,name=wants_test_evidence,json=wantsTestEvidence,proto3" json:"wants_test_evidence,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// For "review": files in which the task conflicted with work that had landed. "." means that any may have.
+	Conflicts     []string `protobuf:"bytes,18,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Assignment) Reset() {
@@ -779,6 +781,13 @@ func (x *Assignment) GetWantsTestEvidence() bool {
 		return x.WantsTestEvidence
 	}
 	return false
+}
+
+func (x *Assignment) GetConflicts() []string {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
 }
 
 // Output is a piece of what an agent or a check printed. It is not acknowledged.
@@ -1103,6 +1112,7 @@ func (x *Rest) GetReason() string {
 
 // Cancel tells the worker to stop an attempt. It should still upload the work so
 // far and send Result, which is kept as a checkpoint unless another attempt has begun.
+// So that none does, the worker gets no new job until that Result, or a Heartbeat without the attempt.
 type Cancel struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Fence         *Fence                 `protobuf:"bytes,1,opt,name=fence,proto3" json:"fence,omitempty"`
@@ -1465,7 +1475,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"9\n" +
 	"\tHeartbeat\x12,\n" +
-	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xb7\x05\n" +
+	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xd5\x05\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +
@@ -1489,7 +1499,8 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\rcannot_verify\x18\x0e \x03(\tR\fcannotVerify\x12'\n" +
 	"\x0ffrom_checkpoint\x18\x0f \x01(\bR\x0efromCheckpoint\x12;\n" +
 	"\fconversation\x18\x10 \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12.\n" +
-	"\x13wants_test_evidence\x18\x11 \x01(\bR\x11wantsTestEvidence\"D\n" +
+	"\x13wants_test_evidence\x18\x11 \x01(\bR\x11wantsTestEvidence\x12\x1c\n" +
+	"\tconflicts\x18\x12 \x03(\tR\tconflicts\"D\n" +
 	"\x06Output\x12&\n" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"N\n" +

@@ -110,9 +110,12 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 	e.out.write(closingFile, []byte(report.Closing(run, e.work.plan, tasks)))
 	summary := report.Summary(run, tasks)
 	if run.GetTip() != run.GetBase() || state == vocab.RunSuccess {
-		where, err := e.here.deliver(ctx, e.hub, run)
+		ref, where, err := e.here.deliver(ctx, e.hub, run)
 		if err != nil {
 			return fmt.Errorf(`run %s is %s, but its branch could not be delivered: %w; the hub keeps it, so try "hub fetch"`, runID, state, err)
+		}
+		if ref != "refs/heads/"+run.GetBranch() {
+			result.Ref = &ref
 		}
 		summary += "- Branch: " + where + "\n"
 	}
@@ -147,7 +150,7 @@ func explain(failure *pb.RunError) string {
 		return text + "\nThen run the same command again."
 	case vocab.CodeBlocked, vocab.CodeRetriesExhausted:
 		if id := failure.GetTaskId(); id != "" {
-			text += fmt.Sprintf("\nSee what happened with \"hub logs %s\", and get its commits with \"hub fetch %[1]s\".", id)
+			text += fmt.Sprintf("\nSee what happened with \"hub logs %s\", and get any commits with \"hub fetch %[1]s\".", id)
 		}
 	}
 	return text + "\nThe same command again goes on from here."

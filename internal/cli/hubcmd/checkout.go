@@ -142,21 +142,21 @@ func fromHere(path string) string {
 	return path
 }
 
-// deliver brings a run's tip into the repository, and says where it is.
-func (c *checkout) deliver(ctx context.Context, hub *connection, run *pb.Run) (string, error) {
+// deliver brings a run's tip into the repository, and returns the ref that has it, and a line that says so.
+func (c *checkout) deliver(ctx context.Context, hub *connection, run *pb.Run) (ref, where string, err error) {
 	tip := git.Commit(run.GetTip())
 	if err := c.download(ctx, hub, run, tip); err != nil {
-		return "", err
+		return "", "", err
 	}
 	delivery, err := c.repo.Deliver(ctx, run.GetBranch(), tip)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	if delivery.Diverted != "" {
-		return fmt.Sprintf("%s (%s), not the branch %s, because %s. Take it with: git merge %s",
+		return delivery.Ref, fmt.Sprintf("%s (%s), not the branch %s, because %s. Take it with: git merge %s",
 			delivery.Ref, tip.Short(), run.GetBranch(), delivery.Diverted, delivery.Ref), nil
 	}
-	return fmt.Sprintf("%s (%s)", run.GetBranch(), tip.Short()), nil
+	return delivery.Ref, fmt.Sprintf("%s (%s)", run.GetBranch(), tip.Short()), nil
 }
 
 func (c *checkout) download(ctx context.Context, hub *connection, run *pb.Run, commit git.Commit) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -84,10 +85,8 @@ func samePlan(named string, p *pb.Plan) bool {
 	if strings.HasSuffix(named, source) || strings.HasSuffix(source, named) {
 		return true
 	}
-	for _, own := range p.GetOwnPaths() {
-		if strings.HasSuffix(named, "/"+own) || strings.HasSuffix(path.Dir(named), "/"+own) {
-			return true
-		}
-	}
-	return false
+	// A folder such as docs/plans holds many plans, but one with a file of a generic name holds just one.
+	folder := path.Dir(source)
+	generic := slices.Contains([]string{"tasks.md", "tasks.json", "task-manifest.json"}, strings.ToLower(path.Base(source)))
+	return generic && folder != "/" && (strings.HasSuffix(named, folder) || strings.HasSuffix(path.Dir(named), folder))
 }

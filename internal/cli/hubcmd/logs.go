@@ -49,6 +49,9 @@ func logsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *follow {
+			hub.warnIfUnattended(ctx, run.GetId())
+		}
 		return unlessInterrupted(ctx, l.print(ctx, run.GetId(), *follow))
 	})
 }

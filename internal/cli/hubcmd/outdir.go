@@ -2,7 +2,6 @@ package hubcmd
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -131,7 +130,7 @@ func (w *outWriter) take(ctx context.Context, batch *pb.WatchEventsResponse) {
 		return
 	}
 	if w.written == 0 {
-		w.setAsideOtherLedger()
+		w.setAsideOthersFiles()
 		w.writeDigests()
 	}
 	if len(w.ledger) > w.written {
@@ -170,11 +169,21 @@ func (w *outWriter) record(event *pb.Event) {
 	}
 }
 
-// setAsideOtherLedger keeps a ledger that this run's would not merely extend.
-func (w *outWriter) setAsideOtherLedger() {
-	old, err := os.ReadFile(w.path(ledgerFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && bytes.HasPrefix(w.ledger, old) {
-		return
+// setAsideOthersFiles keeps a ledger that this run's would not merely extend, and a report that no run wrote.
+func (w *outWriter) setAsideOthersFiles() {
+	if old, err := os.ReadFile(w.path(ledgerFile)); err != nil || !bytes.HasPrefix(w.ledger, old) {
+		w.setAside(ledgerFile)
 	}
-	w.check(cmp.Or(err, os.Rename(w.path(ledgerFile), w.path(time.Now().Format("progress-20060102-150405.000.md")))))
+	if _, err := os.Stat(w.path(digestsFile)); err != nil {
+		w.setAside(closingFile)
+	}
+}
+
+func (w *outWriter) setAside(name string) {
+	kept := strings.TrimSuffix(name, ".md") + time.Now().Format("-20060102-150405.000") + ".md"
+	if err := os.Rename(w.path(name), w.path(kept)); err == nil {
+		cli.Say("the earlier %s is kept as %s", name, fromHere(w.path(kept)))
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		w.check(err)
+	}
 }

@@ -78,7 +78,10 @@ func (f folder) newWork(p *pb.Plan, settings *pb.RunSettings) (*work, error) {
 
 // gate returns the settings with what a worker would detect, going by the files as they are now.
 func (w *work) gate() *pb.RunSettings {
-	return cycle.Effective(&pb.Run{Settings: w.settings, Detected: check.Detect(os.DirFS(w.root))}, nil)
+	detected := check.Detect(os.DirFS(w.root))
+	gate := cycle.Effective(&pb.Run{Settings: w.settings, Detected: detected}, nil)
+	gate.Setup = cmp.Or(gate.Setup, &detected.Setup)
+	return gate
 }
 
 func (w *work) headline() string {
@@ -88,7 +91,7 @@ func (w *work) headline() string {
 			done++
 		}
 	}
-	return report.OneLine(fmt.Sprintf("%s (%s, %s): %d of %d tasks to do", w.plan.GetName(), w.plan.GetFormat(), w.plan.GetSource(), len(w.plan.GetTasks())-done, len(w.plan.GetTasks())))
+	return report.OneLine(fmt.Sprintf("%s (%s, %s); tasks: %d; marked done: %d", w.plan.GetName(), w.plan.GetFormat(), w.plan.GetSource(), len(w.plan.GetTasks()), done))
 }
 
 func (w *work) print() {

@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -98,6 +99,7 @@ func (o *runOptions) run(ctx context.Context, read func(folder) (*work, error)) 
 	if err := e.prepare(ctx); err != nil {
 		return err
 	}
+	cli.OutliveReaders()
 	cli.Say("%s", e.work.headline())
 	if e.hub, err = o.connection.connect(ctx); err != nil {
 		return err
@@ -191,6 +193,9 @@ func (e *execution) introduce(ctx context.Context, started *pb.StartRunResponse)
 	switch {
 	case started.GetResumed() && run.GetLastEvent() == started.GetAfterSeq():
 		cli.Say("run %s already succeeded, and the plan has not changed; --fresh starts anew", run.GetId())
+		if !cycle.SameGate(run.GetSettings(), e.work.settings) {
+			cli.Say("warning: it was judged by other checks than this command gives, and these are not run")
+		}
 	case started.GetResumed():
 		cli.Say("resuming run %s on %s", run.GetId(), run.GetBranch())
 	default:

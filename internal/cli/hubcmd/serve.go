@@ -59,6 +59,7 @@ func serve(ctx context.Context, config host.Config) (err error) {
 	if err := git.CheckVersion(ctx); err != nil {
 		return err
 	}
+	cli.OutliveReaders()
 	server, err := host.Start(ctx, config)
 	if errors.Is(err, host.ErrInUse) {
 		return fmt.Errorf("the data folder %s is in use by another hub: stop that one, or choose another folder with --data", config.Dir)

@@ -111,6 +111,9 @@ func showRun(ctx context.Context, hub *connection, id string, asJSON bool) error
 }
 
 func describeJob(job *pb.Job) string {
+	if job.GetWorkerId() == "" && job.GetRateLimits() > 0 {
+		return job.GetKind() + ` is queued after a rate limit: "hub workers" says until when`
+	}
 	if job.GetWorkerId() == "" {
 		return strings.TrimSuffix(job.GetKind()+" is queued: "+job.GetLastFailure(), ": ")
 	}
@@ -146,6 +149,7 @@ func watchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		hub.warnIfUnattended(ctx, run.GetId())
 		err = hub.Follow(ctx, run.GetId(), func(batch *pb.WatchEventsResponse) (bool, error) {
 			for _, event := range batch.GetEvents() {
 				if !*asJSON {
@@ -194,7 +198,7 @@ func workersCommand() *cobra.Command {
 			w := status.GetWorker()
 			var rests []string
 			for _, rest := range status.GetRests() {
-				rests = append(rests, fmt.Sprintf("%s until %s: %s", rest.GetAgent(), rest.GetUntil().AsTime().Local().Format(time.TimeOnly), rest.GetReason()))
+				rests = append(rests, fmt.Sprintf("%s until %s: %s", rest.GetAgent(), rest.GetUntil().AsTime().Local().Format(time.DateTime), rest.GetReason()))
 			}
 			rows = append(rows, []string{
 				w.GetName(), fmt.Sprintf("%d/%d", status.GetBusy(), w.GetSlots()), strings.Join(w.GetAgents(), ","), strings.Join(w.GetLabels(), ","),

@@ -13,6 +13,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
@@ -65,7 +66,7 @@ func cancelCommand() *cobra.Command {
 }
 
 func (c *connection) warnIfUnattended(ctx context.Context, runID string) {
-	if res, err := c.GetRun(ctx, &pb.GetRunRequest{RunId: runID}); err == nil && res.GetUnserved() != "" {
+	if res, err := c.GetRun(ctx, &pb.GetRunRequest{RunId: runID}); err == nil && (res.GetUnserved() != "" || vocab.RunState(res.GetRun().GetState()) == vocab.RunPaused) {
 		cli.Say("%s", nextStep(res, c))
 	}
 }
@@ -148,7 +149,7 @@ not land, each under refs/felloe/tasks/. Given a TASK, bring only that task's co
 }
 
 func (c *checkout) fetchRun(ctx context.Context, hub *connection, run *pb.Run) error {
-	where, err := c.deliver(ctx, hub, run)
+	_, where, err := c.deliver(ctx, hub, run)
 	if err != nil {
 		return err
 	}

@@ -118,5 +118,6 @@ func (o *options) run(ctx context.Context, flags *pflag.FlagSet) error {
 		return err
 	}
 	defer w.Close()
+	cli.OutliveReaders()
 	return w.Run(ctx)
 }

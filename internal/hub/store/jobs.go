@@ -91,3 +91,20 @@ func (tx *Tx) jobsIn(index []byte) iter.Seq[*pb.Job] {
 		}
 	}
 }
+
+func unbilledKey(workerID, jobID string, attempt int32) []byte {
+	return key(unbilled, workerID, jobID, number(uint64(attempt)))
+}
+
+// MarkUnbilled notes that an attempt ended before its worker said what it had used.
+func (tx *Tx) MarkUnbilled(job *pb.Job) {
+	tx.set(unbilledKey(job.GetWorkerId(), job.GetId(), job.GetAttempt()), []byte(job.GetRunId()))
+}
+
+// TakeUnbilled returns, once only, the run of an attempt that MarkUnbilled noted; otherwise "".
+func (tx *Tx) TakeUnbilled(workerID string, fence *pb.Fence) string {
+	at := unbilledKey(workerID, fence.GetJobId(), fence.GetAttempt())
+	runID := string(tx.get(at))
+	tx.set(at, nil)
+	return runID
+}

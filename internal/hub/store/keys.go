@@ -29,6 +29,7 @@ const (
 	runJobs       space = "job-run"      // run, job id -> job id
 	readyJobs     space = "job-ready"    // run, rank, job id -> job id
 	heldJobs      space = "job-held"     // worker, job id -> run id
+	unbilled      space = "job-unbilled" // worker, job id, attempt -> run id
 	events        space = "event"        // seq -> Event
 	runEvents     space = "event-run"    // run, seq -> seq
 	latestEvents  space = "event-latest" // task -> the seq of its latest event

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
 
@@ -21,6 +20,8 @@ const (
 	exitGrace = 5 * time.Second
 	// codeAuthRequired is the protocol's error for a missing login.
 	codeAuthRequired = -32000
+	codeInternal     = -32603
+	codeCancelled    = -32800
 )
 
 // acpDriver drives any program that speaks the Agent Client Protocol.
@@ -73,7 +74,7 @@ func acpFault(err *acp.RequestError) fault {
 		f.said += ": " + data.Details
 	}
 	switch {
-	case err.Code == codeAuthRequired, err.Code == http.StatusForbidden:
+	case err.Code == codeAuthRequired:
 		f.cause = badLogin
 	case data.CodexErrorInfo == "usageLimitExceeded":
 		f.cause = limited
@@ -137,6 +138,10 @@ func call[Response, Request any](ctx context.Context, s *acpSession, method stri
 	response, err := acp.SendRequest[Response](s.connection, ctx, method, request)
 	if err == nil {
 		return response, nil
+	}
+	// The library words a lost peer and a cancellation as these two. Any other is the agent's answer, even if it has gone since.
+	if answer, ok := errors.AsType[*acp.RequestError](err); ok && answer.Code != codeInternal && answer.Code != codeCancelled {
+		return response, err
 	}
 	select {
 	case <-s.connection.Done():

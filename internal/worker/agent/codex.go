@@ -89,24 +89,30 @@ func buildCaches(getenv func(string) string) (folders []string) {
 	home := func(path string) string { return filepath.Join(getenv("HOME"), path) }
 	cache := cmp.Or(getenv("XDG_CACHE_HOME"), home(".cache"))
 	gopath := append(filepath.SplitList(getenv("GOPATH")), home("go"))[0]
+	// Not these tools' whole homes, which also hold programs, settings and credentials.
+	cargo, gradle := cmp.Or(getenv("CARGO_HOME"), home(".cargo")), cmp.Or(getenv("GRADLE_USER_HOME"), home(".gradle"))
 	caches := []struct{ tool, folder string }{
 		{"sh", cache},
 		{"go", filepath.Join(gopath, "pkg")},
 		{"go", getenv("GOCACHE")},
 		{"go", getenv("GOMODCACHE")},
 		{"npm", cmp.Or(getenv("npm_config_cache"), getenv("NPM_CONFIG_CACHE"), home(".npm"))},
-		{"pnpm", cmp.Or(getenv("PNPM_HOME"), home(".local/share/pnpm"))},
+		{"pnpm", filepath.Join(cmp.Or(getenv("PNPM_HOME"), home(".local/share/pnpm")), "store")},
 		{"yarn", home(".yarn/berry")},
 		{"bun", home(".bun/install/cache")},
-		{"cargo", cmp.Or(getenv("CARGO_HOME"), home(".cargo"))},
+		{"cargo", filepath.Join(cargo, "registry")},
+		{"cargo", filepath.Join(cargo, "git")},
 		{"cargo", getenv("CARGO_TARGET_DIR")},
 		{"uv", getenv("UV_CACHE_DIR")},
 		{"mvn", home(".m2/repository")},
-		{"javac", cmp.Or(getenv("GRADLE_USER_HOME"), home(".gradle"))},
+		{"javac", filepath.Join(gradle, "caches")},
+		{"javac", filepath.Join(gradle, "wrapper")},
+		{"javac", filepath.Join(gradle, "daemon")},
+		{"javac", filepath.Join(gradle, "native")},
 		{"dotnet", home(".nuget/packages")},
 	}
 	if runtime.GOOS == "darwin" {
-		folders = append(folders, home("Library/Caches"), home("Library/pnpm"))
+		folders = append(folders, home("Library/Caches"), home("Library/pnpm/store"))
 	}
 	for _, c := range caches {
 		if _, err := exec.LookPath(c.tool); err == nil && filepath.IsAbs(c.folder) && os.MkdirAll(c.folder, 0o700) == nil {

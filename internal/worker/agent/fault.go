@@ -27,7 +27,7 @@ const (
 
 func causeOf(httpStatus int) cause {
 	switch httpStatus {
-	case http.StatusUnauthorized:
+	case http.StatusUnauthorized, http.StatusForbidden:
 		return badLogin
 	case http.StatusPaymentRequired:
 		return noCredit

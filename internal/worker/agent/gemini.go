@@ -32,16 +32,19 @@ func (g gemini) launch() (launch, error) {
 	}
 	argv = withOption(argv, "--model", g.model())
 	argv = withOption(argv, "--include-directories", g.folders()...)
+	// It would otherwise start a second copy of itself, for a larger heap.
+	env := []string{"GEMINI_CLI_NO_RELAUNCH=true"}
 	var err error
 	if g.kind.Judges() {
+		// The user's own setting of this would load instructions that are part of what is judged.
+		env = append(env, "GEMINI_CLI_TRUST_WORKSPACE=")
 		argv = append(argv, "--policy", g.path(geminiPolicyFile))
 		err = os.WriteFile(g.path(geminiPolicyFile), []byte(geminiJudgePolicy), 0o600)
 	} else {
 		// Only in a trusted folder does it load the repository's GEMINI.md and settings.
 		argv = append(argv, "--skip-trust")
 	}
-	// It would otherwise start a second copy of itself, for a larger heap.
-	return launch{argv: argv, env: []string{"GEMINI_CLI_NO_RELAUNCH=true"}, hasModel: true}, err
+	return launch{argv: argv, env: env, hasModel: true}, err
 }
 
 var (

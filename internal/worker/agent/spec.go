@@ -38,6 +38,9 @@ type Spec struct {
 	Env map[string]string
 }
 
+// ErrUnknown means that a name is that of no preset.
+var ErrUnknown = errors.New("there is no agent called")
+
 // New returns the agent that spec describes, if its program can be found.
 func New(spec Spec) (Agent, error) {
 	if spec.Name == "" {
@@ -121,8 +124,8 @@ func presetFor(spec Spec) (preset, error) {
 	case DriverCommand:
 		return commandPreset(spec.Name), nil
 	case "":
-		return preset{}, fmt.Errorf("there is no agent called %q: use %s, give it a driver in the worker's configuration, or run any program with --agent-cmd",
-			spec.Name, strings.Join(known, ", "))
+		return preset{}, fmt.Errorf("%w %q: use %s, give it a driver in the worker's configuration, or run any program with --agent-cmd",
+			ErrUnknown, spec.Name, strings.Join(known, ", "))
 	default:
 		return preset{}, fmt.Errorf("agent %s has the driver %q: use claude, codex, acp or command", spec.Name, spec.Driver)
 	}

@@ -124,7 +124,7 @@ func Once(ctx context.Context, job Job, activity, command string) (*pb.CheckResu
 }
 
 func (o outcome) result(name string, started time.Time) *pb.CheckResult {
-	return &pb.CheckResult{Name: name, Passed: o.passed, Detail: o.detail, Output: o.output, Duration: durationpb.New(time.Since(started))}
+	return &pb.CheckResult{Name: name, Passed: o.passed, TimedOut: o.timedOut, Detail: o.detail, Output: o.output, Duration: durationpb.New(time.Since(started))}
 }
 
 func (j Job) command(ctx context.Context, script string) (outcome, error) {

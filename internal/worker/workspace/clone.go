@@ -27,10 +27,16 @@ type Clone struct {
 	slots map[int]*Worktree
 }
 
+// byProducts are what running tests leaves in a project that has no .gitignore yet, and that nobody means to commit.
+const byProducts = "/node_modules/\n/.venv/\n__pycache__/\n.pytest_cache/\n"
+
 // Open opens the clone in dir, and creates an empty one if need be. Open a folder once in a process.
 func Open(ctx context.Context, dir string) (*Clone, error) {
 	repo, err := git.InitBare(ctx, filepath.Join(dir, "repo.git"))
 	if err != nil {
+		return nil, err
+	}
+	if err := repo.IgnoreEverywhere(byProducts); err != nil {
 		return nil, err
 	}
 	return &Clone{
