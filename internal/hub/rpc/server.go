@@ -30,6 +30,8 @@ func NewServer(h *hub.Hub, config *tls.Config) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(config)),
 		grpc.MaxRecvMsgSize(vocab.MaxMessage),
+		// TLS buffers reads already, and a second buffer for each of a thousand connections adds up.
+		grpc.ReadBufferSize(0),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
