@@ -117,18 +117,23 @@ func (d *daemon) publishSmall() git.Commit {
 }
 
 func BenchmarkDispatch(b *testing.B) {
-	const count = 1000
+	const turns, count = 20, 100
 	hub, bare := newRig(b).serve("hub"), newBareServer(b)
-	dispatch := percentile(repeat(count, hub.newRelay(hub.publishSmall(), 1, 1).passOne), 50)
-
-	synced := percentile(sample(count, func() { must(b, bare.commit([]write{{key: "task"}})) }), 50)
+	relay := hub.newRelay(hub.publishSmall(), 1, 1)
 	stream, err := pb.NewWorkerServiceClient(bare.dial(b)).Work(b.Context())
 	must(b, err)
-	trip := percentile(sample(count, func() {
-		must(b, stream.Send(&pb.WorkRequest{}))
-		_, err := stream.Recv()
-		must(b, err)
-	}), 50)
+	// They take turns, so that a drift in the disk's speed shows in all three.
+	var dispatches, writes, trips []time.Duration
+	for range turns {
+		dispatches = append(dispatches, repeat(count, relay.passOne)...)
+		writes = append(writes, sample(count, func() { must(b, bare.commit([]write{{key: "task"}})) })...)
+		trips = append(trips, sample(count, func() {
+			must(b, stream.Send(&pb.WorkRequest{}))
+			_, err := stream.Recv()
+			must(b, err)
+		})...)
+	}
+	dispatch, synced, trip := percentile(dispatches, 50), percentile(writes, 50), percentile(trips, 50)
 	show(b, map[string]float64{"ms-p50": millis(dispatch), "ms-synced-write": millis(synced), "ms-round-trip": millis(trip), "x-write+trip": float64(dispatch) / float64(synced+trip)})
 }
 

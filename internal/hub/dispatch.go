@@ -26,7 +26,7 @@ func (c *change) dispatch() error {
 		return nil
 	}
 	busy, shares := c.tx.Load()
-	workers := slices.DeleteFunc(c.hub.fleet.available(), func(s *Session) bool { return s.overdue.any() })
+	workers := slices.DeleteFunc(c.hub.fleet.available(), func(s *Session) bool { return s.overdue.pending() })
 	for !c.tx.Failed() {
 		workers = slices.DeleteFunc(workers, func(s *Session) bool { return busy[s.id] >= int(s.worker.GetSlots()) })
 		var offers []offer

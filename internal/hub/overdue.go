@@ -10,9 +10,14 @@ import (
 // overdue holds the attempts that a worker still has although their leases are over. Their
 // work is kept only until another attempt begins, so the worker must report them first.
 type overdue struct {
-	mu sync.Mutex
-	// reported stays true until a heartbeat drops the attempt, since one that crosses the acknowledgement still names it.
+	mu       sync.Mutex
+	expected map[attemptKey]bool
+	// reported is kept until a heartbeat drops the attempt, since one that crosses the acknowledgement still names it.
 	reported map[attemptKey]bool
+}
+
+func newOverdue() *overdue {
+	return &overdue{expected: map[attemptKey]bool{}, reported: map[attemptKey]bool{}}
 }
 
 type attemptKey struct {
@@ -22,17 +27,19 @@ type attemptKey struct {
 
 func keyOf(fence *pb.Fence) attemptKey { return attemptKey{fence.GetJobId(), fence.GetAttempt()} }
 
-func (o *overdue) expect(fence *pb.Fence) { o.note(fence, false) }
-
-func (o *overdue) received(fence *pb.Fence) { o.note(fence, true) }
-
-func (o *overdue) note(fence *pb.Fence, reported bool) {
+func (o *overdue) expect(fence *pb.Fence) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.reported == nil {
-		o.reported = map[attemptKey]bool{}
+	if !o.reported[keyOf(fence)] {
+		o.expected[keyOf(fence)] = true
 	}
-	o.reported[keyOf(fence)] = reported || o.reported[keyOf(fence)]
+}
+
+func (o *overdue) received(fence *pb.Fence) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.reported[keyOf(fence)] = true
+	delete(o.expected, keyOf(fence))
 }
 
 // keepOnly forgets the attempts that the worker no longer names, and reports whether any was still expected.
@@ -41,22 +48,17 @@ func (o *overdue) keepOnly(named []*pb.Fence) (freed bool) {
 	for _, fence := range named {
 		still[keyOf(fence)] = true
 	}
+	dropped := func(key attemptKey, _ bool) bool { return !still[key] }
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	maps.DeleteFunc(o.reported, func(key attemptKey, reported bool) bool {
-		freed = freed || !still[key] && !reported
-		return !still[key]
-	})
-	return freed
+	before := len(o.expected)
+	maps.DeleteFunc(o.expected, dropped)
+	maps.DeleteFunc(o.reported, dropped)
+	return len(o.expected) < before
 }
 
-func (o *overdue) any() bool {
+func (o *overdue) pending() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, reported := range o.reported {
-		if !reported {
-			return true
-		}
-	}
-	return false
+	return len(o.expected) > 0
 }

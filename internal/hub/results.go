@@ -84,6 +84,9 @@ func (c *change) checkpoint(s *Session, task *pb.Task, fence *pb.Fence, commit s
 // inspect looks in git for what an outcome claims, outside the writer. An outcome whose
 // commit is not there, or does not build on the task's base, loses it and becomes a failure.
 func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.Fence, outcome *pb.Outcome) (cycle.Evidence, error) {
+	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetRereview() == nil {
+		return cycle.Evidence{}, nil
+	}
 	var (
 		job  *pb.Job
 		task *pb.Task

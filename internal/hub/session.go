@@ -42,7 +42,7 @@ type Session struct {
 	end     context.CancelCauseFunc
 
 	draining, silent atomic.Bool
-	overdue          overdue
+	overdue          *overdue
 }
 
 // Join admits a worker. The session's context ends when the session does; the caller must then call Leave.
@@ -61,7 +61,7 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 	}
 	queue := 64 + 4*int(worker.GetSlots()) + 2*len(hello.GetAttempts())
 	s := &Session{
-		hub: h, id: Caller(ctx).GetName() + "/" + worker.GetId(), worker: worker,
+		hub: h, id: Caller(ctx).GetName() + "/" + worker.GetId(), worker: worker, overdue: newOverdue(),
 		Outbox: make(chan *pb.WorkResponse, queue), reports: make(chan *pb.WorkRequest, queue),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
