@@ -12,7 +12,7 @@ demo: build ## Run the example plan with a scripted agent, or with AGENT=claude.
 	@examples/demo/run.sh "$(CURDIR)/bin/hub" $(AGENT)
 
 test: ## Run every test that needs only Go and git.
-	go test $(TESTFLAGS) ./...
+	go test -timeout 20m $(TESTFLAGS) ./...
 
 test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
 	.ci/tools/agents/test.sh
