@@ -3,7 +3,7 @@ BUF      := go tool -modfile=.ci/tools/buf/go.mod buf
 LINT     := go tool -modfile=.ci/tools/lint/go.mod golangci-lint
 TESTFLAGS ?=
 
-.PHONY: bench build demo test test-agents lint gen check-gen
+.PHONY: bench build chaos demo test test-agents test-browser test-postgres lint gen check-gen
 
 build: ## Build bin/hub and bin/worker.
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
@@ -17,6 +17,15 @@ test: ## Run every test that needs only Go and git.
 test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
 	.ci/tools/agents/test.sh
 
+test-postgres: ## Test the PostgreSQL store and failover. Needs PostgreSQL's server programs.
+	go test -timeout 20m $(TESTFLAGS) -tags postgres -run Postgres ./internal/hub/store ./internal/e2e
+
+test-browser: ## Test the dashboard in a browser. Needs Chromium.
+	go test -timeout 20m $(TESTFLAGS) -tags browser -run Browser ./internal/e2e
+
+chaos: ## Run 200 seeded fault schedules against the real programs.
+	go test -timeout 2h -count=1 -v -run Chaos ./internal/e2e -schedules 200
+
 bench: ## Measure the figures of docs/performance.md. Use an idle machine.
 	go test -run '^$$' -bench . -benchtime 1x ./internal/bench
 	go test -p 1 -run '^$$' -bench 'Read|Layering' ./internal/plan ./internal/schedule
@@ -24,9 +33,9 @@ bench: ## Measure the figures of docs/performance.md. Use an idle machine.
 lint: ## Lint the API and all Go code.
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
-	go vet -tags agents ./...
+	go vet -tags agents,browser,postgres ./...
 	GOOS=darwin go vet ./cmd/...
-	$(LINT) run --build-tags agents ./...
+	$(LINT) run --build-tags agents,browser,postgres ./...
 
 gen: ## Regenerate gen/ from proto/.
 	$(BUF) format --write

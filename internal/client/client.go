@@ -46,6 +46,10 @@ type Client struct {
 	pb.RunServiceClient
 	pb.WorkerServiceClient
 	pb.TokenServiceClient
+	pb.WorkflowServiceClient
+	pb.AuditServiceClient
+	pb.WebhookServiceClient
+	pb.AdminServiceClient
 	git pb.GitServiceClient
 
 	// Token is the one that the client presents.
@@ -88,6 +92,8 @@ func New(config Config) (*Client, error) {
 	c.conn, c.git = conn, pb.NewGitServiceClient(conn)
 	c.TaskServiceClient, c.RunServiceClient = pb.NewTaskServiceClient(conn), pb.NewRunServiceClient(conn)
 	c.WorkerServiceClient, c.TokenServiceClient = pb.NewWorkerServiceClient(conn), pb.NewTokenServiceClient(conn)
+	c.WorkflowServiceClient, c.AuditServiceClient = pb.NewWorkflowServiceClient(conn), pb.NewAuditServiceClient(conn)
+	c.WebhookServiceClient, c.AdminServiceClient = pb.NewWebhookServiceClient(conn), pb.NewAdminServiceClient(conn)
 	return c, nil
 }
 

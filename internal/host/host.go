@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -44,15 +45,26 @@ type Config struct {
 	// Checkout is as in hub.Config.
 	Checkout string
 	Lease    time.Duration
-	Log      *slog.Logger
+	// Certificate is the operator's own, if any.
+	Certificate auth.KeyPair
+	Retention   Retention
+	Version     string
+	// HTTP is where the dashboard, metrics and probes are served. Empty means nowhere.
+	HTTP string
+	// Dashboard returns the pages, which live until ctx ends. reach is a token with
+	// no secret that leads to this hub, and secure says that they are served over TLS.
+	Dashboard func(ctx context.Context, reach auth.Token, secure bool) http.Handler
+	Log       *slog.Logger
 }
 
 // Server is a hub that is being served.
 type Server struct {
 	// Address is where it listens.
 	Address net.Addr
-	stop    context.CancelFunc
-	wait    func() error
+	// HTTP is the URL of its pages, if it has any.
+	HTTP string
+	stop context.CancelFunc
+	wait func() error
 }
 
 // Start serves a hub until ctx ends or Close is called. When it returns, the admin token is written and calls are taken.
@@ -93,7 +105,20 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	h := hub.New(hub.Config{Store: db, Dir: config.Dir, Checkout: config.Checkout, Lease: config.Lease, Addresses: advertised, CA: authority.Fingerprint(), Log: config.Log})
+	if tlsConfig, err = auth.WithOwn(tlsConfig, config.Certificate); err != nil {
+		return nil, err
+	}
+	if config.HTTP != "" {
+		pages, err := net.Listen("tcp", config.HTTP)
+		if err != nil {
+			return nil, fmt.Errorf("%w; choose another address with --http", err)
+		}
+		server.HTTP = "http://" + pages.Addr().String()
+		web := &http.Server{Handler: config.Dashboard(ctx, auth.Token{Addresses: []string{local}, CA: authority.Fingerprint()}, false)}
+		context.AfterFunc(ctx, func() { _ = web.Close() })
+		go func() { _ = web.Serve(pages) }()
+	}
+	h := hub.New(hub.Config{Retention: config.Retention, Version: config.Version, Store: db, Dir: config.Dir, Checkout: config.Checkout, Lease: config.Lease, Addresses: advertised, CA: authority.Fingerprint(), Log: config.Log})
 	group.Go(func() error { return h.Run(ctx) })
 	grpcServer := rpc.NewServer(h, tlsConfig)
 	group.Go(func() error {

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,6 +79,8 @@ func (c *change) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
 	event.Time, event.Actor = c.now, c.actor
 	event.RunId, event.TaskId, event.TaskKey = run.GetId(), task.GetId(), task.GetPlacement().GetKey()
 	c.tx.Append(event)
+	c.notify(run, task, event)
+	c.after(func() { c.hub.metrics.count(event) })
 	if run != nil {
 		run.LastEvent, run.UpdatedAt = event.GetSeq(), c.now
 	}
@@ -90,6 +93,11 @@ func (c *change) warn(run *pb.Run, format string, args ...any) {
 	c.emit(run, nil, &pb.Event{Kind: &pb.Event_Notice{Notice: &pb.Notice{Warning: true, Text: fmt.Sprintf(format, args...)}}})
 }
 
+// administer records a change to the hub itself.
+func (c *change) administer(operation, subject, detail string) {
+	c.emit(nil, nil, &pb.Event{Kind: &pb.Event_Administered{Administered: &pb.Administered{Operation: operation, Subject: subject, Detail: detail}}})
+}
+
 // decline records a refusal in the audit trail and makes it the command's answer.
 func (c *change) decline(task *pb.Task, operation string, refusal error) {
 	c.refusal = refusal
@@ -99,6 +107,7 @@ func (c *change) decline(task *pb.Task, operation string, refusal error) {
 // create stores a new task in the state "submitted".
 func (c *change) create(run *pb.Run, task *pb.Task) {
 	task.State, task.CreatedAt, task.RunId = string(workflow.Submitted), c.now, run.GetId()
+	task.Project = cmp.Or(run.GetProject(), task.GetProject())
 	task.Stage, task.Workflow = c.hub.machine.Stage, c.hub.machine.Version
 	c.tasks[task.GetId()] = task
 	c.emit(run, task, &pb.Event{Kind: &pb.Event_Transition{Transition: &pb.Transition{Operation: string(workflow.Create), To: task.GetState()}}})

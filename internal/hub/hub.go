@@ -37,7 +37,10 @@ type Config struct {
 	// Addresses and CA go into the tokens that the hub issues.
 	Addresses []string
 	CA        auth.Fingerprint
-	Log       *slog.Logger
+	Retention Retention
+	// Version is the program's.
+	Version string
+	Log     *slog.Logger
 }
 
 // Hub is the state machine with its scheduler and merge queue.
@@ -48,6 +51,7 @@ type Hub struct {
 	logs    *joblog.Logs
 	machine workflow.Machine
 	fleet   *fleet
+	metrics *metrics
 
 	commands chan command
 	stopped  chan struct{}
@@ -70,7 +74,7 @@ func New(config Config) *Hub {
 		commands: make(chan command), stopped: make(chan struct{}),
 		plans: map[string]*ordered{}, alarms: map[alarm]*time.Timer{}, merging: map[string]bool{},
 	}
-	h.fleet = newFleet(config.Lease, h.expire)
+	h.fleet, h.metrics = newFleet(config.Lease, h.expire), newMetrics(h)
 	return h
 }
 
@@ -98,6 +102,8 @@ func (h *Hub) Run(ctx context.Context) error {
 	if err := <-recovery.done; err != nil {
 		return fmt.Errorf("take up the stored runs: %w", err)
 	}
+	h.children.Go(func() { h.deliver(ctx) })
+	h.children.Go(func() { h.retain(ctx) })
 	for {
 		select {
 		case <-ctx.Done():

@@ -34,7 +34,7 @@ func (h *Hub) CreateTask(ctx context.Context, req *pb.CreateTaskRequest) (*pb.Cr
 	res := &pb.CreateTaskResponse{}
 	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {
 		id := c.tx.NewID(store.TaskIDs)
-		res.Task = &pb.Task{Id: id, Title: req.GetTitle(), Description: req.GetDescription(), Role: string(role)}
+		res.Task = &pb.Task{Id: id, Title: req.GetTitle(), Description: req.GetDescription(), Role: string(role), Project: req.GetProject()}
 		c.create(nil, res.GetTask())
 		c.tx.PlaceTask("", store.Serial(id), id)
 		return nil

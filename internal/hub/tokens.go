@@ -87,3 +87,8 @@ func (c *change) issue(who *pb.Identity, secret auth.Secret, requestID string) {
 func (h *Hub) token(secret auth.Secret) auth.Token {
 	return auth.Token{Addresses: h.config.Addresses, CA: h.config.CA, Secret: secret}
 }
+
+// GetIdentity says who the caller is.
+func (h *Hub) GetIdentity(ctx context.Context, _ *pb.GetIdentityRequest) (*pb.GetIdentityResponse, error) {
+	return &pb.GetIdentityResponse{Identity: Caller(ctx)}, nil
+}

@@ -21,6 +21,8 @@ const (
 	Superuser Role = "owner.superuser"
 	// Operator starts and steers runs.
 	Operator Role = "owner.operator"
+	// Reader may look, and change nothing.
+	Reader Role = "owner.reader"
 	// Hub is the role of the moves that the hub makes on its own account.
 	Hub Role = "hub"
 )
@@ -43,6 +45,11 @@ func Holds(who *pb.Identity, roles ...Role) bool {
 	return slices.ContainsFunc(who.GetRoles(), func(held string) bool {
 		return Role(held) == Superuser || slices.Contains(roles, Role(held))
 	})
+}
+
+// Reaches reports whether who's token is good for a project.
+func Reaches(who *pb.Identity, project string) bool {
+	return len(who.GetProjects()) == 0 || slices.Contains(who.GetProjects(), project)
 }
 
 // Authorize returns the role in which who may make op on task.

@@ -57,6 +57,8 @@ type Event struct {
 	//	*Event_TaskSkipped
 	//	*Event_LayerCompleted
 	//	*Event_LedgerAdopted
+	//	*Event_QuestionEscalated
+	//	*Event_Administered
 	Kind          isEvent_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -303,6 +305,24 @@ func (x *Event) GetLedgerAdopted() *LedgerAdopted {
 	return nil
 }
 
+func (x *Event) GetQuestionEscalated() *Question {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_QuestionEscalated); ok {
+			return x.QuestionEscalated
+		}
+	}
+	return nil
+}
+
+func (x *Event) GetAdministered() *Administered {
+	if x != nil {
+		if x, ok := x.Kind.(*Event_Administered); ok {
+			return x.Administered
+		}
+	}
+	return nil
+}
+
 type isEvent_Kind interface {
 	isEvent_Kind()
 }
@@ -379,6 +399,14 @@ type Event_LedgerAdopted struct {
 	LedgerAdopted *LedgerAdopted `protobuf:"bytes,27,opt,name=ledger_adopted,json=ledgerAdopted,proto3,oneof"`
 }
 
+type Event_QuestionEscalated struct {
+	QuestionEscalated *Question `protobuf:"bytes,28,opt,name=question_escalated,json=questionEscalated,proto3,oneof"`
+}
+
+type Event_Administered struct {
+	Administered *Administered `protobuf:"bytes,29,opt,name=administered,proto3,oneof"`
+}
+
 func (*Event_RunChanged) isEvent_Kind() {}
 
 func (*Event_Notice) isEvent_Kind() {}
@@ -414,6 +442,10 @@ func (*Event_TaskSkipped) isEvent_Kind() {}
 func (*Event_LayerCompleted) isEvent_Kind() {}
 
 func (*Event_LedgerAdopted) isEvent_Kind() {}
+
+func (*Event_QuestionEscalated) isEvent_Kind() {}
+
+func (*Event_Administered) isEvent_Kind() {}
 
 // RunChanged records that a run started, resumed or changed state.
 type RunChanged struct {
@@ -546,9 +578,11 @@ type Transition struct {
 	From      string                 `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	To        string                 `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	// The role that it was made in.
-	Role          string `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
-	Reason        string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
-	Attempt       int32  `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Role    string `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	Reason  string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Attempt int32  `protobuf:"varint,6,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// The stage that it leaves the task in.
+	Stage         string `protobuf:"bytes,7,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,7 +659,14 @@ func (x *Transition) GetAttempt() int32 {
 	return 0
 }
 
-// Refusal records a transition or a result that was turned down.
+func (x *Transition) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
+}
+
+// Refusal records a call, a transition or a result that was turned down.
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Operation     string                 `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
@@ -678,6 +719,69 @@ func (x *Refusal) GetReason() string {
 	return ""
 }
 
+// Administered records a change to the hub itself.
+type Administered struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "token-create" or "pipeline-put".
+	Operation string `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// The name of what was changed.
+	Subject       string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	Detail        string `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Administered) Reset() {
+	*x = Administered{}
+	mi := &file_felloe_v1_event_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Administered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Administered) ProtoMessage() {}
+
+func (x *Administered) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_event_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Administered.ProtoReflect.Descriptor instead.
+func (*Administered) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Administered) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *Administered) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Administered) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 // BriefWritten holds a task's brief.
 type BriefWritten struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -688,7 +792,7 @@ type BriefWritten struct {
 
 func (x *BriefWritten) Reset() {
 	*x = BriefWritten{}
-	mi := &file_felloe_v1_event_proto_msgTypes[5]
+	mi := &file_felloe_v1_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +804,7 @@ func (x *BriefWritten) String() string {
 func (*BriefWritten) ProtoMessage() {}
 
 func (x *BriefWritten) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[5]
+	mi := &file_felloe_v1_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +817,7 @@ func (x *BriefWritten) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BriefWritten.ProtoReflect.Descriptor instead.
 func (*BriefWritten) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *BriefWritten) GetText() string {
@@ -734,7 +838,7 @@ type JobFinished struct {
 
 func (x *JobFinished) Reset() {
 	*x = JobFinished{}
-	mi := &file_felloe_v1_event_proto_msgTypes[6]
+	mi := &file_felloe_v1_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +850,7 @@ func (x *JobFinished) String() string {
 func (*JobFinished) ProtoMessage() {}
 
 func (x *JobFinished) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[6]
+	mi := &file_felloe_v1_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +863,7 @@ func (x *JobFinished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobFinished.ProtoReflect.Descriptor instead.
 func (*JobFinished) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{6}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JobFinished) GetJob() *Job {
@@ -791,7 +895,7 @@ type RoundClosed struct {
 
 func (x *RoundClosed) Reset() {
 	*x = RoundClosed{}
-	mi := &file_felloe_v1_event_proto_msgTypes[7]
+	mi := &file_felloe_v1_event_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +907,7 @@ func (x *RoundClosed) String() string {
 func (*RoundClosed) ProtoMessage() {}
 
 func (x *RoundClosed) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[7]
+	mi := &file_felloe_v1_event_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +920,7 @@ func (x *RoundClosed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoundClosed.ProtoReflect.Descriptor instead.
 func (*RoundClosed) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RoundClosed) GetRound() int32 {
@@ -878,7 +982,7 @@ type TaskLanded struct {
 
 func (x *TaskLanded) Reset() {
 	*x = TaskLanded{}
-	mi := &file_felloe_v1_event_proto_msgTypes[8]
+	mi := &file_felloe_v1_event_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +994,7 @@ func (x *TaskLanded) String() string {
 func (*TaskLanded) ProtoMessage() {}
 
 func (x *TaskLanded) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[8]
+	mi := &file_felloe_v1_event_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1007,7 @@ func (x *TaskLanded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskLanded.ProtoReflect.Descriptor instead.
 func (*TaskLanded) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{8}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TaskLanded) GetBase() string {
@@ -951,7 +1055,7 @@ type TaskBlocked struct {
 
 func (x *TaskBlocked) Reset() {
 	*x = TaskBlocked{}
-	mi := &file_felloe_v1_event_proto_msgTypes[9]
+	mi := &file_felloe_v1_event_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1067,7 @@ func (x *TaskBlocked) String() string {
 func (*TaskBlocked) ProtoMessage() {}
 
 func (x *TaskBlocked) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[9]
+	mi := &file_felloe_v1_event_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1080,7 @@ func (x *TaskBlocked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskBlocked.ProtoReflect.Descriptor instead.
 func (*TaskBlocked) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{9}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskBlocked) GetReason() string {
@@ -996,7 +1100,7 @@ type TaskSkipped struct {
 
 func (x *TaskSkipped) Reset() {
 	*x = TaskSkipped{}
-	mi := &file_felloe_v1_event_proto_msgTypes[10]
+	mi := &file_felloe_v1_event_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1112,7 @@ func (x *TaskSkipped) String() string {
 func (*TaskSkipped) ProtoMessage() {}
 
 func (x *TaskSkipped) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[10]
+	mi := &file_felloe_v1_event_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1125,7 @@ func (x *TaskSkipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSkipped.ProtoReflect.Descriptor instead.
 func (*TaskSkipped) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{10}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TaskSkipped) GetReason() string {
@@ -1043,7 +1147,7 @@ type LayerCompleted struct {
 
 func (x *LayerCompleted) Reset() {
 	*x = LayerCompleted{}
-	mi := &file_felloe_v1_event_proto_msgTypes[11]
+	mi := &file_felloe_v1_event_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1159,7 @@ func (x *LayerCompleted) String() string {
 func (*LayerCompleted) ProtoMessage() {}
 
 func (x *LayerCompleted) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[11]
+	mi := &file_felloe_v1_event_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1172,7 @@ func (x *LayerCompleted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayerCompleted.ProtoReflect.Descriptor instead.
 func (*LayerCompleted) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{11}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LayerCompleted) GetLayer() int32 {
@@ -1102,7 +1206,7 @@ type LedgerAdopted struct {
 
 func (x *LedgerAdopted) Reset() {
 	*x = LedgerAdopted{}
-	mi := &file_felloe_v1_event_proto_msgTypes[12]
+	mi := &file_felloe_v1_event_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1218,7 @@ func (x *LedgerAdopted) String() string {
 func (*LedgerAdopted) ProtoMessage() {}
 
 func (x *LedgerAdopted) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_event_proto_msgTypes[12]
+	mi := &file_felloe_v1_event_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1231,7 @@ func (x *LedgerAdopted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerAdopted.ProtoReflect.Descriptor instead.
 func (*LedgerAdopted) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_event_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_event_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LedgerAdopted) GetLines() []string {
@@ -1141,7 +1245,8 @@ var File_felloe_v1_event_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15felloe/v1/event.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\x1a\x14felloe/v1/task.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdf\t\n" +
+	"\x15felloe/v1/event.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe4\n" +
+	"\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
@@ -1172,7 +1277,9 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\ftask_blocked\x18\x18 \x01(\v2\x16.felloe.v1.TaskBlockedH\x00R\vtaskBlocked\x12;\n" +
 	"\ftask_skipped\x18\x19 \x01(\v2\x16.felloe.v1.TaskSkippedH\x00R\vtaskSkipped\x12D\n" +
 	"\x0flayer_completed\x18\x1a \x01(\v2\x19.felloe.v1.LayerCompletedH\x00R\x0elayerCompleted\x12A\n" +
-	"\x0eledger_adopted\x18\x1b \x01(\v2\x18.felloe.v1.LedgerAdoptedH\x00R\rledgerAdoptedB\x06\n" +
+	"\x0eledger_adopted\x18\x1b \x01(\v2\x18.felloe.v1.LedgerAdoptedH\x00R\rledgerAdopted\x12D\n" +
+	"\x12question_escalated\x18\x1c \x01(\v2\x13.felloe.v1.QuestionH\x00R\x11questionEscalated\x12=\n" +
+	"\fadministered\x18\x1d \x01(\v2\x17.felloe.v1.AdministeredH\x00R\fadministeredB\x06\n" +
 	"\x04kind\"\x8f\x01\n" +
 	"\n" +
 	"RunChanged\x12\x12\n" +
@@ -1182,7 +1289,7 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\bsettings\x18\x04 \x01(\v2\x16.felloe.v1.RunSettingsR\bsettings\"6\n" +
 	"\x06Notice\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
-	"\awarning\x18\x02 \x01(\bR\awarning\"\x94\x01\n" +
+	"\awarning\x18\x02 \x01(\bR\awarning\"\xaa\x01\n" +
 	"\n" +
 	"Transition\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x12\n" +
@@ -1190,10 +1297,15 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
-	"\aattempt\x18\x06 \x01(\x05R\aattempt\"?\n" +
+	"\aattempt\x18\x06 \x01(\x05R\aattempt\x12\x14\n" +
+	"\x05stage\x18\a \x01(\tR\x05stage\"?\n" +
 	"\aRefusal\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\"\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"^\n" +
+	"\fAdministered\x12\x1c\n" +
+	"\toperation\x18\x01 \x01(\tR\toperation\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\"\"\n" +
 	"\fBriefWritten\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"]\n" +
 	"\vJobFinished\x12 \n" +
@@ -1240,60 +1352,63 @@ func file_felloe_v1_event_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_event_proto_rawDescData
 }
 
-var file_felloe_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_felloe_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_felloe_v1_event_proto_goTypes = []any{
 	(*Event)(nil),                 // 0: felloe.v1.Event
 	(*RunChanged)(nil),            // 1: felloe.v1.RunChanged
 	(*Notice)(nil),                // 2: felloe.v1.Notice
 	(*Transition)(nil),            // 3: felloe.v1.Transition
 	(*Refusal)(nil),               // 4: felloe.v1.Refusal
-	(*BriefWritten)(nil),          // 5: felloe.v1.BriefWritten
-	(*JobFinished)(nil),           // 6: felloe.v1.JobFinished
-	(*RoundClosed)(nil),           // 7: felloe.v1.RoundClosed
-	(*TaskLanded)(nil),            // 8: felloe.v1.TaskLanded
-	(*TaskBlocked)(nil),           // 9: felloe.v1.TaskBlocked
-	(*TaskSkipped)(nil),           // 10: felloe.v1.TaskSkipped
-	(*LayerCompleted)(nil),        // 11: felloe.v1.LayerCompleted
-	(*LedgerAdopted)(nil),         // 12: felloe.v1.LedgerAdopted
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Detected)(nil),              // 14: felloe.v1.Detected
-	(*Job)(nil),                   // 15: felloe.v1.Job
-	(*Question)(nil),              // 16: felloe.v1.Question
-	(*Finding)(nil),               // 17: felloe.v1.Finding
-	(*RunError)(nil),              // 18: felloe.v1.RunError
-	(*RunSettings)(nil),           // 19: felloe.v1.RunSettings
-	(*Outcome)(nil),               // 20: felloe.v1.Outcome
+	(*Administered)(nil),          // 5: felloe.v1.Administered
+	(*BriefWritten)(nil),          // 6: felloe.v1.BriefWritten
+	(*JobFinished)(nil),           // 7: felloe.v1.JobFinished
+	(*RoundClosed)(nil),           // 8: felloe.v1.RoundClosed
+	(*TaskLanded)(nil),            // 9: felloe.v1.TaskLanded
+	(*TaskBlocked)(nil),           // 10: felloe.v1.TaskBlocked
+	(*TaskSkipped)(nil),           // 11: felloe.v1.TaskSkipped
+	(*LayerCompleted)(nil),        // 12: felloe.v1.LayerCompleted
+	(*LedgerAdopted)(nil),         // 13: felloe.v1.LedgerAdopted
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Detected)(nil),              // 15: felloe.v1.Detected
+	(*Job)(nil),                   // 16: felloe.v1.Job
+	(*Question)(nil),              // 17: felloe.v1.Question
+	(*Finding)(nil),               // 18: felloe.v1.Finding
+	(*RunError)(nil),              // 19: felloe.v1.RunError
+	(*RunSettings)(nil),           // 20: felloe.v1.RunSettings
+	(*Outcome)(nil),               // 21: felloe.v1.Outcome
 }
 var file_felloe_v1_event_proto_depIdxs = []int32{
-	13, // 0: felloe.v1.Event.time:type_name -> google.protobuf.Timestamp
+	14, // 0: felloe.v1.Event.time:type_name -> google.protobuf.Timestamp
 	1,  // 1: felloe.v1.Event.run_changed:type_name -> felloe.v1.RunChanged
 	2,  // 2: felloe.v1.Event.notice:type_name -> felloe.v1.Notice
-	14, // 3: felloe.v1.Event.detected:type_name -> felloe.v1.Detected
+	15, // 3: felloe.v1.Event.detected:type_name -> felloe.v1.Detected
 	3,  // 4: felloe.v1.Event.transition:type_name -> felloe.v1.Transition
 	4,  // 5: felloe.v1.Event.refusal:type_name -> felloe.v1.Refusal
-	5,  // 6: felloe.v1.Event.brief_written:type_name -> felloe.v1.BriefWritten
-	15, // 7: felloe.v1.Event.job_started:type_name -> felloe.v1.Job
-	6,  // 8: felloe.v1.Event.job_finished:type_name -> felloe.v1.JobFinished
-	16, // 9: felloe.v1.Event.question_asked:type_name -> felloe.v1.Question
-	16, // 10: felloe.v1.Event.question_answered:type_name -> felloe.v1.Question
-	7,  // 11: felloe.v1.Event.round_closed:type_name -> felloe.v1.RoundClosed
-	17, // 12: felloe.v1.Event.finding_parked:type_name -> felloe.v1.Finding
-	17, // 13: felloe.v1.Event.finding_deferred:type_name -> felloe.v1.Finding
-	8,  // 14: felloe.v1.Event.task_landed:type_name -> felloe.v1.TaskLanded
-	9,  // 15: felloe.v1.Event.task_blocked:type_name -> felloe.v1.TaskBlocked
-	10, // 16: felloe.v1.Event.task_skipped:type_name -> felloe.v1.TaskSkipped
-	11, // 17: felloe.v1.Event.layer_completed:type_name -> felloe.v1.LayerCompleted
-	12, // 18: felloe.v1.Event.ledger_adopted:type_name -> felloe.v1.LedgerAdopted
-	18, // 19: felloe.v1.RunChanged.error:type_name -> felloe.v1.RunError
-	19, // 20: felloe.v1.RunChanged.settings:type_name -> felloe.v1.RunSettings
-	15, // 21: felloe.v1.JobFinished.job:type_name -> felloe.v1.Job
-	20, // 22: felloe.v1.JobFinished.outcome:type_name -> felloe.v1.Outcome
-	17, // 23: felloe.v1.RoundClosed.open:type_name -> felloe.v1.Finding
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	6,  // 6: felloe.v1.Event.brief_written:type_name -> felloe.v1.BriefWritten
+	16, // 7: felloe.v1.Event.job_started:type_name -> felloe.v1.Job
+	7,  // 8: felloe.v1.Event.job_finished:type_name -> felloe.v1.JobFinished
+	17, // 9: felloe.v1.Event.question_asked:type_name -> felloe.v1.Question
+	17, // 10: felloe.v1.Event.question_answered:type_name -> felloe.v1.Question
+	8,  // 11: felloe.v1.Event.round_closed:type_name -> felloe.v1.RoundClosed
+	18, // 12: felloe.v1.Event.finding_parked:type_name -> felloe.v1.Finding
+	18, // 13: felloe.v1.Event.finding_deferred:type_name -> felloe.v1.Finding
+	9,  // 14: felloe.v1.Event.task_landed:type_name -> felloe.v1.TaskLanded
+	10, // 15: felloe.v1.Event.task_blocked:type_name -> felloe.v1.TaskBlocked
+	11, // 16: felloe.v1.Event.task_skipped:type_name -> felloe.v1.TaskSkipped
+	12, // 17: felloe.v1.Event.layer_completed:type_name -> felloe.v1.LayerCompleted
+	13, // 18: felloe.v1.Event.ledger_adopted:type_name -> felloe.v1.LedgerAdopted
+	17, // 19: felloe.v1.Event.question_escalated:type_name -> felloe.v1.Question
+	5,  // 20: felloe.v1.Event.administered:type_name -> felloe.v1.Administered
+	19, // 21: felloe.v1.RunChanged.error:type_name -> felloe.v1.RunError
+	20, // 22: felloe.v1.RunChanged.settings:type_name -> felloe.v1.RunSettings
+	16, // 23: felloe.v1.JobFinished.job:type_name -> felloe.v1.Job
+	21, // 24: felloe.v1.JobFinished.outcome:type_name -> felloe.v1.Outcome
+	18, // 25: felloe.v1.RoundClosed.open:type_name -> felloe.v1.Finding
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_event_proto_init() }
@@ -1303,9 +1418,9 @@ func file_felloe_v1_event_proto_init() {
 	}
 	file_felloe_v1_job_proto_init()
 	file_felloe_v1_outcome_proto_init()
+	file_felloe_v1_question_proto_init()
 	file_felloe_v1_run_proto_init()
 	file_felloe_v1_settings_proto_init()
-	file_felloe_v1_task_proto_init()
 	file_felloe_v1_event_proto_msgTypes[0].OneofWrappers = []any{
 		(*Event_RunChanged)(nil),
 		(*Event_Notice)(nil),
@@ -1325,6 +1440,8 @@ func file_felloe_v1_event_proto_init() {
 		(*Event_TaskSkipped)(nil),
 		(*Event_LayerCompleted)(nil),
 		(*Event_LedgerAdopted)(nil),
+		(*Event_QuestionEscalated)(nil),
+		(*Event_Administered)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1332,7 +1449,7 @@ func file_felloe_v1_event_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_event_proto_rawDesc), len(file_felloe_v1_event_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

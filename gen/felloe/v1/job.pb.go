@@ -67,6 +67,8 @@ type Job struct {
 	LastFailure string `protobuf:"bytes,22,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
 	// The agent that last wrote the task's code.
 	PreviousAgent string `protobuf:"bytes,23,opt,name=previous_agent,json=previousAgent,proto3" json:"previous_agent,omitempty"`
+	// The task's stage.
+	Stage         string `protobuf:"bytes,24,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +264,13 @@ func (x *Job) GetPreviousAgent() string {
 	return ""
 }
 
+func (x *Job) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
+}
+
 // Fence names one attempt. The hub ignores messages and uploads that carry a stale one.
 type Fence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +328,7 @@ var File_felloe_v1_job_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xad\x05\n" +
+	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n" +
@@ -349,7 +358,8 @@ const file_felloe_v1_job_proto_rawDesc = "" +
 	"\x12previous_worker_id\x18\x14 \x01(\tR\x10previousWorkerId\x12\x1a\n" +
 	"\bactivity\x18\x15 \x01(\tR\bactivity\x12!\n" +
 	"\flast_failure\x18\x16 \x01(\tR\vlastFailure\x12%\n" +
-	"\x0eprevious_agent\x18\x17 \x01(\tR\rpreviousAgent\"8\n" +
+	"\x0eprevious_agent\x18\x17 \x01(\tR\rpreviousAgent\x12\x14\n" +
+	"\x05stage\x18\x18 \x01(\tR\x05stage\"8\n" +
 	"\x05Fence\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattemptB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"

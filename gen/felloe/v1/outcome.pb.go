@@ -399,7 +399,9 @@ type Report struct {
 	Concerns  string `protobuf:"bytes,4,opt,name=concerns,proto3" json:"concerns,omitempty"`
 	FixReport string `protobuf:"bytes,5,opt,name=fix_report,json=fixReport,proto3" json:"fix_report,omitempty"`
 	// What later tasks should know. It reaches their briefs.
-	Notes         string `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
+	Notes string `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
+	// For "needs_context": "approval" or "confirm" when only a person may answer.
+	QuestionType  string `protobuf:"bytes,7,opt,name=question_type,json=questionType,proto3" json:"question_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -472,6 +474,13 @@ func (x *Report) GetFixReport() string {
 func (x *Report) GetNotes() string {
 	if x != nil {
 		return x.Notes
+	}
+	return ""
+}
+
+func (x *Report) GetQuestionType() string {
+	if x != nil {
+		return x.QuestionType
 	}
 	return ""
 }
@@ -1234,7 +1243,7 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\x06result\"F\n" +
 	"\fConversation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
-	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xae\x01\n" +
+	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xd3\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x18\n" +
 	"\acommits\x18\x02 \x03(\tR\acommits\x12!\n" +
@@ -1242,7 +1251,8 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\bconcerns\x18\x04 \x01(\tR\bconcerns\x12\x1d\n" +
 	"\n" +
 	"fix_report\x18\x05 \x01(\tR\tfixReport\x12\x14\n" +
-	"\x05notes\x18\x06 \x01(\tR\x05notes\"\xe1\x01\n" +
+	"\x05notes\x18\x06 \x01(\tR\x05notes\x12#\n" +
+	"\rquestion_type\x18\a \x01(\tR\fquestionType\"\xe1\x01\n" +
 	"\x06Review\x12*\n" +
 	"\x0espec_compliant\x18\x01 \x01(\bH\x00R\rspecCompliant\x88\x01\x01\x12.\n" +
 	"\x10quality_approved\x18\x02 \x01(\bH\x01R\x0fqualityApproved\x88\x01\x01\x12.\n" +

@@ -32,7 +32,7 @@ const (
 	// Not started, and offered to workers.
 	Standing_STANDING_READY  Standing = 2
 	Standing_STANDING_ACTIVE Standing = 3
-	// Waits for an answer.
+	// Waits for an answer, or for a move that only a person may make.
 	Standing_STANDING_WAITING   Standing = 4
 	Standing_STANDING_COMPLETED Standing = 5
 	Standing_STANDING_FAILED    Standing = 6
@@ -200,7 +200,11 @@ type Run struct {
 	// The sequence number of its latest event.
 	LastEvent uint64 `protobuf:"varint,29,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// Becomes the base when the update that brings it in has landed.
-	NextBase      string `protobuf:"bytes,30,opt,name=next_base,json=nextBase,proto3" json:"next_base,omitempty"`
+	NextBase string `protobuf:"bytes,30,opt,name=next_base,json=nextBase,proto3" json:"next_base,omitempty"`
+	// The version of the workflow that it started with, and keeps.
+	Workflow string `protobuf:"bytes,31,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// Those of the gate at its end, oldest first. Only the last may be open.
+	Questions     []*Question `protobuf:"bytes,32,rep,name=questions,proto3" json:"questions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +449,20 @@ func (x *Run) GetNextBase() string {
 	return ""
 }
 
+func (x *Run) GetWorkflow() string {
+	if x != nil {
+		return x.Workflow
+	}
+	return ""
+}
+
+func (x *Run) GetQuestions() []*Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
 // Candidate is an approved task in the merge queue.
 type Candidate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -645,7 +663,7 @@ var File_felloe_v1_run_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8e\t\n" +
+	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\t\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -683,7 +701,9 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"\bdeadline\x18\x1c \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\x12\x1d\n" +
 	"\n" +
 	"last_event\x18\x1d \x01(\x04R\tlastEvent\x12\x1b\n" +
-	"\tnext_base\x18\x1e \x01(\tR\bnextBase\x1a<\n" +
+	"\tnext_base\x18\x1e \x01(\tR\bnextBase\x12\x1a\n" +
+	"\bworkflow\x18\x1f \x01(\tR\bworkflow\x121\n" +
+	"\tquestions\x18  \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x1a<\n" +
 	"\x0eConflictsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x92\x02\n" +
@@ -749,7 +769,8 @@ var file_felloe_v1_run_proto_goTypes = []any{
 	(*FinalReview)(nil),           // 8: felloe.v1.FinalReview
 	(*Usage)(nil),                 // 9: felloe.v1.Usage
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*CheckRun)(nil),              // 11: felloe.v1.CheckRun
+	(*Question)(nil),              // 11: felloe.v1.Question
+	(*CheckRun)(nil),              // 12: felloe.v1.CheckRun
 }
 var file_felloe_v1_run_proto_depIdxs = []int32{
 	6,  // 0: felloe.v1.Run.settings:type_name -> felloe.v1.RunSettings
@@ -763,13 +784,14 @@ var file_felloe_v1_run_proto_depIdxs = []int32{
 	10, // 8: felloe.v1.Run.created_at:type_name -> google.protobuf.Timestamp
 	10, // 9: felloe.v1.Run.updated_at:type_name -> google.protobuf.Timestamp
 	10, // 10: felloe.v1.Run.deadline:type_name -> google.protobuf.Timestamp
-	1,  // 11: felloe.v1.Candidate.verdict:type_name -> felloe.v1.Verdict
-	11, // 12: felloe.v1.Candidate.checks:type_name -> felloe.v1.CheckRun
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 11: felloe.v1.Run.questions:type_name -> felloe.v1.Question
+	1,  // 12: felloe.v1.Candidate.verdict:type_name -> felloe.v1.Verdict
+	12, // 13: felloe.v1.Candidate.checks:type_name -> felloe.v1.CheckRun
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_run_proto_init() }
@@ -778,6 +800,7 @@ func file_felloe_v1_run_proto_init() {
 		return
 	}
 	file_felloe_v1_outcome_proto_init()
+	file_felloe_v1_question_proto_init()
 	file_felloe_v1_settings_proto_init()
 	file_felloe_v1_run_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}

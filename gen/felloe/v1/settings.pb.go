@@ -70,7 +70,11 @@ type RunSettings struct {
 	// Skip the second run of the checks that shows whether a change's tests fail without it.
 	NoRedProof bool `protobuf:"varint,22,opt,name=no_red_proof,json=noRedProof,proto3" json:"no_red_proof,omitempty"`
 	// Where the project was cloned from, with no credentials. Relative submodule URLs start there.
-	OriginUrl     string `protobuf:"bytes,23,opt,name=origin_url,json=originUrl,proto3" json:"origin_url,omitempty"`
+	OriginUrl string `protobuf:"bytes,23,opt,name=origin_url,json=originUrl,proto3" json:"origin_url,omitempty"`
+	// The pipeline that tasks follow, and the project's layer over it. Empty means
+	// "default". A resumed run keeps the workflow that it started with.
+	Pipeline      string    `protobuf:"bytes,24,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
+	Workflow      *Workflow `protobuf:"bytes,25,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +268,20 @@ func (x *RunSettings) GetOriginUrl() string {
 		return x.OriginUrl
 	}
 	return ""
+}
+
+func (x *RunSettings) GetPipeline() string {
+	if x != nil {
+		return x.Pipeline
+	}
+	return ""
+}
+
+func (x *RunSettings) GetWorkflow() *Workflow {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
 }
 
 // Budget limits what agents may use. Zero means no limit.
@@ -604,7 +622,7 @@ var File_felloe_v1_settings_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\"\x9c\b\n" +
+	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x18felloe/v1/workflow.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe9\b\n" +
 	"\vRunSettings\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1a\n" +
 	"\breviewer\x18\x02 \x01(\tR\breviewer\x12(\n" +
@@ -635,7 +653,9 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\fno_red_proof\x18\x16 \x01(\bR\n" +
 	"noRedProof\x12\x1d\n" +
 	"\n" +
-	"origin_url\x18\x17 \x01(\tR\toriginUrl\x1a:\n" +
+	"origin_url\x18\x17 \x01(\tR\toriginUrl\x12\x1a\n" +
+	"\bpipeline\x18\x18 \x01(\tR\bpipeline\x12/\n" +
+	"\bworkflow\x18\x19 \x01(\v2\x13.felloe.v1.WorkflowR\bworkflow\x1a:\n" +
 	"\fPromptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
@@ -689,6 +709,7 @@ var file_felloe_v1_settings_proto_goTypes = []any{
 	nil,                         // 6: felloe.v1.RunSettings.PromptsEntry
 	nil,                         // 7: felloe.v1.HttpCall.HeadersEntry
 	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
+	(*Workflow)(nil),            // 9: felloe.v1.Workflow
 }
 var file_felloe_v1_settings_proto_depIdxs = []int32{
 	3,  // 0: felloe.v1.RunSettings.checks:type_name -> felloe.v1.Check
@@ -700,15 +721,16 @@ var file_felloe_v1_settings_proto_depIdxs = []int32{
 	2,  // 6: felloe.v1.RunSettings.author:type_name -> felloe.v1.Author
 	1,  // 7: felloe.v1.RunSettings.run_budget:type_name -> felloe.v1.Budget
 	1,  // 8: felloe.v1.RunSettings.task_budget:type_name -> felloe.v1.Budget
-	4,  // 9: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
-	7,  // 10: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
-	8,  // 11: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
-	3,  // 12: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 9: felloe.v1.RunSettings.workflow:type_name -> felloe.v1.Workflow
+	4,  // 10: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
+	7,  // 11: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
+	8,  // 12: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
+	3,  // 13: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_settings_proto_init() }
@@ -716,6 +738,7 @@ func file_felloe_v1_settings_proto_init() {
 	if File_felloe_v1_settings_proto != nil {
 		return
 	}
+	file_felloe_v1_workflow_proto_init()
 	file_felloe_v1_settings_proto_msgTypes[0].OneofWrappers = []any{}
 	file_felloe_v1_settings_proto_msgTypes[3].OneofWrappers = []any{
 		(*Check_Command)(nil),

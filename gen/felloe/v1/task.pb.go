@@ -30,6 +30,7 @@ const (
 //	approve   review    -> approved     fail      unfinished -> failed
 //	reject    review    -> submitted    retry     failed     -> submitted
 //	complete  approved  -> completed    set-state any        -> any
+//	advance   approved  -> submitted, at the next stage
 type Task struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "t7" for a task of its own; "<run>-<key>", such as "r3-2", for a run's.
@@ -47,14 +48,19 @@ type Task struct {
 	// Counts claims. It fences the holder's transitions.
 	Attempt int32 `protobuf:"varint,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// While failed: "infeasible" (its implementer says so), "blocked" (by findings,
-	// checks or merges), "exhausted" (retries), "cancelled" or "failed" (by a caller).
+	// checks, merges or a gate), "exhausted" (retries), "cancelled" or "failed" (by a caller).
 	Cause string `protobuf:"bytes,10,opt,name=cause,proto3" json:"cause,omitempty"`
 	// The reason given with the latest transition.
 	Reason string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
-	// Oldest first. While the task is waiting, the last is unanswered.
+	// Oldest first. Only the last may be open.
 	Questions []*Question            `protobuf:"bytes,12,rep,name=questions,proto3" json:"questions,omitempty"`
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// Empty for a task of its own that names none.
+	Project string `protobuf:"bytes,21,opt,name=project,proto3" json:"project,omitempty"`
+	// What its earlier stages delivered, and the reason given with its latest "submit".
+	Deliverables []*StageResult `protobuf:"bytes,22,rep,name=deliverables,proto3" json:"deliverables,omitempty"`
+	Submission   string         `protobuf:"bytes,23,opt,name=submission,proto3" json:"submission,omitempty"`
 	// The rest is set on a run's tasks only.
 	RunId     string     `protobuf:"bytes,15,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	Placement *Placement `protobuf:"bytes,16,opt,name=placement,proto3" json:"placement,omitempty"`
@@ -194,6 +200,27 @@ func (x *Task) GetUpdatedAt() *timestamppb.Timestamp {
 		return x.UpdatedAt
 	}
 	return nil
+}
+
+func (x *Task) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Task) GetDeliverables() []*StageResult {
+	if x != nil {
+		return x.Deliverables
+	}
+	return nil
+}
+
+func (x *Task) GetSubmission() string {
+	if x != nil {
+		return x.Submission
+	}
+	return ""
 }
 
 func (x *Task) GetRunId() string {
@@ -420,7 +447,10 @@ type Cycle struct {
 	WriterAgent  string        `protobuf:"bytes,27,opt,name=writer_agent,json=writerAgent,proto3" json:"writer_agent,omitempty"`
 	Conversation *Conversation `protobuf:"bytes,28,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	// A resume has retried the task, and it waits its turn again like one that has not started.
-	Requeued      bool `protobuf:"varint,29,opt,name=requeued,proto3" json:"requeued,omitempty"`
+	Requeued bool `protobuf:"varint,29,opt,name=requeued,proto3" json:"requeued,omitempty"`
+	// After the first stage: the commit that this stage began from, and the files that it changes.
+	StageBase     string        `protobuf:"bytes,30,opt,name=stage_base,json=stageBase,proto3" json:"stage_base,omitempty"`
+	StageChanges  []*FileChange `protobuf:"bytes,31,rep,name=stage_changes,json=stageChanges,proto3" json:"stage_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,6 +688,20 @@ func (x *Cycle) GetRequeued() bool {
 	return false
 }
 
+func (x *Cycle) GetStageBase() string {
+	if x != nil {
+		return x.StageBase
+	}
+	return ""
+}
+
+func (x *Cycle) GetStageChanges() []*FileChange {
+	if x != nil {
+		return x.StageChanges
+	}
+	return nil
+}
+
 // FileChange is one file that a commit range changes.
 type FileChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -712,35 +756,35 @@ func (x *FileChange) GetStatus() string {
 	return ""
 }
 
-// Question is something that a task needs a person to say.
-type Question struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	TaskId        string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	RunId         string                 `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	TaskTitle     string                 `protobuf:"bytes,4,opt,name=task_title,json=taskTitle,proto3" json:"task_title,omitempty"`
-	Text          string                 `protobuf:"bytes,5,opt,name=text,proto3" json:"text,omitempty"`
-	AskedAt       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=asked_at,json=askedAt,proto3" json:"asked_at,omitempty"`
-	Answer        string                 `protobuf:"bytes,7,opt,name=answer,proto3" json:"answer,omitempty"`
-	AnsweredBy    string                 `protobuf:"bytes,8,opt,name=answered_by,json=answeredBy,proto3" json:"answered_by,omitempty"`
+// StageResult is what an approved stage delivered. Later stages are given it.
+type StageResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stage string                 `protobuf:"bytes,1,opt,name=stage,proto3" json:"stage,omitempty"`
+	Role  string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	// The stage's own commits are base..head. They are empty for a task with no run.
+	Base    string        `protobuf:"bytes,3,opt,name=base,proto3" json:"base,omitempty"`
+	Head    string        `protobuf:"bytes,4,opt,name=head,proto3" json:"head,omitempty"`
+	Changes []*FileChange `protobuf:"bytes,5,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The notes of its report, or the reason given with "submit".
+	Summary       string `protobuf:"bytes,6,opt,name=summary,proto3" json:"summary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Question) Reset() {
-	*x = Question{}
+func (x *StageResult) Reset() {
+	*x = StageResult{}
 	mi := &file_felloe_v1_task_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Question) String() string {
+func (x *StageResult) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Question) ProtoMessage() {}
+func (*StageResult) ProtoMessage() {}
 
-func (x *Question) ProtoReflect() protoreflect.Message {
+func (x *StageResult) ProtoReflect() protoreflect.Message {
 	mi := &file_felloe_v1_task_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -752,72 +796,131 @@ func (x *Question) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Question.ProtoReflect.Descriptor instead.
-func (*Question) Descriptor() ([]byte, []int) {
+// Deprecated: Use StageResult.ProtoReflect.Descriptor instead.
+func (*StageResult) Descriptor() ([]byte, []int) {
 	return file_felloe_v1_task_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *Question) GetId() string {
+func (x *StageResult) GetStage() string {
 	if x != nil {
-		return x.Id
+		return x.Stage
 	}
 	return ""
 }
 
-func (x *Question) GetTaskId() string {
+func (x *StageResult) GetRole() string {
 	if x != nil {
-		return x.TaskId
+		return x.Role
 	}
 	return ""
 }
 
-func (x *Question) GetRunId() string {
+func (x *StageResult) GetBase() string {
 	if x != nil {
-		return x.RunId
+		return x.Base
 	}
 	return ""
 }
 
-func (x *Question) GetTaskTitle() string {
+func (x *StageResult) GetHead() string {
 	if x != nil {
-		return x.TaskTitle
+		return x.Head
 	}
 	return ""
 }
 
-func (x *Question) GetText() string {
+func (x *StageResult) GetChanges() []*FileChange {
 	if x != nil {
-		return x.Text
-	}
-	return ""
-}
-
-func (x *Question) GetAskedAt() *timestamppb.Timestamp {
-	if x != nil {
-		return x.AskedAt
+		return x.Changes
 	}
 	return nil
 }
 
-func (x *Question) GetAnswer() string {
+func (x *StageResult) GetSummary() string {
 	if x != nil {
-		return x.Answer
+		return x.Summary
 	}
 	return ""
 }
 
-func (x *Question) GetAnsweredBy() string {
+// Explanation says what a task waits for.
+type Explanation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of "nothing", "answer", "gate", "person", "retry", "resume", "tasks",
+	// "base", "worker", "slot", "rest", "backoff", "budget", "job" and "queue".
+	WaitsFor string `protobuf:"bytes,1,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
+	Reason   string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The command that moves the task or, where it moves by itself, that shows it doing so.
+	Command string `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
+	// It will not move until someone acts.
+	NeedsPerson   bool `protobuf:"varint,4,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Explanation) Reset() {
+	*x = Explanation{}
+	mi := &file_felloe_v1_task_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Explanation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Explanation) ProtoMessage() {}
+
+func (x *Explanation) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_proto_msgTypes[5]
 	if x != nil {
-		return x.AnsweredBy
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
+func (*Explanation) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Explanation) GetWaitsFor() string {
+	if x != nil {
+		return x.WaitsFor
 	}
 	return ""
+}
+
+func (x *Explanation) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Explanation) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *Explanation) GetNeedsPerson() bool {
+	if x != nil {
+		return x.NeedsPerson
+	}
+	return false
 }
 
 var File_felloe_v1_task_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_task_proto_rawDesc = "" +
 	"\n" +
-	"\x14felloe/v1/task.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf9\x04\n" +
+	"\x14felloe/v1/task.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x05\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12 \n" +
@@ -835,7 +938,12 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"updated_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x15\n" +
+	"updated_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x18\n" +
+	"\aproject\x18\x15 \x01(\tR\aproject\x12:\n" +
+	"\fdeliverables\x18\x16 \x03(\v2\x16.felloe.v1.StageResultR\fdeliverables\x12\x1e\n" +
+	"\n" +
+	"submission\x18\x17 \x01(\tR\n" +
+	"submission\x12\x15\n" +
 	"\x06run_id\x18\x0f \x01(\tR\x05runId\x122\n" +
 	"\tplacement\x18\x10 \x01(\v2\x14.felloe.v1.PlacementR\tplacement\x12&\n" +
 	"\x05cycle\x18\x11 \x01(\v2\x10.felloe.v1.CycleR\x05cycle\x12\x15\n" +
@@ -855,7 +963,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\adone_by\x18\n" +
 	" \x01(\tR\x06doneBy\x12\x1f\n" +
 	"\vskip_reason\x18\v \x01(\tR\n" +
-	"skipReason\"\xac\b\n" +
+	"skipReason\"\x87\t\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +
@@ -891,22 +999,26 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"headStands\x12!\n" +
 	"\fwriter_agent\x18\x1b \x01(\tR\vwriterAgent\x12;\n" +
 	"\fconversation\x18\x1c \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12\x1a\n" +
-	"\brequeued\x18\x1d \x01(\bR\brequeued\"8\n" +
+	"\brequeued\x18\x1d \x01(\bR\brequeued\x12\x1d\n" +
+	"\n" +
+	"stage_base\x18\x1e \x01(\tR\tstageBase\x12:\n" +
+	"\rstage_changes\x18\x1f \x03(\v2\x15.felloe.v1.FileChangeR\fstageChanges\"8\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
-	"\x06status\x18\x02 \x01(\tR\x06status\"\xed\x01\n" +
-	"\bQuestion\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
-	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x15\n" +
-	"\x06run_id\x18\x03 \x01(\tR\x05runId\x12\x1d\n" +
-	"\n" +
-	"task_title\x18\x04 \x01(\tR\ttaskTitle\x12\x12\n" +
-	"\x04text\x18\x05 \x01(\tR\x04text\x125\n" +
-	"\basked_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\aaskedAt\x12\x16\n" +
-	"\x06answer\x18\a \x01(\tR\x06answer\x12\x1f\n" +
-	"\vanswered_by\x18\b \x01(\tR\n" +
-	"answeredByB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\x06status\x18\x02 \x01(\tR\x06status\"\xaa\x01\n" +
+	"\vStageResult\x12\x14\n" +
+	"\x05stage\x18\x01 \x01(\tR\x05stage\x12\x12\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +
+	"\x04base\x18\x03 \x01(\tR\x04base\x12\x12\n" +
+	"\x04head\x18\x04 \x01(\tR\x04head\x12/\n" +
+	"\achanges\x18\x05 \x03(\v2\x15.felloe.v1.FileChangeR\achanges\x12\x18\n" +
+	"\asummary\x18\x06 \x01(\tR\asummary\"\x7f\n" +
+	"\vExplanation\x12\x1b\n" +
+	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\acommand\x18\x03 \x01(\tR\acommand\x12!\n" +
+	"\fneeds_person\x18\x04 \x01(\bR\vneedsPersonB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_task_proto_rawDescOnce sync.Once
@@ -920,46 +1032,50 @@ func file_felloe_v1_task_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_task_proto_rawDescData
 }
 
-var file_felloe_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_felloe_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_felloe_v1_task_proto_goTypes = []any{
 	(*Task)(nil),                  // 0: felloe.v1.Task
 	(*Placement)(nil),             // 1: felloe.v1.Placement
 	(*Cycle)(nil),                 // 2: felloe.v1.Cycle
 	(*FileChange)(nil),            // 3: felloe.v1.FileChange
-	(*Question)(nil),              // 4: felloe.v1.Question
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 6: felloe.v1.Usage
-	(*Edge)(nil),                  // 7: felloe.v1.Edge
-	(*Fence)(nil),                 // 8: felloe.v1.Fence
-	(*Report)(nil),                // 9: felloe.v1.Report
-	(*CheckRun)(nil),              // 10: felloe.v1.CheckRun
-	(*Finding)(nil),               // 11: felloe.v1.Finding
-	(*Detected)(nil),              // 12: felloe.v1.Detected
-	(*Conversation)(nil),          // 13: felloe.v1.Conversation
+	(*StageResult)(nil),           // 4: felloe.v1.StageResult
+	(*Explanation)(nil),           // 5: felloe.v1.Explanation
+	(*Question)(nil),              // 6: felloe.v1.Question
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 8: felloe.v1.Usage
+	(*Edge)(nil),                  // 9: felloe.v1.Edge
+	(*Fence)(nil),                 // 10: felloe.v1.Fence
+	(*Report)(nil),                // 11: felloe.v1.Report
+	(*CheckRun)(nil),              // 12: felloe.v1.CheckRun
+	(*Finding)(nil),               // 13: felloe.v1.Finding
+	(*Detected)(nil),              // 14: felloe.v1.Detected
+	(*Conversation)(nil),          // 15: felloe.v1.Conversation
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
-	4,  // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
-	5,  // 1: felloe.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	5,  // 2: felloe.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
-	1,  // 3: felloe.v1.Task.placement:type_name -> felloe.v1.Placement
-	2,  // 4: felloe.v1.Task.cycle:type_name -> felloe.v1.Cycle
-	6,  // 5: felloe.v1.Task.usage:type_name -> felloe.v1.Usage
-	7,  // 6: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
-	8,  // 7: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
-	9,  // 8: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
-	3,  // 9: felloe.v1.Cycle.changes:type_name -> felloe.v1.FileChange
-	10, // 10: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
-	11, // 11: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
-	11, // 12: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
-	11, // 13: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
-	12, // 14: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
-	13, // 15: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
-	5,  // 16: felloe.v1.Question.asked_at:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	6,  // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
+	7,  // 1: felloe.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	7,  // 2: felloe.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	4,  // 3: felloe.v1.Task.deliverables:type_name -> felloe.v1.StageResult
+	1,  // 4: felloe.v1.Task.placement:type_name -> felloe.v1.Placement
+	2,  // 5: felloe.v1.Task.cycle:type_name -> felloe.v1.Cycle
+	8,  // 6: felloe.v1.Task.usage:type_name -> felloe.v1.Usage
+	9,  // 7: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
+	10, // 8: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
+	11, // 9: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
+	3,  // 10: felloe.v1.Cycle.changes:type_name -> felloe.v1.FileChange
+	12, // 11: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
+	13, // 12: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
+	13, // 13: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
+	13, // 14: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
+	14, // 15: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
+	15, // 16: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
+	3,  // 17: felloe.v1.Cycle.stage_changes:type_name -> felloe.v1.FileChange
+	3,  // 18: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }
@@ -970,6 +1086,7 @@ func file_felloe_v1_task_proto_init() {
 	file_felloe_v1_job_proto_init()
 	file_felloe_v1_outcome_proto_init()
 	file_felloe_v1_plan_proto_init()
+	file_felloe_v1_question_proto_init()
 	file_felloe_v1_settings_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -977,7 +1094,7 @@ func file_felloe_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_task_proto_rawDesc), len(file_felloe_v1_task_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

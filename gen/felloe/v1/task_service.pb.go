@@ -27,8 +27,13 @@ type CreateTaskRequest struct {
 	RequestId   string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	Title       string                 `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
 	Description string                 `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
-	// Empty means "agent.develop".
-	Role          string `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	// Empty means that of the pipeline's first stage.
+	Role string `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	// Tokens that are limited to projects see only the tasks of those.
+	Project string `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
+	// As in RunSettings.
+	Pipeline      string    `protobuf:"bytes,6,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
+	Workflow      *Workflow `protobuf:"bytes,7,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -89,6 +94,27 @@ func (x *CreateTaskRequest) GetRole() string {
 		return x.Role
 	}
 	return ""
+}
+
+func (x *CreateTaskRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *CreateTaskRequest) GetPipeline() string {
+	if x != nil {
+		return x.Pipeline
+	}
+	return ""
+}
+
+func (x *CreateTaskRequest) GetWorkflow() *Workflow {
+	if x != nil {
+		return x.Workflow
+	}
+	return nil
 }
 
 // CreateTaskResponse holds the new task.
@@ -365,8 +391,10 @@ type TransitionTaskRequest struct {
 	// When set, the move is refused unless the task is in this state, and at this attempt.
 	ExpectedState   string `protobuf:"bytes,6,opt,name=expected_state,json=expectedState,proto3" json:"expected_state,omitempty"`
 	ExpectedAttempt int32  `protobuf:"varint,7,opt,name=expected_attempt,json=expectedAttempt,proto3" json:"expected_attempt,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For "suspend": "question", the default, "approval" or "confirm".
+	QuestionType  string `protobuf:"bytes,8,opt,name=question_type,json=questionType,proto3" json:"question_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TransitionTaskRequest) Reset() {
@@ -446,6 +474,13 @@ func (x *TransitionTaskRequest) GetExpectedAttempt() int32 {
 		return x.ExpectedAttempt
 	}
 	return 0
+}
+
+func (x *TransitionTaskRequest) GetQuestionType() string {
+	if x != nil {
+		return x.QuestionType
+	}
+	return ""
 }
 
 // TransitionTaskResponse holds the task after the move.
@@ -587,9 +622,12 @@ func (x *ListQuestionsResponse) GetQuestions() []*Question {
 type AnswerQuestionRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// The question's id, or its task's.
-	QuestionId    string `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
-	Answer        string `protobuf:"bytes,3,opt,name=answer,proto3" json:"answer,omitempty"`
+	// The question's id, or that of the task or run that asks it.
+	QuestionId string `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
+	Answer     string `protobuf:"bytes,3,opt,name=answer,proto3" json:"answer,omitempty"`
+	// "approve" or "reject". A gate needs one, unless the answer is just a yes or a no.
+	// Rejecting sends the work back with the answer as its finding.
+	Decision      string `protobuf:"bytes,4,opt,name=decision,proto3" json:"decision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -645,10 +683,18 @@ func (x *AnswerQuestionRequest) GetAnswer() string {
 	return ""
 }
 
-// AnswerQuestionResponse holds the revived task.
+func (x *AnswerQuestionRequest) GetDecision() string {
+	if x != nil {
+		return x.Decision
+	}
+	return ""
+}
+
+// AnswerQuestionResponse holds the answered question, and its task if it has one.
 type AnswerQuestionResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	Question      *Question              `protobuf:"bytes,2,opt,name=question,proto3" json:"question,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,17 +736,340 @@ func (x *AnswerQuestionResponse) GetTask() *Task {
 	return nil
 }
 
+func (x *AnswerQuestionResponse) GetQuestion() *Question {
+	if x != nil {
+		return x.Question
+	}
+	return nil
+}
+
+// EscalateQuestionRequest passes one question up.
+type EscalateQuestionRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The question's id, or its task's.
+	QuestionId    string `protobuf:"bytes,2,opt,name=question_id,json=questionId,proto3" json:"question_id,omitempty"`
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EscalateQuestionRequest) Reset() {
+	*x = EscalateQuestionRequest{}
+	mi := &file_felloe_v1_task_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EscalateQuestionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EscalateQuestionRequest) ProtoMessage() {}
+
+func (x *EscalateQuestionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EscalateQuestionRequest.ProtoReflect.Descriptor instead.
+func (*EscalateQuestionRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *EscalateQuestionRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *EscalateQuestionRequest) GetQuestionId() string {
+	if x != nil {
+		return x.QuestionId
+	}
+	return ""
+}
+
+func (x *EscalateQuestionRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// EscalateQuestionResponse holds the question.
+type EscalateQuestionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Question      *Question              `protobuf:"bytes,1,opt,name=question,proto3" json:"question,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EscalateQuestionResponse) Reset() {
+	*x = EscalateQuestionResponse{}
+	mi := &file_felloe_v1_task_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EscalateQuestionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EscalateQuestionResponse) ProtoMessage() {}
+
+func (x *EscalateQuestionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EscalateQuestionResponse.ProtoReflect.Descriptor instead.
+func (*EscalateQuestionResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *EscalateQuestionResponse) GetQuestion() *Question {
+	if x != nil {
+		return x.Question
+	}
+	return nil
+}
+
+// ExplainTaskRequest names a task.
+type ExplainTaskRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	TaskId        string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainTaskRequest) Reset() {
+	*x = ExplainTaskRequest{}
+	mi := &file_felloe_v1_task_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainTaskRequest) ProtoMessage() {}
+
+func (x *ExplainTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainTaskRequest.ProtoReflect.Descriptor instead.
+func (*ExplainTaskRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ExplainTaskRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+// ExplainTaskResponse holds the explanation.
+type ExplainTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Explanation   *Explanation           `protobuf:"bytes,1,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainTaskResponse) Reset() {
+	*x = ExplainTaskResponse{}
+	mi := &file_felloe_v1_task_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainTaskResponse) ProtoMessage() {}
+
+func (x *ExplainTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainTaskResponse.ProtoReflect.Descriptor instead.
+func (*ExplainTaskResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ExplainTaskResponse) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
+	}
+	return nil
+}
+
+// HandBackTaskRequest names a task and the commit that mends it.
+type HandBackTaskRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	TaskId    string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// It must descend from the task's base, or from the tip of the result branch.
+	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	// What was done, for the reviewer and the audit trail.
+	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandBackTaskRequest) Reset() {
+	*x = HandBackTaskRequest{}
+	mi := &file_felloe_v1_task_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandBackTaskRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandBackTaskRequest) ProtoMessage() {}
+
+func (x *HandBackTaskRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandBackTaskRequest.ProtoReflect.Descriptor instead.
+func (*HandBackTaskRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *HandBackTaskRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *HandBackTaskRequest) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *HandBackTaskRequest) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *HandBackTaskRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// HandBackTaskResponse holds the task.
+type HandBackTaskResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Task          *Task                  `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HandBackTaskResponse) Reset() {
+	*x = HandBackTaskResponse{}
+	mi := &file_felloe_v1_task_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HandBackTaskResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HandBackTaskResponse) ProtoMessage() {}
+
+func (x *HandBackTaskResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HandBackTaskResponse.ProtoReflect.Descriptor instead.
+func (*HandBackTaskResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *HandBackTaskResponse) GetTask() *Task {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 var File_felloe_v1_task_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_task_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1cfelloe/v1/task_service.proto\x12\tfelloe.v1\x1a\x14felloe/v1/task.proto\"~\n" +
+	"\x1cfelloe/v1/task_service.proto\x12\tfelloe.v1\x1a\x18felloe/v1/question.proto\x1a\x14felloe/v1/task.proto\x1a\x18felloe/v1/workflow.proto\"\xe5\x01\n" +
 	"\x11CreateTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12 \n" +
 	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x12\n" +
-	"\x04role\x18\x04 \x01(\tR\x04role\"9\n" +
+	"\x04role\x18\x04 \x01(\tR\x04role\x12\x18\n" +
+	"\aproject\x18\x05 \x01(\tR\aproject\x12\x1a\n" +
+	"\bpipeline\x18\x06 \x01(\tR\bpipeline\x12/\n" +
+	"\bworkflow\x18\a \x01(\v2\x13.felloe.v1.WorkflowR\bworkflow\"9\n" +
 	"\x12CreateTaskResponse\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.felloe.v1.TaskR\x04task\")\n" +
 	"\x0eGetTaskRequest\x12\x17\n" +
@@ -715,7 +1084,7 @@ const file_felloe_v1_task_service_proto_rawDesc = "" +
 	"page_token\x18\x04 \x01(\tR\tpageToken\"b\n" +
 	"\x11ListTasksResponse\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.felloe.v1.TaskR\x05tasks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xf2\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x97\x02\n" +
 	"\x15TransitionTaskRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
@@ -724,21 +1093,44 @@ const file_felloe_v1_task_service_proto_rawDesc = "" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x19\n" +
 	"\bto_state\x18\x05 \x01(\tR\atoState\x12%\n" +
 	"\x0eexpected_state\x18\x06 \x01(\tR\rexpectedState\x12)\n" +
-	"\x10expected_attempt\x18\a \x01(\x05R\x0fexpectedAttempt\"=\n" +
+	"\x10expected_attempt\x18\a \x01(\x05R\x0fexpectedAttempt\x12#\n" +
+	"\rquestion_type\x18\b \x01(\tR\fquestionType\"=\n" +
 	"\x16TransitionTaskResponse\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.felloe.v1.TaskR\x04task\"-\n" +
 	"\x14ListQuestionsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"J\n" +
 	"\x15ListQuestionsResponse\x121\n" +
-	"\tquestions\x18\x01 \x03(\v2\x13.felloe.v1.QuestionR\tquestions\"o\n" +
+	"\tquestions\x18\x01 \x03(\v2\x13.felloe.v1.QuestionR\tquestions\"\x8b\x01\n" +
 	"\x15AnswerQuestionRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1f\n" +
 	"\vquestion_id\x18\x02 \x01(\tR\n" +
 	"questionId\x12\x16\n" +
-	"\x06answer\x18\x03 \x01(\tR\x06answer\"=\n" +
+	"\x06answer\x18\x03 \x01(\tR\x06answer\x12\x1a\n" +
+	"\bdecision\x18\x04 \x01(\tR\bdecision\"n\n" +
 	"\x16AnswerQuestionResponse\x12#\n" +
-	"\x04task\x18\x01 \x01(\v2\x0f.felloe.v1.TaskR\x04task2\xe4\x03\n" +
+	"\x04task\x18\x01 \x01(\v2\x0f.felloe.v1.TaskR\x04task\x12/\n" +
+	"\bquestion\x18\x02 \x01(\v2\x13.felloe.v1.QuestionR\bquestion\"q\n" +
+	"\x17EscalateQuestionRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1f\n" +
+	"\vquestion_id\x18\x02 \x01(\tR\n" +
+	"questionId\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"K\n" +
+	"\x18EscalateQuestionResponse\x12/\n" +
+	"\bquestion\x18\x01 \x01(\v2\x13.felloe.v1.QuestionR\bquestion\"-\n" +
+	"\x12ExplainTaskRequest\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\"O\n" +
+	"\x13ExplainTaskResponse\x128\n" +
+	"\vexplanation\x18\x01 \x01(\v2\x16.felloe.v1.ExplanationR\vexplanation\"}\n" +
+	"\x13HandBackTaskRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\tR\x06commit\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\";\n" +
+	"\x14HandBackTaskResponse\x12#\n" +
+	"\x04task\x18\x01 \x01(\v2\x0f.felloe.v1.TaskR\x04task2\xe0\x05\n" +
 	"\vTaskService\x12I\n" +
 	"\n" +
 	"CreateTask\x12\x1c.felloe.v1.CreateTaskRequest\x1a\x1d.felloe.v1.CreateTaskResponse\x12@\n" +
@@ -746,7 +1138,10 @@ const file_felloe_v1_task_service_proto_rawDesc = "" +
 	"\tListTasks\x12\x1b.felloe.v1.ListTasksRequest\x1a\x1c.felloe.v1.ListTasksResponse\x12U\n" +
 	"\x0eTransitionTask\x12 .felloe.v1.TransitionTaskRequest\x1a!.felloe.v1.TransitionTaskResponse\x12R\n" +
 	"\rListQuestions\x12\x1f.felloe.v1.ListQuestionsRequest\x1a .felloe.v1.ListQuestionsResponse\x12U\n" +
-	"\x0eAnswerQuestion\x12 .felloe.v1.AnswerQuestionRequest\x1a!.felloe.v1.AnswerQuestionResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\x0eAnswerQuestion\x12 .felloe.v1.AnswerQuestionRequest\x1a!.felloe.v1.AnswerQuestionResponse\x12[\n" +
+	"\x10EscalateQuestion\x12\".felloe.v1.EscalateQuestionRequest\x1a#.felloe.v1.EscalateQuestionResponse\x12L\n" +
+	"\vExplainTask\x12\x1d.felloe.v1.ExplainTaskRequest\x1a\x1e.felloe.v1.ExplainTaskResponse\x12O\n" +
+	"\fHandBackTask\x12\x1e.felloe.v1.HandBackTaskRequest\x1a\x1f.felloe.v1.HandBackTaskResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_task_service_proto_rawDescOnce sync.Once
@@ -760,47 +1155,66 @@ func file_felloe_v1_task_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_task_service_proto_rawDescData
 }
 
-var file_felloe_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_felloe_v1_task_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_felloe_v1_task_service_proto_goTypes = []any{
-	(*CreateTaskRequest)(nil),      // 0: felloe.v1.CreateTaskRequest
-	(*CreateTaskResponse)(nil),     // 1: felloe.v1.CreateTaskResponse
-	(*GetTaskRequest)(nil),         // 2: felloe.v1.GetTaskRequest
-	(*GetTaskResponse)(nil),        // 3: felloe.v1.GetTaskResponse
-	(*ListTasksRequest)(nil),       // 4: felloe.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),      // 5: felloe.v1.ListTasksResponse
-	(*TransitionTaskRequest)(nil),  // 6: felloe.v1.TransitionTaskRequest
-	(*TransitionTaskResponse)(nil), // 7: felloe.v1.TransitionTaskResponse
-	(*ListQuestionsRequest)(nil),   // 8: felloe.v1.ListQuestionsRequest
-	(*ListQuestionsResponse)(nil),  // 9: felloe.v1.ListQuestionsResponse
-	(*AnswerQuestionRequest)(nil),  // 10: felloe.v1.AnswerQuestionRequest
-	(*AnswerQuestionResponse)(nil), // 11: felloe.v1.AnswerQuestionResponse
-	(*Task)(nil),                   // 12: felloe.v1.Task
-	(*Question)(nil),               // 13: felloe.v1.Question
+	(*CreateTaskRequest)(nil),        // 0: felloe.v1.CreateTaskRequest
+	(*CreateTaskResponse)(nil),       // 1: felloe.v1.CreateTaskResponse
+	(*GetTaskRequest)(nil),           // 2: felloe.v1.GetTaskRequest
+	(*GetTaskResponse)(nil),          // 3: felloe.v1.GetTaskResponse
+	(*ListTasksRequest)(nil),         // 4: felloe.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),        // 5: felloe.v1.ListTasksResponse
+	(*TransitionTaskRequest)(nil),    // 6: felloe.v1.TransitionTaskRequest
+	(*TransitionTaskResponse)(nil),   // 7: felloe.v1.TransitionTaskResponse
+	(*ListQuestionsRequest)(nil),     // 8: felloe.v1.ListQuestionsRequest
+	(*ListQuestionsResponse)(nil),    // 9: felloe.v1.ListQuestionsResponse
+	(*AnswerQuestionRequest)(nil),    // 10: felloe.v1.AnswerQuestionRequest
+	(*AnswerQuestionResponse)(nil),   // 11: felloe.v1.AnswerQuestionResponse
+	(*EscalateQuestionRequest)(nil),  // 12: felloe.v1.EscalateQuestionRequest
+	(*EscalateQuestionResponse)(nil), // 13: felloe.v1.EscalateQuestionResponse
+	(*ExplainTaskRequest)(nil),       // 14: felloe.v1.ExplainTaskRequest
+	(*ExplainTaskResponse)(nil),      // 15: felloe.v1.ExplainTaskResponse
+	(*HandBackTaskRequest)(nil),      // 16: felloe.v1.HandBackTaskRequest
+	(*HandBackTaskResponse)(nil),     // 17: felloe.v1.HandBackTaskResponse
+	(*Workflow)(nil),                 // 18: felloe.v1.Workflow
+	(*Task)(nil),                     // 19: felloe.v1.Task
+	(*Question)(nil),                 // 20: felloe.v1.Question
+	(*Explanation)(nil),              // 21: felloe.v1.Explanation
 }
 var file_felloe_v1_task_service_proto_depIdxs = []int32{
-	12, // 0: felloe.v1.CreateTaskResponse.task:type_name -> felloe.v1.Task
-	12, // 1: felloe.v1.GetTaskResponse.task:type_name -> felloe.v1.Task
-	12, // 2: felloe.v1.ListTasksResponse.tasks:type_name -> felloe.v1.Task
-	12, // 3: felloe.v1.TransitionTaskResponse.task:type_name -> felloe.v1.Task
-	13, // 4: felloe.v1.ListQuestionsResponse.questions:type_name -> felloe.v1.Question
-	12, // 5: felloe.v1.AnswerQuestionResponse.task:type_name -> felloe.v1.Task
-	0,  // 6: felloe.v1.TaskService.CreateTask:input_type -> felloe.v1.CreateTaskRequest
-	2,  // 7: felloe.v1.TaskService.GetTask:input_type -> felloe.v1.GetTaskRequest
-	4,  // 8: felloe.v1.TaskService.ListTasks:input_type -> felloe.v1.ListTasksRequest
-	6,  // 9: felloe.v1.TaskService.TransitionTask:input_type -> felloe.v1.TransitionTaskRequest
-	8,  // 10: felloe.v1.TaskService.ListQuestions:input_type -> felloe.v1.ListQuestionsRequest
-	10, // 11: felloe.v1.TaskService.AnswerQuestion:input_type -> felloe.v1.AnswerQuestionRequest
-	1,  // 12: felloe.v1.TaskService.CreateTask:output_type -> felloe.v1.CreateTaskResponse
-	3,  // 13: felloe.v1.TaskService.GetTask:output_type -> felloe.v1.GetTaskResponse
-	5,  // 14: felloe.v1.TaskService.ListTasks:output_type -> felloe.v1.ListTasksResponse
-	7,  // 15: felloe.v1.TaskService.TransitionTask:output_type -> felloe.v1.TransitionTaskResponse
-	9,  // 16: felloe.v1.TaskService.ListQuestions:output_type -> felloe.v1.ListQuestionsResponse
-	11, // 17: felloe.v1.TaskService.AnswerQuestion:output_type -> felloe.v1.AnswerQuestionResponse
-	12, // [12:18] is the sub-list for method output_type
-	6,  // [6:12] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	18, // 0: felloe.v1.CreateTaskRequest.workflow:type_name -> felloe.v1.Workflow
+	19, // 1: felloe.v1.CreateTaskResponse.task:type_name -> felloe.v1.Task
+	19, // 2: felloe.v1.GetTaskResponse.task:type_name -> felloe.v1.Task
+	19, // 3: felloe.v1.ListTasksResponse.tasks:type_name -> felloe.v1.Task
+	19, // 4: felloe.v1.TransitionTaskResponse.task:type_name -> felloe.v1.Task
+	20, // 5: felloe.v1.ListQuestionsResponse.questions:type_name -> felloe.v1.Question
+	19, // 6: felloe.v1.AnswerQuestionResponse.task:type_name -> felloe.v1.Task
+	20, // 7: felloe.v1.AnswerQuestionResponse.question:type_name -> felloe.v1.Question
+	20, // 8: felloe.v1.EscalateQuestionResponse.question:type_name -> felloe.v1.Question
+	21, // 9: felloe.v1.ExplainTaskResponse.explanation:type_name -> felloe.v1.Explanation
+	19, // 10: felloe.v1.HandBackTaskResponse.task:type_name -> felloe.v1.Task
+	0,  // 11: felloe.v1.TaskService.CreateTask:input_type -> felloe.v1.CreateTaskRequest
+	2,  // 12: felloe.v1.TaskService.GetTask:input_type -> felloe.v1.GetTaskRequest
+	4,  // 13: felloe.v1.TaskService.ListTasks:input_type -> felloe.v1.ListTasksRequest
+	6,  // 14: felloe.v1.TaskService.TransitionTask:input_type -> felloe.v1.TransitionTaskRequest
+	8,  // 15: felloe.v1.TaskService.ListQuestions:input_type -> felloe.v1.ListQuestionsRequest
+	10, // 16: felloe.v1.TaskService.AnswerQuestion:input_type -> felloe.v1.AnswerQuestionRequest
+	12, // 17: felloe.v1.TaskService.EscalateQuestion:input_type -> felloe.v1.EscalateQuestionRequest
+	14, // 18: felloe.v1.TaskService.ExplainTask:input_type -> felloe.v1.ExplainTaskRequest
+	16, // 19: felloe.v1.TaskService.HandBackTask:input_type -> felloe.v1.HandBackTaskRequest
+	1,  // 20: felloe.v1.TaskService.CreateTask:output_type -> felloe.v1.CreateTaskResponse
+	3,  // 21: felloe.v1.TaskService.GetTask:output_type -> felloe.v1.GetTaskResponse
+	5,  // 22: felloe.v1.TaskService.ListTasks:output_type -> felloe.v1.ListTasksResponse
+	7,  // 23: felloe.v1.TaskService.TransitionTask:output_type -> felloe.v1.TransitionTaskResponse
+	9,  // 24: felloe.v1.TaskService.ListQuestions:output_type -> felloe.v1.ListQuestionsResponse
+	11, // 25: felloe.v1.TaskService.AnswerQuestion:output_type -> felloe.v1.AnswerQuestionResponse
+	13, // 26: felloe.v1.TaskService.EscalateQuestion:output_type -> felloe.v1.EscalateQuestionResponse
+	15, // 27: felloe.v1.TaskService.ExplainTask:output_type -> felloe.v1.ExplainTaskResponse
+	17, // 28: felloe.v1.TaskService.HandBackTask:output_type -> felloe.v1.HandBackTaskResponse
+	20, // [20:29] is the sub-list for method output_type
+	11, // [11:20] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_service_proto_init() }
@@ -808,14 +1222,16 @@ func file_felloe_v1_task_service_proto_init() {
 	if File_felloe_v1_task_service_proto != nil {
 		return
 	}
+	file_felloe_v1_question_proto_init()
 	file_felloe_v1_task_proto_init()
+	file_felloe_v1_workflow_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_task_service_proto_rawDesc), len(file_felloe_v1_task_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,12 +19,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	TaskService_CreateTask_FullMethodName     = "/felloe.v1.TaskService/CreateTask"
-	TaskService_GetTask_FullMethodName        = "/felloe.v1.TaskService/GetTask"
-	TaskService_ListTasks_FullMethodName      = "/felloe.v1.TaskService/ListTasks"
-	TaskService_TransitionTask_FullMethodName = "/felloe.v1.TaskService/TransitionTask"
-	TaskService_ListQuestions_FullMethodName  = "/felloe.v1.TaskService/ListQuestions"
-	TaskService_AnswerQuestion_FullMethodName = "/felloe.v1.TaskService/AnswerQuestion"
+	TaskService_CreateTask_FullMethodName       = "/felloe.v1.TaskService/CreateTask"
+	TaskService_GetTask_FullMethodName          = "/felloe.v1.TaskService/GetTask"
+	TaskService_ListTasks_FullMethodName        = "/felloe.v1.TaskService/ListTasks"
+	TaskService_TransitionTask_FullMethodName   = "/felloe.v1.TaskService/TransitionTask"
+	TaskService_ListQuestions_FullMethodName    = "/felloe.v1.TaskService/ListQuestions"
+	TaskService_AnswerQuestion_FullMethodName   = "/felloe.v1.TaskService/AnswerQuestion"
+	TaskService_EscalateQuestion_FullMethodName = "/felloe.v1.TaskService/EscalateQuestion"
+	TaskService_ExplainTask_FullMethodName      = "/felloe.v1.TaskService/ExplainTask"
+	TaskService_HandBackTask_FullMethodName     = "/felloe.v1.TaskService/HandBackTask"
 )
 
 // TaskServiceClient is the client API for TaskService service.
@@ -50,8 +53,15 @@ type TaskServiceClient interface {
 	TransitionTask(ctx context.Context, in *TransitionTaskRequest, opts ...grpc.CallOption) (*TransitionTaskResponse, error)
 	// ListQuestions reads the unanswered questions.
 	ListQuestions(ctx context.Context, in *ListQuestionsRequest, opts ...grpc.CallOption) (*ListQuestionsResponse, error)
-	// AnswerQuestion revives the task that asked. Its next attempt gets the answer.
+	// AnswerQuestion revives the task that asked, or opens or shuts a gate. The next attempt gets the answer.
 	AnswerQuestion(ctx context.Context, in *AnswerQuestionRequest, opts ...grpc.CallOption) (*AnswerQuestionResponse, error)
+	// EscalateQuestion passes a question up to "owner.superuser", who alone may then answer it.
+	EscalateQuestion(ctx context.Context, in *EscalateQuestionRequest, opts ...grpc.CallOption) (*EscalateQuestionResponse, error)
+	// ExplainTask says what a task waits for, and the command that moves it.
+	ExplainTask(ctx context.Context, in *ExplainTaskRequest, opts ...grpc.CallOption) (*ExplainTaskResponse, error)
+	// HandBackTask submits a person's commit for a run's failed task. It then
+	// gets the checks and a full review. Upload it with GitService.Push first.
+	HandBackTask(ctx context.Context, in *HandBackTaskRequest, opts ...grpc.CallOption) (*HandBackTaskResponse, error)
 }
 
 type taskServiceClient struct {
@@ -122,6 +132,36 @@ func (c *taskServiceClient) AnswerQuestion(ctx context.Context, in *AnswerQuesti
 	return out, nil
 }
 
+func (c *taskServiceClient) EscalateQuestion(ctx context.Context, in *EscalateQuestionRequest, opts ...grpc.CallOption) (*EscalateQuestionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EscalateQuestionResponse)
+	err := c.cc.Invoke(ctx, TaskService_EscalateQuestion_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) ExplainTask(ctx context.Context, in *ExplainTaskRequest, opts ...grpc.CallOption) (*ExplainTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainTaskResponse)
+	err := c.cc.Invoke(ctx, TaskService_ExplainTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taskServiceClient) HandBackTask(ctx context.Context, in *HandBackTaskRequest, opts ...grpc.CallOption) (*HandBackTaskResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HandBackTaskResponse)
+	err := c.cc.Invoke(ctx, TaskService_HandBackTask_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TaskServiceServer is the server API for TaskService service.
 // All implementations should embed UnimplementedTaskServiceServer
 // for forward compatibility.
@@ -145,8 +185,15 @@ type TaskServiceServer interface {
 	TransitionTask(context.Context, *TransitionTaskRequest) (*TransitionTaskResponse, error)
 	// ListQuestions reads the unanswered questions.
 	ListQuestions(context.Context, *ListQuestionsRequest) (*ListQuestionsResponse, error)
-	// AnswerQuestion revives the task that asked. Its next attempt gets the answer.
+	// AnswerQuestion revives the task that asked, or opens or shuts a gate. The next attempt gets the answer.
 	AnswerQuestion(context.Context, *AnswerQuestionRequest) (*AnswerQuestionResponse, error)
+	// EscalateQuestion passes a question up to "owner.superuser", who alone may then answer it.
+	EscalateQuestion(context.Context, *EscalateQuestionRequest) (*EscalateQuestionResponse, error)
+	// ExplainTask says what a task waits for, and the command that moves it.
+	ExplainTask(context.Context, *ExplainTaskRequest) (*ExplainTaskResponse, error)
+	// HandBackTask submits a person's commit for a run's failed task. It then
+	// gets the checks and a full review. Upload it with GitService.Push first.
+	HandBackTask(context.Context, *HandBackTaskRequest) (*HandBackTaskResponse, error)
 }
 
 // UnimplementedTaskServiceServer should be embedded to have
@@ -173,6 +220,15 @@ func (UnimplementedTaskServiceServer) ListQuestions(context.Context, *ListQuesti
 }
 func (UnimplementedTaskServiceServer) AnswerQuestion(context.Context, *AnswerQuestionRequest) (*AnswerQuestionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AnswerQuestion not implemented")
+}
+func (UnimplementedTaskServiceServer) EscalateQuestion(context.Context, *EscalateQuestionRequest) (*EscalateQuestionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method EscalateQuestion not implemented")
+}
+func (UnimplementedTaskServiceServer) ExplainTask(context.Context, *ExplainTaskRequest) (*ExplainTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainTask not implemented")
+}
+func (UnimplementedTaskServiceServer) HandBackTask(context.Context, *HandBackTaskRequest) (*HandBackTaskResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HandBackTask not implemented")
 }
 func (UnimplementedTaskServiceServer) testEmbeddedByValue() {}
 
@@ -302,6 +358,60 @@ func _TaskService_AnswerQuestion_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TaskService_EscalateQuestion_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EscalateQuestionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).EscalateQuestion(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_EscalateQuestion_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).EscalateQuestion(ctx, req.(*EscalateQuestionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_ExplainTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).ExplainTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_ExplainTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).ExplainTask(ctx, req.(*ExplainTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _TaskService_HandBackTask_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HandBackTaskRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaskServiceServer).HandBackTask(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TaskService_HandBackTask_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaskServiceServer).HandBackTask(ctx, req.(*HandBackTaskRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // TaskService_ServiceDesc is the grpc.ServiceDesc for TaskService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -332,6 +442,18 @@ var TaskService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AnswerQuestion",
 			Handler:    _TaskService_AnswerQuestion_Handler,
+		},
+		{
+			MethodName: "EscalateQuestion",
+			Handler:    _TaskService_EscalateQuestion_Handler,
+		},
+		{
+			MethodName: "ExplainTask",
+			Handler:    _TaskService_ExplainTask_Handler,
+		},
+		{
+			MethodName: "HandBackTask",
+			Handler:    _TaskService_HandBackTask_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

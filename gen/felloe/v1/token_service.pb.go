@@ -24,10 +24,12 @@ const (
 
 // Identity is who a token stands for.
 type Identity struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Roles         []string               `protobuf:"bytes,2,rep,name=roles,proto3" json:"roles,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Roles     []string               `protobuf:"bytes,2,rep,name=roles,proto3" json:"roles,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// When set, it reaches only these projects.
+	Projects      []string `protobuf:"bytes,4,rep,name=projects,proto3" json:"projects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,6 +81,13 @@ func (x *Identity) GetRoles() []string {
 func (x *Identity) GetCreatedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.CreatedAt
+	}
+	return nil
+}
+
+func (x *Identity) GetProjects() []string {
+	if x != nil {
+		return x.Projects
 	}
 	return nil
 }
@@ -261,16 +270,99 @@ func (x *TokenRecord) GetRequestId() string {
 	return ""
 }
 
+// GetIdentityRequest asks who the caller is.
+type GetIdentityRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetIdentityRequest) Reset() {
+	*x = GetIdentityRequest{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetIdentityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetIdentityRequest) ProtoMessage() {}
+
+func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetIdentityRequest.ProtoReflect.Descriptor instead.
+func (*GetIdentityRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{4}
+}
+
+// GetIdentityResponse holds the caller.
+type GetIdentityResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Identity      *Identity              `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetIdentityResponse) Reset() {
+	*x = GetIdentityResponse{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetIdentityResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetIdentityResponse) ProtoMessage() {}
+
+func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetIdentityResponse.ProtoReflect.Descriptor instead.
+func (*GetIdentityResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetIdentityResponse) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 var File_felloe_v1_token_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_token_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfelloe/v1/token_service.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
+	"\x1dfelloe/v1/token_service.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x01\n" +
 	"\bIdentity\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x129\n" +
 	"\n" +
-	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"]\n" +
+	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x1a\n" +
+	"\bprojects\x18\x04 \x03(\tR\bprojects\"]\n" +
 	"\x12CreateTokenRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
@@ -283,9 +375,13 @@ const file_felloe_v1_token_service_proto_rawDesc = "" +
 	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId2\\\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"\x14\n" +
+	"\x12GetIdentityRequest\"F\n" +
+	"\x13GetIdentityResponse\x12/\n" +
+	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity2\xaa\x01\n" +
 	"\fTokenService\x12L\n" +
-	"\vCreateToken\x12\x1d.felloe.v1.CreateTokenRequest\x1a\x1e.felloe.v1.CreateTokenResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\vCreateToken\x12\x1d.felloe.v1.CreateTokenRequest\x1a\x1e.felloe.v1.CreateTokenResponse\x12L\n" +
+	"\vGetIdentity\x12\x1d.felloe.v1.GetIdentityRequest\x1a\x1e.felloe.v1.GetIdentityResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_token_service_proto_rawDescOnce sync.Once
@@ -299,25 +395,30 @@ func file_felloe_v1_token_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_token_service_proto_rawDescData
 }
 
-var file_felloe_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_felloe_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_felloe_v1_token_service_proto_goTypes = []any{
 	(*Identity)(nil),              // 0: felloe.v1.Identity
 	(*CreateTokenRequest)(nil),    // 1: felloe.v1.CreateTokenRequest
 	(*CreateTokenResponse)(nil),   // 2: felloe.v1.CreateTokenResponse
 	(*TokenRecord)(nil),           // 3: felloe.v1.TokenRecord
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*GetIdentityRequest)(nil),    // 4: felloe.v1.GetIdentityRequest
+	(*GetIdentityResponse)(nil),   // 5: felloe.v1.GetIdentityResponse
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_felloe_v1_token_service_proto_depIdxs = []int32{
-	4, // 0: felloe.v1.Identity.created_at:type_name -> google.protobuf.Timestamp
+	6, // 0: felloe.v1.Identity.created_at:type_name -> google.protobuf.Timestamp
 	0, // 1: felloe.v1.CreateTokenResponse.identity:type_name -> felloe.v1.Identity
 	0, // 2: felloe.v1.TokenRecord.identity:type_name -> felloe.v1.Identity
-	1, // 3: felloe.v1.TokenService.CreateToken:input_type -> felloe.v1.CreateTokenRequest
-	2, // 4: felloe.v1.TokenService.CreateToken:output_type -> felloe.v1.CreateTokenResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	0, // 3: felloe.v1.GetIdentityResponse.identity:type_name -> felloe.v1.Identity
+	1, // 4: felloe.v1.TokenService.CreateToken:input_type -> felloe.v1.CreateTokenRequest
+	4, // 5: felloe.v1.TokenService.GetIdentity:input_type -> felloe.v1.GetIdentityRequest
+	2, // 6: felloe.v1.TokenService.CreateToken:output_type -> felloe.v1.CreateTokenResponse
+	5, // 7: felloe.v1.TokenService.GetIdentity:output_type -> felloe.v1.GetIdentityResponse
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_token_service_proto_init() }
@@ -331,7 +432,7 @@ func file_felloe_v1_token_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_token_service_proto_rawDesc), len(file_felloe_v1_token_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	TokenService_CreateToken_FullMethodName = "/felloe.v1.TokenService/CreateToken"
+	TokenService_GetIdentity_FullMethodName = "/felloe.v1.TokenService/GetIdentity"
 )
 
 // TokenServiceClient is the client API for TokenService service.
@@ -31,6 +32,8 @@ type TokenServiceClient interface {
 	// CreateToken issues a token. The hub keeps only its hash, so repeating a
 	// request_id issues a new secret in place of the first.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
+	// GetIdentity says who the caller is.
+	GetIdentity(ctx context.Context, in *GetIdentityRequest, opts ...grpc.CallOption) (*GetIdentityResponse, error)
 }
 
 type tokenServiceClient struct {
@@ -51,6 +54,16 @@ func (c *tokenServiceClient) CreateToken(ctx context.Context, in *CreateTokenReq
 	return out, nil
 }
 
+func (c *tokenServiceClient) GetIdentity(ctx context.Context, in *GetIdentityRequest, opts ...grpc.CallOption) (*GetIdentityResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetIdentityResponse)
+	err := c.cc.Invoke(ctx, TokenService_GetIdentity_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TokenServiceServer is the server API for TokenService service.
 // All implementations should embed UnimplementedTokenServiceServer
 // for forward compatibility.
@@ -60,6 +73,8 @@ type TokenServiceServer interface {
 	// CreateToken issues a token. The hub keeps only its hash, so repeating a
 	// request_id issues a new secret in place of the first.
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
+	// GetIdentity says who the caller is.
+	GetIdentity(context.Context, *GetIdentityRequest) (*GetIdentityResponse, error)
 }
 
 // UnimplementedTokenServiceServer should be embedded to have
@@ -71,6 +86,9 @@ type UnimplementedTokenServiceServer struct{}
 
 func (UnimplementedTokenServiceServer) CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateToken not implemented")
+}
+func (UnimplementedTokenServiceServer) GetIdentity(context.Context, *GetIdentityRequest) (*GetIdentityResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetIdentity not implemented")
 }
 func (UnimplementedTokenServiceServer) testEmbeddedByValue() {}
 
@@ -110,6 +128,24 @@ func _TokenService_CreateToken_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TokenService_GetIdentity_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetIdentityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TokenServiceServer).GetIdentity(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TokenService_GetIdentity_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TokenServiceServer).GetIdentity(ctx, req.(*GetIdentityRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // TokenService_ServiceDesc is the grpc.ServiceDesc for TokenService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +156,10 @@ var TokenService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CreateToken",
 			Handler:    _TokenService_CreateToken_Handler,
+		},
+		{
+			MethodName: "GetIdentity",
+			Handler:    _TokenService_GetIdentity_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

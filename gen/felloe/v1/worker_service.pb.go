@@ -629,7 +629,9 @@ type Assignment struct {
 	// For "check": the commit is a task's own, so gather TestEvidence on base..commit.
 	WantsTestEvidence bool `protobuf:"varint,17,opt,name=wants_test_evidence,json=wantsTestEvidence,proto3" json:"wants_test_evidence,omitempty"`
 	// For "review": files in which the task conflicted with work that had landed. "." means that any may have.
-	Conflicts     []string `protobuf:"bytes,18,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	Conflicts []string `protobuf:"bytes,18,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// The task's stage. The brief repeats its prompt, and lists what earlier stages delivered.
+	Stage         *Stage `protobuf:"bytes,19,opt,name=stage,proto3" json:"stage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -786,6 +788,13 @@ func (x *Assignment) GetWantsTestEvidence() bool {
 func (x *Assignment) GetConflicts() []string {
 	if x != nil {
 		return x.Conflicts
+	}
+	return nil
+}
+
+func (x *Assignment) GetStage() *Stage {
+	if x != nil {
+		return x.Stage
 	}
 	return nil
 }
@@ -1436,7 +1445,7 @@ var File_felloe_v1_worker_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1efelloe/v1/worker_service.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/settings.proto\x1a\x14felloe/v1/task.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x03\n" +
+	"\x1efelloe/v1/worker_service.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x18felloe/v1/workflow.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x03\n" +
 	"\vWorkRequest\x12(\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.felloe.v1.HelloH\x00R\x05hello\x124\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x14.felloe.v1.HeartbeatH\x00R\theartbeat\x12+\n" +
@@ -1475,7 +1484,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"9\n" +
 	"\tHeartbeat\x12,\n" +
-	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xd5\x05\n" +
+	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xfd\x05\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +
@@ -1500,7 +1509,8 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x0ffrom_checkpoint\x18\x0f \x01(\bR\x0efromCheckpoint\x12;\n" +
 	"\fconversation\x18\x10 \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12.\n" +
 	"\x13wants_test_evidence\x18\x11 \x01(\bR\x11wantsTestEvidence\x12\x1c\n" +
-	"\tconflicts\x18\x12 \x03(\tR\tconflicts\"D\n" +
+	"\tconflicts\x18\x12 \x03(\tR\tconflicts\x12&\n" +
+	"\x05stage\x18\x13 \x01(\v2\x10.felloe.v1.StageR\x05stage\"D\n" +
 	"\x06Output\x12&\n" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"N\n" +
@@ -1585,8 +1595,9 @@ var file_felloe_v1_worker_service_proto_goTypes = []any{
 	(*CheckRun)(nil),              // 26: felloe.v1.CheckRun
 	(*Criterion)(nil),             // 27: felloe.v1.Criterion
 	(*Conversation)(nil),          // 28: felloe.v1.Conversation
-	(*Outcome)(nil),               // 29: felloe.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*Stage)(nil),                 // 29: felloe.v1.Stage
+	(*Outcome)(nil),               // 30: felloe.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
 }
 var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	3,  // 0: felloe.v1.WorkRequest.hello:type_name -> felloe.v1.Hello
@@ -1614,27 +1625,28 @@ var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	26, // 22: felloe.v1.Assignment.checks:type_name -> felloe.v1.CheckRun
 	27, // 23: felloe.v1.Assignment.criteria:type_name -> felloe.v1.Criterion
 	28, // 24: felloe.v1.Assignment.conversation:type_name -> felloe.v1.Conversation
-	19, // 25: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
-	19, // 26: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
-	19, // 27: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
-	19, // 28: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
-	29, // 29: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
-	20, // 30: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
-	19, // 31: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
-	19, // 32: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
-	17, // 33: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
-	2,  // 34: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
-	18, // 35: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
-	30, // 36: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
-	0,  // 37: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
-	15, // 38: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
-	1,  // 39: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
-	16, // 40: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
-	39, // [39:41] is the sub-list for method output_type
-	37, // [37:39] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	29, // 25: felloe.v1.Assignment.stage:type_name -> felloe.v1.Stage
+	19, // 26: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
+	19, // 27: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
+	19, // 28: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
+	19, // 29: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
+	30, // 30: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
+	20, // 31: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
+	19, // 32: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
+	19, // 33: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
+	17, // 34: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
+	2,  // 35: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
+	18, // 36: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
+	31, // 37: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
+	0,  // 38: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
+	15, // 39: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
+	1,  // 40: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
+	16, // 41: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
+	40, // [40:42] is the sub-list for method output_type
+	38, // [38:40] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_worker_service_proto_init() }
@@ -1645,8 +1657,9 @@ func file_felloe_v1_worker_service_proto_init() {
 	file_felloe_v1_job_proto_init()
 	file_felloe_v1_outcome_proto_init()
 	file_felloe_v1_plan_proto_init()
+	file_felloe_v1_question_proto_init()
 	file_felloe_v1_settings_proto_init()
-	file_felloe_v1_task_proto_init()
+	file_felloe_v1_workflow_proto_init()
 	file_felloe_v1_worker_service_proto_msgTypes[0].OneofWrappers = []any{
 		(*WorkRequest_Hello)(nil),
 		(*WorkRequest_Heartbeat)(nil),

@@ -29,6 +29,9 @@ func (e *execution) attend(ctx context.Context, run *pb.Run, afterSeq uint64, ov
 			}
 		})
 	}
+	if e.hub.local != nil && !vocab.RunState(run.GetState()).Ended() && e.progressEvery == 0 {
+		defer e.hub.offerDashboard(ctx, run)()
+	}
 	if e.progressEvery > 0 {
 		helpers.Go(func() { e.reportAtIntervals(following, run.GetId()) })
 	}
@@ -107,7 +110,8 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 		return err
 	}
 	result, state := res.GetResult(), vocab.RunState(run.GetState())
-	e.out.write(closingFile, []byte(report.Closing(run, e.work.plan, tasks)))
+	closing := report.Closing(run, e.work.plan, tasks)
+	e.out.write(closingFile, []byte(closing))
 	summary := report.Summary(run, tasks)
 	if run.GetTip() != run.GetBase() || state == vocab.RunSuccess {
 		ref, where, err := e.here.deliver(ctx, e.hub, run)
@@ -118,6 +122,13 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 			result.Ref = &ref
 		}
 		summary += "- Branch: " + where + "\n"
+	}
+	url, err := e.pr.publish(ctx, e, run, result, closing)
+	if err != nil {
+		return err
+	}
+	if url != "" {
+		summary += "- Pull request: " + url + "\n"
 	}
 	summary += "- Report: " + fromHere(e.out.path(closingFile))
 	if e.hub.local != nil && state == vocab.RunSuccess {

@@ -26,12 +26,13 @@ func Main(args []string) cli.Status {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run plans:", []*cobra.Command{run, planCommand(), solve}},
+		{"Run plans:", []*cobra.Command{run, planCommand(), solve, initCommand()}},
 		{"Inspect and steer:", []*cobra.Command{
-			statusCommand(), watchCommand(), logsCommand(), questionsCommand(), answerCommand(),
-			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), workersCommand(), taskCommand(),
+			statusCommand(), watchCommand(), dashboardCommand(), logsCommand(), whyCommand(), questionsCommand(), answerCommand(), escalateCommand(),
+			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), handBackCommand(), workersCommand(), auditCommand(), taskCommand(), mcpCommand(),
 		}},
-		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand()}},
+		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand(), workflowCommand(), webhookCommand()}},
+		{"Look after a hub:", []*cobra.Command{backupCommand(), restoreCommand(), pruneCommand(), storeCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {

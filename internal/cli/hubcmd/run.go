@@ -25,6 +25,7 @@ type runOptions struct {
 	connection            connectFlags
 	agents                cli.AgentFlags
 	settings              *settingFlags
+	pr                    pullRequest
 	slots                 int
 	branch, out           string
 	dryRun, fresh, update bool
@@ -64,6 +65,7 @@ Exit status: 0 success, 1 error, 2 bad usage or input, 3 partial, 4 waiting for 
 		},
 	}
 	o.register(cmd)
+	o.pr.register(cmd.Flags())
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "start the run and leave it going in the background")
 	return cmd
 }
@@ -144,6 +146,9 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 		if err := cmp.Or(e.prepareWorker(ctx), git.CheckVersion(ctx)); err != nil {
 			return err
 		}
+	}
+	if err := e.pr.prepare(ctx, e); err != nil {
+		return err
 	}
 	e.out, err = openOutDir(e.work, e.runOptions.out)
 	return err

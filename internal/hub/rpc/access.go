@@ -34,7 +34,14 @@ func rolesFor(method string) (roles []workflow.Role, ruled bool) {
 		return []workflow.Role{workflow.Operator, workflow.Worker}, true
 	case pb.WorkerService_Work_FullMethodName:
 		return []workflow.Role{workflow.Worker}, true
-	case pb.TokenService_CreateToken_FullMethodName:
+	case pb.TokenService_GetIdentity_FullMethodName, pb.TaskService_ExplainTask_FullMethodName, pb.TaskService_EscalateQuestion_FullMethodName,
+		pb.WorkflowService_GetWorkflow_FullMethodName, pb.WorkflowService_ListPipelines_FullMethodName, pb.AuditService_ListAudit_FullMethodName:
+		return nil, true
+	case pb.TaskService_HandBackTask_FullMethodName:
+		return []workflow.Role{workflow.Operator}, true
+	case pb.TokenService_CreateToken_FullMethodName, pb.WorkflowService_PutPipeline_FullMethodName, pb.WorkflowService_DeletePipeline_FullMethodName,
+		pb.WebhookService_CreateWebhook_FullMethodName, pb.WebhookService_ListWebhooks_FullMethodName, pb.WebhookService_DeleteWebhook_FullMethodName,
+		pb.WebhookService_TestWebhook_FullMethodName, pb.AdminService_Backup_FullMethodName, pb.AdminService_Prune_FullMethodName:
 		return []workflow.Role{workflow.Superuser}, true
 	}
 	return nil, false

@@ -57,6 +57,10 @@ func NewServer(h *hub.Hub, config *tls.Config) *grpc.Server {
 	pb.RegisterWorkerServiceServer(server, s)
 	pb.RegisterGitServiceServer(server, s)
 	pb.RegisterTokenServiceServer(server, s)
+	pb.RegisterWorkflowServiceServer(server, s)
+	pb.RegisterAuditServiceServer(server, s)
+	pb.RegisterWebhookServiceServer(server, s)
+	pb.RegisterAdminServiceServer(server, s)
 	healthy := health.NewServer()
 	for name := range server.GetServiceInfo() {
 		healthy.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)

@@ -36,6 +36,10 @@ const (
 	earlierEvents space = "event-before" // seq -> that of the same task's event before it
 	tokens        space = "token"        // name -> TokenRecord
 	tokenSecrets  space = "token-hash"   // hash -> name
+	workflows     space = "workflow"     // version -> Workflow, whole
+	pipelines     space = "pipeline"     // name -> Workflow, as a layer
+	webhooks      space = "webhook"      // name -> its record
+	outbox        space = "outbox"       // webhook, seq -> a delivery not yet made
 	answers       space = "request"      // caller, method, request id -> response
 )
 

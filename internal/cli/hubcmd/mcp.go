@@ -1,0 +1,7 @@
+package hubcmd
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func mcpCommand() *cobra.Command { return &cobra.Command{Use: "mcp", Hidden: true} }
