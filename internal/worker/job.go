@@ -160,13 +160,9 @@ func (w *Worker) agentCall(ctx context.Context, b bench, diffPath string) (func(
 
 func (w *Worker) work(a *attempt, tree *workspace.Worktree) workspace.Work {
 	job := a.GetJob()
-	message := fmt.Sprintf("Task %s: %s", a.GetTaskPlanId(), a.GetTaskTitle())
-	if a.kind() == vocab.Fix {
-		message = fmt.Sprintf("Task %s: fix %s", a.GetTaskPlanId(), strings.TrimSpace(cycle.Summaries(a.GetFindings())))
-	}
 	return workspace.Work{
 		Start: git.Commit(job.GetCommit()), Base: git.Commit(job.GetBase()), Exclude: a.GetPlanPaths(),
-		Message: report.Clip(message, 100), Author: a.GetSettings().GetAuthor(), ConfigFrom: w.localFiles(a).From,
+		Message: subject(a.Assignment), Author: a.GetSettings().GetAuthor(), ConfigFrom: w.localFiles(a).From,
 		RunHook: func(ctx context.Context, command string) error {
 			result, err := check.Once(ctx, w.checkJob(bench{attempt: a, tree: tree}), "running a commit hook", command)
 			if err == nil && !result.GetPassed() {
@@ -175,6 +171,18 @@ func (w *Worker) work(a *attempt, tree *workspace.Worktree) workspace.Work {
 			return err
 		},
 	}
+}
+
+// subject names the stage when that delivers something other than the task itself.
+func subject(a *pb.Assignment) string {
+	task, what := "Task "+a.GetTaskPlanId(), a.GetTaskTitle()
+	if stage := a.GetStage(); stage.GetPrompt() != "" {
+		task += " (" + stage.GetName() + ")"
+	}
+	if vocab.JobKind(a.GetJob().GetKind()) == vocab.Fix {
+		what = "fix " + strings.TrimSpace(cycle.Summaries(a.GetFindings()))
+	}
+	return report.Clip(task+": "+what, 100)
 }
 
 // collect commits whatever the agent left, however it ended and even if ctx has, and records that the worktree is free.

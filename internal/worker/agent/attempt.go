@@ -149,6 +149,8 @@ func (a *attempt) command(argv []string, variables ...string) proc.Command {
 		"FELLOE_TASK=" + a.Assignment.GetTaskPlanId(),
 		"FELLOE_ROUND=" + strconv.Itoa(int(job.GetRound())),
 		"FELLOE_TIER=" + job.GetTier(),
+		"FELLOE_STAGE=" + a.Assignment.GetStage().GetName(),
+		"FELLOE_ROLE=" + a.Assignment.GetStage().GetRole(),
 		"FELLOE_BRIEF=" + a.path(briefFile),
 		"FELLOE_PLAN_DIR=" + a.PlanDir,
 		"FELLOE_DIFF=" + a.DiffPath,

@@ -28,14 +28,15 @@ func TestCommandGetsTheWholeProtocol(t *testing.T) {
 	f.Assignment.Job.Round, f.Assignment.Job.Tier = 4, "capable"
 	f.Assignment.Findings = []*pb.Finding{{Id: "F1", Severity: "critical", Description: "red", IsLoadBearing: proto.Bool(true), Source: "check", Output: "FAIL x"}}
 	f.Assignment.Criteria = []*pb.Criterion{{Id: "AC-1", Text: "greets"}}
+	f.Assignment.Stage = &pb.Stage{Name: "design", Role: "agent.architect"}
 	write(t, filepath.Join(f.PlanDir, "tasks.md"), "the plan\n")
 	got := f.run(t, agent.Command(`cat > prompt; cp "$FELLOE_FINDINGS" findings; cp "$FELLOE_CRITERIA" criteria
-		echo "$FELLOE_JOB $FELLOE_TASK $FELLOE_ROUND $FELLOE_TIER ${FELLOE_TOKEN-unset}"
+		echo "$FELLOE_JOB $FELLOE_TASK $FELLOE_ROUND $FELLOE_TIER $FELLOE_STAGE $FELLOE_ROLE ${FELLOE_TOKEN-unset}"
 		cat "$FELLOE_BRIEF" "$FELLOE_DIFF" "$FELLOE_PLAN_DIR/tasks.md"; echo warning >&2
 		echo '{"findings":[{"id":"F1","addressed":true}]}' > "$FELLOE_RESULT"`))
 
 	wantResult(t, got, `{"rereview":{"findings":[{"id":"F1","addressed":true}]}}`)
-	wantText(t, strings.Replace(f.log.String(), "warning\n", "", 1), "rereview 2.1 4 capable unset\nSay hello in greeting.txt.\n+hello\nthe plan\n")
+	wantText(t, strings.Replace(f.log.String(), "warning\n", "", 1), "rereview 2.1 4 capable design agent.architect unset\nSay hello in greeting.txt.\n+hello\nthe plan\n")
 	wantText(t, f.log.String(), "warning")
 	wantText(t, read(t, filepath.Join(f.Worktree, "prompt")), "Say hello", "+hello", "FAIL x", filepath.Join(f.Dir, "result.json"))
 	for file, want := range map[string]map[string]any{

@@ -103,7 +103,7 @@ func tidyValue(value *structpb.Value, field protoreflect.FieldDescriptor) (*stru
 	case protoreflect.Int32Kind:
 		return structpb.NewNumberValue(float64(firstLine(asText(value)))), nil
 	case protoreflect.StringKind:
-		if name != "status" && name != "severity" {
+		if name != "status" && name != "severity" && name != "questionType" {
 			return structpb.NewStringValue(asText(value)), nil
 		}
 		if _, ok := value.GetKind().(*structpb.Value_StringValue); !ok {

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -95,10 +97,18 @@ func (r result) outcome(kind vocab.JobKind) *pb.Outcome {
 		report := &pb.Report{}
 		message, outcome.Result = report, &pb.Outcome_Report{Report: report}
 	}
-	if err := decode(r.object, message); err != nil {
+	if err := cmp.Or(decode(r.object, message), checkQuestion(outcome.GetReport())); err != nil {
 		return outcomeOf(agentFailed("the agent's result does not have the shape that %s jobs need: %v", kind, err))
 	}
 	return outcome
+}
+
+// checkQuestion refuses a type that it does not know, since it may be meant for a person alone.
+func checkQuestion(report *pb.Report) error {
+	if vocab.ReportStatus(report.GetStatus()) == vocab.NeedsContext && !slices.Contains([]string{"", "question", "approval", "confirm"}, report.GetQuestionType()) {
+		return errors.New(`"questionType" must be "question", "approval" or "confirm"`)
+	}
+	return nil
 }
 
 // usage is nil when the result gives none that can be believed. It never fails an attempt.

@@ -23,10 +23,11 @@ func TestSlipsWithOneReadingAreForgiven(t *testing.T) {
 		kind         vocab.JobKind
 		result, want string
 	}{
-		"byte order mark": {vocab.Implement, "\uFEFF" + `{"status":"done"}`, done},
-		"fence":           {vocab.Implement, "\n```JSON\r\n{\"status\":\"done\"}\r\n```\n", done},
-		"letter case":     {vocab.Implement, `{"Status":" DONE "}`, done},
-		"null and extras": {vocab.Implement, `{"status":"done","concerns":null,"commits":"","mood":{"a":[1]}}`, done},
+		"byte order mark":   {vocab.Implement, "\uFEFF" + `{"status":"done"}`, done},
+		"fence":             {vocab.Implement, "\n```JSON\r\n{\"status\":\"done\"}\r\n```\n", done},
+		"letter case":       {vocab.Implement, `{"Status":" DONE "}`, done},
+		"null and extras":   {vocab.Implement, `{"status":"done","concerns":null,"commits":"","mood":{"a":[1]}}`, done},
+		"a question's type": {vocab.Implement, `{"status":"needs_context","question_type":" Approval"}`, `{"report":{"status":"needs_context","questionType":"approval"}}`},
 		"lists and objects as text": {
 			vocab.Fix, `{"status":"done","concerns":["a","b"],"test_summary":{"a<b":3},"commits":"abc"}`,
 			`{"report":{"status":"done","concerns":"a\nb","testSummary":"{\"a<b\":3}","commits":["abc"]}}`,
@@ -72,4 +73,8 @@ func TestDoubtfulReviewIsNeverRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { wantFailure(t, handIn(t, vocab.Review, result), agentFault, "result") })
 	}
+}
+
+func TestQuestionOfAnUnknownTypeIsNotTakenForAnOrdinaryOne(t *testing.T) {
+	wantFailure(t, handIn(t, vocab.Implement, `{"status":"needs_context","questionType":"approve"}`), agentFault, `"approval"`)
 }
