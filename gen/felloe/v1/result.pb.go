@@ -40,7 +40,9 @@ type RunResult struct {
 	Tasks  []*TaskSummary `protobuf:"bytes,11,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// Set by "hub run" when the branch has diverged or is checked out: the ref,
 	// under "refs/felloe/", that it delivered the commit to.
-	Ref           *string `protobuf:"bytes,12,opt,name=ref,proto3,oneof" json:"ref,omitempty"`
+	Ref *string `protobuf:"bytes,12,opt,name=ref,proto3,oneof" json:"ref,omitempty"`
+	// Set by "hub run --pr" once the run has earned a pull request.
+	PullRequest   *PullRequest `protobuf:"bytes,13,opt,name=pull_request,json=pullRequest,proto3,oneof" json:"pull_request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -159,6 +161,76 @@ func (x *RunResult) GetRef() string {
 	return ""
 }
 
+func (x *RunResult) GetPullRequest() *PullRequest {
+	if x != nil {
+		return x.PullRequest
+	}
+	return nil
+}
+
+// PullRequest is the GitHub pull request or GitLab merge request of a run's branch.
+type PullRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// "open", "draft", "merged" or "closed".
+	State string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	// Why it could not be opened or updated. The other fields are then empty.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullRequest) Reset() {
+	*x = PullRequest{}
+	mi := &file_felloe_v1_result_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullRequest) ProtoMessage() {}
+
+func (x *PullRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_result_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
+func (*PullRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_result_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PullRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *PullRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *PullRequest) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // Deliverable is a file that a completed task added or modified.
 type Deliverable struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -173,7 +245,7 @@ type Deliverable struct {
 
 func (x *Deliverable) Reset() {
 	*x = Deliverable{}
-	mi := &file_felloe_v1_result_proto_msgTypes[1]
+	mi := &file_felloe_v1_result_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +257,7 @@ func (x *Deliverable) String() string {
 func (*Deliverable) ProtoMessage() {}
 
 func (x *Deliverable) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_result_proto_msgTypes[1]
+	mi := &file_felloe_v1_result_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +270,7 @@ func (x *Deliverable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliverable.ProtoReflect.Descriptor instead.
 func (*Deliverable) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_result_proto_rawDescGZIP(), []int{1}
+	return file_felloe_v1_result_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Deliverable) GetType() string {
@@ -247,7 +319,7 @@ type LogEntry struct {
 
 func (x *LogEntry) Reset() {
 	*x = LogEntry{}
-	mi := &file_felloe_v1_result_proto_msgTypes[2]
+	mi := &file_felloe_v1_result_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +331,7 @@ func (x *LogEntry) String() string {
 func (*LogEntry) ProtoMessage() {}
 
 func (x *LogEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_result_proto_msgTypes[2]
+	mi := &file_felloe_v1_result_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +344,7 @@ func (x *LogEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogEntry.ProtoReflect.Descriptor instead.
 func (*LogEntry) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_result_proto_rawDescGZIP(), []int{2}
+	return file_felloe_v1_result_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LogEntry) GetTaskId() string {
@@ -333,7 +405,7 @@ type RunProgress struct {
 
 func (x *RunProgress) Reset() {
 	*x = RunProgress{}
-	mi := &file_felloe_v1_result_proto_msgTypes[3]
+	mi := &file_felloe_v1_result_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +417,7 @@ func (x *RunProgress) String() string {
 func (*RunProgress) ProtoMessage() {}
 
 func (x *RunProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_result_proto_msgTypes[3]
+	mi := &file_felloe_v1_result_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +430,7 @@ func (x *RunProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunProgress.ProtoReflect.Descriptor instead.
 func (*RunProgress) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_result_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_result_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RunProgress) GetTotalTasks() int32 {
@@ -422,7 +494,7 @@ type SelfReview struct {
 
 func (x *SelfReview) Reset() {
 	*x = SelfReview{}
-	mi := &file_felloe_v1_result_proto_msgTypes[4]
+	mi := &file_felloe_v1_result_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +506,7 @@ func (x *SelfReview) String() string {
 func (*SelfReview) ProtoMessage() {}
 
 func (x *SelfReview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_result_proto_msgTypes[4]
+	mi := &file_felloe_v1_result_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +519,7 @@ func (x *SelfReview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SelfReview.ProtoReflect.Descriptor instead.
 func (*SelfReview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_result_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_result_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SelfReview) GetPassed() bool {
@@ -485,7 +557,7 @@ type TaskSummary struct {
 
 func (x *TaskSummary) Reset() {
 	*x = TaskSummary{}
-	mi := &file_felloe_v1_result_proto_msgTypes[5]
+	mi := &file_felloe_v1_result_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +569,7 @@ func (x *TaskSummary) String() string {
 func (*TaskSummary) ProtoMessage() {}
 
 func (x *TaskSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_result_proto_msgTypes[5]
+	mi := &file_felloe_v1_result_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +582,7 @@ func (x *TaskSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskSummary.ProtoReflect.Descriptor instead.
 func (*TaskSummary) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_result_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_result_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TaskSummary) GetId() string {
@@ -545,7 +617,7 @@ var File_felloe_v1_result_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x16felloe/v1/result.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe7\x03\n" +
+	"\x16felloe/v1/result.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x04\n" +
 	"\tRunResult\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12:\n" +
 	"\fdeliverables\x18\x02 \x03(\v2\x16.felloe.v1.DeliverableR\fdeliverables\x128\n" +
@@ -560,8 +632,14 @@ const file_felloe_v1_result_proto_rawDesc = "" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x10.felloe.v1.UsageR\x05usage\x12,\n" +
 	"\x05tasks\x18\v \x03(\v2\x16.felloe.v1.TaskSummaryR\x05tasks\x12\x15\n" +
-	"\x03ref\x18\f \x01(\tH\x00R\x03ref\x88\x01\x01B\x06\n" +
-	"\x04_ref\"p\n" +
+	"\x03ref\x18\f \x01(\tH\x00R\x03ref\x88\x01\x01\x12>\n" +
+	"\fpull_request\x18\r \x01(\v2\x16.felloe.v1.PullRequestH\x01R\vpullRequest\x88\x01\x01B\x06\n" +
+	"\x04_refB\x0f\n" +
+	"\r_pull_request\"K\n" +
+	"\vPullRequest\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"p\n" +
 	"\vDeliverable\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12 \n" +
@@ -612,33 +690,35 @@ func file_felloe_v1_result_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_result_proto_rawDescData
 }
 
-var file_felloe_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_felloe_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_felloe_v1_result_proto_goTypes = []any{
 	(*RunResult)(nil),             // 0: felloe.v1.RunResult
-	(*Deliverable)(nil),           // 1: felloe.v1.Deliverable
-	(*LogEntry)(nil),              // 2: felloe.v1.LogEntry
-	(*RunProgress)(nil),           // 3: felloe.v1.RunProgress
-	(*SelfReview)(nil),            // 4: felloe.v1.SelfReview
-	(*TaskSummary)(nil),           // 5: felloe.v1.TaskSummary
-	(*RunError)(nil),              // 6: felloe.v1.RunError
-	(*Usage)(nil),                 // 7: felloe.v1.Usage
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*PullRequest)(nil),           // 1: felloe.v1.PullRequest
+	(*Deliverable)(nil),           // 2: felloe.v1.Deliverable
+	(*LogEntry)(nil),              // 3: felloe.v1.LogEntry
+	(*RunProgress)(nil),           // 4: felloe.v1.RunProgress
+	(*SelfReview)(nil),            // 5: felloe.v1.SelfReview
+	(*TaskSummary)(nil),           // 6: felloe.v1.TaskSummary
+	(*RunError)(nil),              // 7: felloe.v1.RunError
+	(*Usage)(nil),                 // 8: felloe.v1.Usage
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_felloe_v1_result_proto_depIdxs = []int32{
-	1, // 0: felloe.v1.RunResult.deliverables:type_name -> felloe.v1.Deliverable
-	2, // 1: felloe.v1.RunResult.execution_log:type_name -> felloe.v1.LogEntry
-	3, // 2: felloe.v1.RunResult.progress:type_name -> felloe.v1.RunProgress
-	4, // 3: felloe.v1.RunResult.self_review:type_name -> felloe.v1.SelfReview
-	6, // 4: felloe.v1.RunResult.error:type_name -> felloe.v1.RunError
-	7, // 5: felloe.v1.RunResult.usage:type_name -> felloe.v1.Usage
-	5, // 6: felloe.v1.RunResult.tasks:type_name -> felloe.v1.TaskSummary
-	8, // 7: felloe.v1.LogEntry.timestamp:type_name -> google.protobuf.Timestamp
-	8, // 8: felloe.v1.RunProgress.last_updated:type_name -> google.protobuf.Timestamp
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: felloe.v1.RunResult.deliverables:type_name -> felloe.v1.Deliverable
+	3,  // 1: felloe.v1.RunResult.execution_log:type_name -> felloe.v1.LogEntry
+	4,  // 2: felloe.v1.RunResult.progress:type_name -> felloe.v1.RunProgress
+	5,  // 3: felloe.v1.RunResult.self_review:type_name -> felloe.v1.SelfReview
+	7,  // 4: felloe.v1.RunResult.error:type_name -> felloe.v1.RunError
+	8,  // 5: felloe.v1.RunResult.usage:type_name -> felloe.v1.Usage
+	6,  // 6: felloe.v1.RunResult.tasks:type_name -> felloe.v1.TaskSummary
+	1,  // 7: felloe.v1.RunResult.pull_request:type_name -> felloe.v1.PullRequest
+	9,  // 8: felloe.v1.LogEntry.timestamp:type_name -> google.protobuf.Timestamp
+	9,  // 9: felloe.v1.RunProgress.last_updated:type_name -> google.protobuf.Timestamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_result_proto_init() }
@@ -649,14 +729,14 @@ func file_felloe_v1_result_proto_init() {
 	file_felloe_v1_outcome_proto_init()
 	file_felloe_v1_run_proto_init()
 	file_felloe_v1_result_proto_msgTypes[0].OneofWrappers = []any{}
-	file_felloe_v1_result_proto_msgTypes[5].OneofWrappers = []any{}
+	file_felloe_v1_result_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_result_proto_rawDesc), len(file_felloe_v1_result_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

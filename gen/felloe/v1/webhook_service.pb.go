@@ -9,6 +9,7 @@ package felloev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,15 +22,539 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Webhook is what may be shown of a receiver.
+type Webhook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The scheme, host and port of its URL. The rest is secret.
+	Origin string `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
+	// "json" or "slack".
+	Format string `protobuf:"bytes,3,opt,name=format,proto3" json:"format,omitempty"`
+	// The types of Notification that it gets, and the projects that it hears of. Empty means all.
+	Events    []string               `protobuf:"bytes,4,rep,name=events,proto3" json:"events,omitempty"`
+	Projects  []string               `protobuf:"bytes,5,rep,name=projects,proto3" json:"projects,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// When it last took a delivery.
+	DeliveredAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=delivered_at,json=deliveredAt,proto3" json:"delivered_at,omitempty"`
+	// While it fails: how many tries in a row have, why the latest did, and when the next is due.
+	Failures int32                  `protobuf:"varint,8,opt,name=failures,proto3" json:"failures,omitempty"`
+	Failure  string                 `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
+	RetryAt  *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	// It answered 410 Gone, and gets nothing until a test succeeds.
+	Disabled bool `protobuf:"varint,11,opt,name=disabled,proto3" json:"disabled,omitempty"`
+	// How many deliveries wait for it, and how many were given up.
+	Pending       int32 `protobuf:"varint,12,opt,name=pending,proto3" json:"pending,omitempty"`
+	Dropped       int32 `protobuf:"varint,13,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Webhook) Reset() {
+	*x = Webhook{}
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Webhook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Webhook) ProtoMessage() {}
+
+func (x *Webhook) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
+func (*Webhook) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Webhook) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Webhook) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *Webhook) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *Webhook) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Webhook) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *Webhook) GetCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return nil
+}
+
+func (x *Webhook) GetDeliveredAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeliveredAt
+	}
+	return nil
+}
+
+func (x *Webhook) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *Webhook) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+func (x *Webhook) GetRetryAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RetryAt
+	}
+	return nil
+}
+
+func (x *Webhook) GetDisabled() bool {
+	if x != nil {
+		return x.Disabled
+	}
+	return false
+}
+
+func (x *Webhook) GetPending() int32 {
+	if x != nil {
+		return x.Pending
+	}
+	return 0
+}
+
+func (x *Webhook) GetDropped() int32 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+// WebhookRecord is a receiver as the hub stores it.
+type WebhookRecord struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Webhook    *Webhook               `protobuf:"bytes,1,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	Url        string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	SigningKey []byte                 `protobuf:"bytes,3,opt,name=signing_key,json=signingKey,proto3" json:"signing_key,omitempty"`
+	// That of the request that made it.
+	RequestId     string `protobuf:"bytes,4,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WebhookRecord) Reset() {
+	*x = WebhookRecord{}
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WebhookRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WebhookRecord) ProtoMessage() {}
+
+func (x *WebhookRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WebhookRecord.ProtoReflect.Descriptor instead.
+func (*WebhookRecord) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *WebhookRecord) GetWebhook() *Webhook {
+	if x != nil {
+		return x.Webhook
+	}
+	return nil
+}
+
+func (x *WebhookRecord) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *WebhookRecord) GetSigningKey() []byte {
+	if x != nil {
+		return x.SigningKey
+	}
+	return nil
+}
+
+func (x *WebhookRecord) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+// Delivery is a post that waits in the outbox.
+type Delivery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The "webhook-id" header of every try.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The sequence number and the time of its event.
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	Body          []byte                 `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delivery) Reset() {
+	*x = Delivery{}
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delivery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delivery) ProtoMessage() {}
+
+func (x *Delivery) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
+func (*Delivery) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Delivery) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Delivery) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Delivery) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Delivery) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+// Notification, as JSON, is the body that a receiver of the format "json" gets.
+type Notification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "question.asked", "question.escalated", "task.blocked", "run.waiting", "run.finished" or "webhook.test".
+	Type string `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	// When it happened, which may be long before it is delivered.
+	Timestamp     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	Data          *NotificationData      `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notification) Reset() {
+	*x = Notification{}
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notification) ProtoMessage() {}
+
+func (x *Notification) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notification.ProtoReflect.Descriptor instead.
+func (*Notification) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Notification) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Notification) GetTimestamp() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Timestamp
+	}
+	return nil
+}
+
+func (x *Notification) GetData() *NotificationData {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// NotificationData says what happened. Long texts are cut, and fields that do not apply are empty.
+type NotificationData struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One line for people, and the command to go on with.
+	Summary  string `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	Command  string `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	Project  string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	RunId    string `protobuf:"bytes,4,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	PlanName string `protobuf:"bytes,5,opt,name=plan_name,json=planName,proto3" json:"plan_name,omitempty"`
+	Branch   string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The run's state, the tip of its branch, and its progress.
+	RunState       string `protobuf:"bytes,7,opt,name=run_state,json=runState,proto3" json:"run_state,omitempty"`
+	Commit         string `protobuf:"bytes,8,opt,name=commit,proto3" json:"commit,omitempty"`
+	CompletedTasks int32  `protobuf:"varint,9,opt,name=completed_tasks,json=completedTasks,proto3" json:"completed_tasks,omitempty"`
+	TotalTasks     int32  `protobuf:"varint,10,opt,name=total_tasks,json=totalTasks,proto3" json:"total_tasks,omitempty"`
+	// Empty for a run's own events, and for the gate at its end.
+	TaskId    string `protobuf:"bytes,11,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	TaskTitle string `protobuf:"bytes,12,opt,name=task_title,json=taskTitle,proto3" json:"task_title,omitempty"`
+	// For "question.asked" and "question.escalated".
+	Question *Question `protobuf:"bytes,13,opt,name=question,proto3" json:"question,omitempty"`
+	// For "task.blocked".
+	Reason string `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For "run.waiting", and for "run.finished" unless the run succeeded.
+	Error         *RunError `protobuf:"bytes,15,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NotificationData) Reset() {
+	*x = NotificationData{}
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NotificationData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NotificationData) ProtoMessage() {}
+
+func (x *NotificationData) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NotificationData.ProtoReflect.Descriptor instead.
+func (*NotificationData) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *NotificationData) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *NotificationData) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
+func (x *NotificationData) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *NotificationData) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *NotificationData) GetPlanName() string {
+	if x != nil {
+		return x.PlanName
+	}
+	return ""
+}
+
+func (x *NotificationData) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *NotificationData) GetRunState() string {
+	if x != nil {
+		return x.RunState
+	}
+	return ""
+}
+
+func (x *NotificationData) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *NotificationData) GetCompletedTasks() int32 {
+	if x != nil {
+		return x.CompletedTasks
+	}
+	return 0
+}
+
+func (x *NotificationData) GetTotalTasks() int32 {
+	if x != nil {
+		return x.TotalTasks
+	}
+	return 0
+}
+
+func (x *NotificationData) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *NotificationData) GetTaskTitle() string {
+	if x != nil {
+		return x.TaskTitle
+	}
+	return ""
+}
+
+func (x *NotificationData) GetQuestion() *Question {
+	if x != nil {
+		return x.Question
+	}
+	return nil
+}
+
+func (x *NotificationData) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *NotificationData) GetError() *RunError {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+// CreateWebhookRequest describes a receiver.
 type CreateWebhookRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// An http or https address. A user and password in it are sent as basic authentication.
+	Url string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	// As in Webhook. An empty format means "json".
+	Format        string   `protobuf:"bytes,4,opt,name=format,proto3" json:"format,omitempty"`
+	Events        []string `protobuf:"bytes,5,rep,name=events,proto3" json:"events,omitempty"`
+	Projects      []string `protobuf:"bytes,6,rep,name=projects,proto3" json:"projects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateWebhookRequest) Reset() {
 	*x = CreateWebhookRequest{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[0]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -41,7 +566,7 @@ func (x *CreateWebhookRequest) String() string {
 func (*CreateWebhookRequest) ProtoMessage() {}
 
 func (x *CreateWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[0]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -54,18 +579,64 @@ func (x *CreateWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWebhookRequest.ProtoReflect.Descriptor instead.
 func (*CreateWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{0}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{5}
 }
 
+func (x *CreateWebhookRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *CreateWebhookRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CreateWebhookRequest) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *CreateWebhookRequest) GetFormat() string {
+	if x != nil {
+		return x.Format
+	}
+	return ""
+}
+
+func (x *CreateWebhookRequest) GetEvents() []string {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *CreateWebhookRequest) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+// CreateWebhookResponse holds the receiver and its signing secret.
 type CreateWebhookResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Webhook *Webhook               `protobuf:"bytes,1,opt,name=webhook,proto3" json:"webhook,omitempty"`
+	// "whsec_" and the key in base64.
+	Secret        string `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CreateWebhookResponse) Reset() {
 	*x = CreateWebhookResponse{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[1]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -77,7 +648,7 @@ func (x *CreateWebhookResponse) String() string {
 func (*CreateWebhookResponse) ProtoMessage() {}
 
 func (x *CreateWebhookResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[1]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -90,9 +661,24 @@ func (x *CreateWebhookResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateWebhookResponse.ProtoReflect.Descriptor instead.
 func (*CreateWebhookResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{1}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{6}
 }
 
+func (x *CreateWebhookResponse) GetWebhook() *Webhook {
+	if x != nil {
+		return x.Webhook
+	}
+	return nil
+}
+
+func (x *CreateWebhookResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+// ListWebhooksRequest asks for all receivers.
 type ListWebhooksRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -101,7 +687,7 @@ type ListWebhooksRequest struct {
 
 func (x *ListWebhooksRequest) Reset() {
 	*x = ListWebhooksRequest{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[2]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +699,7 @@ func (x *ListWebhooksRequest) String() string {
 func (*ListWebhooksRequest) ProtoMessage() {}
 
 func (x *ListWebhooksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[2]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,18 +712,20 @@ func (x *ListWebhooksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWebhooksRequest.ProtoReflect.Descriptor instead.
 func (*ListWebhooksRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{2}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{7}
 }
 
+// ListWebhooksResponse holds the receivers.
 type ListWebhooksResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Webhooks      []*Webhook             `protobuf:"bytes,1,rep,name=webhooks,proto3" json:"webhooks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListWebhooksResponse) Reset() {
 	*x = ListWebhooksResponse{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[3]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +737,7 @@ func (x *ListWebhooksResponse) String() string {
 func (*ListWebhooksResponse) ProtoMessage() {}
 
 func (x *ListWebhooksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[3]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,18 +750,28 @@ func (x *ListWebhooksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWebhooksResponse.ProtoReflect.Descriptor instead.
 func (*ListWebhooksResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{8}
 }
 
+func (x *ListWebhooksResponse) GetWebhooks() []*Webhook {
+	if x != nil {
+		return x.Webhooks
+	}
+	return nil
+}
+
+// DeleteWebhookRequest names a receiver.
 type DeleteWebhookRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteWebhookRequest) Reset() {
 	*x = DeleteWebhookRequest{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[4]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +783,7 @@ func (x *DeleteWebhookRequest) String() string {
 func (*DeleteWebhookRequest) ProtoMessage() {}
 
 func (x *DeleteWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[4]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,18 +796,34 @@ func (x *DeleteWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteWebhookRequest.ProtoReflect.Descriptor instead.
 func (*DeleteWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{9}
 }
 
+func (x *DeleteWebhookRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *DeleteWebhookRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// DeleteWebhookResponse holds the receiver as it was.
 type DeleteWebhookResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Webhook       *Webhook               `protobuf:"bytes,1,opt,name=webhook,proto3" json:"webhook,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeleteWebhookResponse) Reset() {
 	*x = DeleteWebhookResponse{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[5]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -221,7 +835,7 @@ func (x *DeleteWebhookResponse) String() string {
 func (*DeleteWebhookResponse) ProtoMessage() {}
 
 func (x *DeleteWebhookResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[5]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -234,18 +848,27 @@ func (x *DeleteWebhookResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteWebhookResponse.ProtoReflect.Descriptor instead.
 func (*DeleteWebhookResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{10}
 }
 
+func (x *DeleteWebhookResponse) GetWebhook() *Webhook {
+	if x != nil {
+		return x.Webhook
+	}
+	return nil
+}
+
+// TestWebhookRequest names a receiver.
 type TestWebhookRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TestWebhookRequest) Reset() {
 	*x = TestWebhookRequest{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[6]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +880,7 @@ func (x *TestWebhookRequest) String() string {
 func (*TestWebhookRequest) ProtoMessage() {}
 
 func (x *TestWebhookRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[6]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,18 +893,27 @@ func (x *TestWebhookRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestWebhookRequest.ProtoReflect.Descriptor instead.
 func (*TestWebhookRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{6}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{11}
 }
 
+func (x *TestWebhookRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// TestWebhookResponse says that the receiver took the test.
 type TestWebhookResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	DeliveryId    string                 `protobuf:"bytes,1,opt,name=delivery_id,json=deliveryId,proto3" json:"delivery_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TestWebhookResponse) Reset() {
 	*x = TestWebhookResponse{}
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[7]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +925,7 @@ func (x *TestWebhookResponse) String() string {
 func (*TestWebhookResponse) ProtoMessage() {}
 
 func (x *TestWebhookResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_webhook_service_proto_msgTypes[7]
+	mi := &file_felloe_v1_webhook_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,22 +938,97 @@ func (x *TestWebhookResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestWebhookResponse.ProtoReflect.Descriptor instead.
 func (*TestWebhookResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_webhook_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *TestWebhookResponse) GetDeliveryId() string {
+	if x != nil {
+		return x.DeliveryId
+	}
+	return ""
 }
 
 var File_felloe_v1_webhook_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_webhook_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1ffelloe/v1/webhook_service.proto\x12\tfelloe.v1\"\x16\n" +
-	"\x14CreateWebhookRequest\"\x17\n" +
-	"\x15CreateWebhookResponse\"\x15\n" +
-	"\x13ListWebhooksRequest\"\x16\n" +
-	"\x14ListWebhooksResponse\"\x16\n" +
-	"\x14DeleteWebhookRequest\"\x17\n" +
-	"\x15DeleteWebhookResponse\"\x14\n" +
-	"\x12TestWebhookRequest\"\x15\n" +
-	"\x13TestWebhookResponse2\xd7\x02\n" +
+	"\x1ffelloe/v1/webhook_service.proto\x12\tfelloe.v1\x1a\x18felloe/v1/question.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x03\n" +
+	"\aWebhook\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06origin\x18\x02 \x01(\tR\x06origin\x12\x16\n" +
+	"\x06format\x18\x03 \x01(\tR\x06format\x12\x16\n" +
+	"\x06events\x18\x04 \x03(\tR\x06events\x12\x1a\n" +
+	"\bprojects\x18\x05 \x03(\tR\bprojects\x129\n" +
+	"\n" +
+	"created_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12=\n" +
+	"\fdelivered_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\vdeliveredAt\x12\x1a\n" +
+	"\bfailures\x18\b \x01(\x05R\bfailures\x12\x18\n" +
+	"\afailure\x18\t \x01(\tR\afailure\x125\n" +
+	"\bretry_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12\x1a\n" +
+	"\bdisabled\x18\v \x01(\bR\bdisabled\x12\x18\n" +
+	"\apending\x18\f \x01(\x05R\apending\x12\x18\n" +
+	"\adropped\x18\r \x01(\x05R\adropped\"\x8f\x01\n" +
+	"\rWebhookRecord\x12,\n" +
+	"\awebhook\x18\x01 \x01(\v2\x12.felloe.v1.WebhookR\awebhook\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1f\n" +
+	"\vsigning_key\x18\x03 \x01(\fR\n" +
+	"signingKey\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\"p\n" +
+	"\bDelivery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12.\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\"\x8d\x01\n" +
+	"\fNotification\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x128\n" +
+	"\ttimestamp\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\x12/\n" +
+	"\x04data\x18\x03 \x01(\v2\x1b.felloe.v1.NotificationDataR\x04data\"\xd7\x03\n" +
+	"\x10NotificationData\x12\x18\n" +
+	"\asummary\x18\x01 \x01(\tR\asummary\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12\x15\n" +
+	"\x06run_id\x18\x04 \x01(\tR\x05runId\x12\x1b\n" +
+	"\tplan_name\x18\x05 \x01(\tR\bplanName\x12\x16\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x12\x1b\n" +
+	"\trun_state\x18\a \x01(\tR\brunState\x12\x16\n" +
+	"\x06commit\x18\b \x01(\tR\x06commit\x12'\n" +
+	"\x0fcompleted_tasks\x18\t \x01(\x05R\x0ecompletedTasks\x12\x1f\n" +
+	"\vtotal_tasks\x18\n" +
+	" \x01(\x05R\n" +
+	"totalTasks\x12\x17\n" +
+	"\atask_id\x18\v \x01(\tR\x06taskId\x12\x1d\n" +
+	"\n" +
+	"task_title\x18\f \x01(\tR\ttaskTitle\x12/\n" +
+	"\bquestion\x18\r \x01(\v2\x13.felloe.v1.QuestionR\bquestion\x12\x16\n" +
+	"\x06reason\x18\x0e \x01(\tR\x06reason\x12)\n" +
+	"\x05error\x18\x0f \x01(\v2\x13.felloe.v1.RunErrorR\x05error\"\xa7\x01\n" +
+	"\x14CreateWebhookRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
+	"\x06format\x18\x04 \x01(\tR\x06format\x12\x16\n" +
+	"\x06events\x18\x05 \x03(\tR\x06events\x12\x1a\n" +
+	"\bprojects\x18\x06 \x03(\tR\bprojects\"]\n" +
+	"\x15CreateWebhookResponse\x12,\n" +
+	"\awebhook\x18\x01 \x01(\v2\x12.felloe.v1.WebhookR\awebhook\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret\"\x15\n" +
+	"\x13ListWebhooksRequest\"F\n" +
+	"\x14ListWebhooksResponse\x12.\n" +
+	"\bwebhooks\x18\x01 \x03(\v2\x12.felloe.v1.WebhookR\bwebhooks\"I\n" +
+	"\x14DeleteWebhookRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"E\n" +
+	"\x15DeleteWebhookResponse\x12,\n" +
+	"\awebhook\x18\x01 \x01(\v2\x12.felloe.v1.WebhookR\awebhook\"(\n" +
+	"\x12TestWebhookRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"6\n" +
+	"\x13TestWebhookResponse\x12\x1f\n" +
+	"\vdelivery_id\x18\x01 \x01(\tR\n" +
+	"deliveryId2\xd7\x02\n" +
 	"\x0eWebhookService\x12R\n" +
 	"\rCreateWebhook\x12\x1f.felloe.v1.CreateWebhookRequest\x1a .felloe.v1.CreateWebhookResponse\x12O\n" +
 	"\fListWebhooks\x12\x1e.felloe.v1.ListWebhooksRequest\x1a\x1f.felloe.v1.ListWebhooksResponse\x12R\n" +
@@ -340,31 +1047,51 @@ func file_felloe_v1_webhook_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_webhook_service_proto_rawDescData
 }
 
-var file_felloe_v1_webhook_service_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_felloe_v1_webhook_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_felloe_v1_webhook_service_proto_goTypes = []any{
-	(*CreateWebhookRequest)(nil),  // 0: felloe.v1.CreateWebhookRequest
-	(*CreateWebhookResponse)(nil), // 1: felloe.v1.CreateWebhookResponse
-	(*ListWebhooksRequest)(nil),   // 2: felloe.v1.ListWebhooksRequest
-	(*ListWebhooksResponse)(nil),  // 3: felloe.v1.ListWebhooksResponse
-	(*DeleteWebhookRequest)(nil),  // 4: felloe.v1.DeleteWebhookRequest
-	(*DeleteWebhookResponse)(nil), // 5: felloe.v1.DeleteWebhookResponse
-	(*TestWebhookRequest)(nil),    // 6: felloe.v1.TestWebhookRequest
-	(*TestWebhookResponse)(nil),   // 7: felloe.v1.TestWebhookResponse
+	(*Webhook)(nil),               // 0: felloe.v1.Webhook
+	(*WebhookRecord)(nil),         // 1: felloe.v1.WebhookRecord
+	(*Delivery)(nil),              // 2: felloe.v1.Delivery
+	(*Notification)(nil),          // 3: felloe.v1.Notification
+	(*NotificationData)(nil),      // 4: felloe.v1.NotificationData
+	(*CreateWebhookRequest)(nil),  // 5: felloe.v1.CreateWebhookRequest
+	(*CreateWebhookResponse)(nil), // 6: felloe.v1.CreateWebhookResponse
+	(*ListWebhooksRequest)(nil),   // 7: felloe.v1.ListWebhooksRequest
+	(*ListWebhooksResponse)(nil),  // 8: felloe.v1.ListWebhooksResponse
+	(*DeleteWebhookRequest)(nil),  // 9: felloe.v1.DeleteWebhookRequest
+	(*DeleteWebhookResponse)(nil), // 10: felloe.v1.DeleteWebhookResponse
+	(*TestWebhookRequest)(nil),    // 11: felloe.v1.TestWebhookRequest
+	(*TestWebhookResponse)(nil),   // 12: felloe.v1.TestWebhookResponse
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Question)(nil),              // 14: felloe.v1.Question
+	(*RunError)(nil),              // 15: felloe.v1.RunError
 }
 var file_felloe_v1_webhook_service_proto_depIdxs = []int32{
-	0, // 0: felloe.v1.WebhookService.CreateWebhook:input_type -> felloe.v1.CreateWebhookRequest
-	2, // 1: felloe.v1.WebhookService.ListWebhooks:input_type -> felloe.v1.ListWebhooksRequest
-	4, // 2: felloe.v1.WebhookService.DeleteWebhook:input_type -> felloe.v1.DeleteWebhookRequest
-	6, // 3: felloe.v1.WebhookService.TestWebhook:input_type -> felloe.v1.TestWebhookRequest
-	1, // 4: felloe.v1.WebhookService.CreateWebhook:output_type -> felloe.v1.CreateWebhookResponse
-	3, // 5: felloe.v1.WebhookService.ListWebhooks:output_type -> felloe.v1.ListWebhooksResponse
-	5, // 6: felloe.v1.WebhookService.DeleteWebhook:output_type -> felloe.v1.DeleteWebhookResponse
-	7, // 7: felloe.v1.WebhookService.TestWebhook:output_type -> felloe.v1.TestWebhookResponse
-	4, // [4:8] is the sub-list for method output_type
-	0, // [0:4] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	13, // 0: felloe.v1.Webhook.created_at:type_name -> google.protobuf.Timestamp
+	13, // 1: felloe.v1.Webhook.delivered_at:type_name -> google.protobuf.Timestamp
+	13, // 2: felloe.v1.Webhook.retry_at:type_name -> google.protobuf.Timestamp
+	0,  // 3: felloe.v1.WebhookRecord.webhook:type_name -> felloe.v1.Webhook
+	13, // 4: felloe.v1.Delivery.time:type_name -> google.protobuf.Timestamp
+	13, // 5: felloe.v1.Notification.timestamp:type_name -> google.protobuf.Timestamp
+	4,  // 6: felloe.v1.Notification.data:type_name -> felloe.v1.NotificationData
+	14, // 7: felloe.v1.NotificationData.question:type_name -> felloe.v1.Question
+	15, // 8: felloe.v1.NotificationData.error:type_name -> felloe.v1.RunError
+	0,  // 9: felloe.v1.CreateWebhookResponse.webhook:type_name -> felloe.v1.Webhook
+	0,  // 10: felloe.v1.ListWebhooksResponse.webhooks:type_name -> felloe.v1.Webhook
+	0,  // 11: felloe.v1.DeleteWebhookResponse.webhook:type_name -> felloe.v1.Webhook
+	5,  // 12: felloe.v1.WebhookService.CreateWebhook:input_type -> felloe.v1.CreateWebhookRequest
+	7,  // 13: felloe.v1.WebhookService.ListWebhooks:input_type -> felloe.v1.ListWebhooksRequest
+	9,  // 14: felloe.v1.WebhookService.DeleteWebhook:input_type -> felloe.v1.DeleteWebhookRequest
+	11, // 15: felloe.v1.WebhookService.TestWebhook:input_type -> felloe.v1.TestWebhookRequest
+	6,  // 16: felloe.v1.WebhookService.CreateWebhook:output_type -> felloe.v1.CreateWebhookResponse
+	8,  // 17: felloe.v1.WebhookService.ListWebhooks:output_type -> felloe.v1.ListWebhooksResponse
+	10, // 18: felloe.v1.WebhookService.DeleteWebhook:output_type -> felloe.v1.DeleteWebhookResponse
+	12, // 19: felloe.v1.WebhookService.TestWebhook:output_type -> felloe.v1.TestWebhookResponse
+	16, // [16:20] is the sub-list for method output_type
+	12, // [12:16] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_webhook_service_proto_init() }
@@ -372,13 +1099,15 @@ func file_felloe_v1_webhook_service_proto_init() {
 	if File_felloe_v1_webhook_service_proto != nil {
 		return
 	}
+	file_felloe_v1_question_proto_init()
+	file_felloe_v1_run_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_webhook_service_proto_rawDesc), len(file_felloe_v1_webhook_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

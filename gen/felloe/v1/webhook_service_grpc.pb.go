@@ -30,10 +30,19 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // WebhookService keeps the receivers that the hub notifies.
+//
+// A delivery is stored in the transaction of its event, and is posted at least
+// once, in order for each receiver, signed as Standard Webhooks 1.0.0 lays down.
 type WebhookServiceClient interface {
+	// CreateWebhook adds a receiver. Only this call returns its signing secret, and none returns its URL.
 	CreateWebhook(ctx context.Context, in *CreateWebhookRequest, opts ...grpc.CallOption) (*CreateWebhookResponse, error)
+	// ListWebhooks reads the receivers, by name.
 	ListWebhooks(ctx context.Context, in *ListWebhooksRequest, opts ...grpc.CallOption) (*ListWebhooksResponse, error)
+	// DeleteWebhook removes a receiver with the deliveries that wait for it.
 	DeleteWebhook(ctx context.Context, in *DeleteWebhookRequest, opts ...grpc.CallOption) (*DeleteWebhookResponse, error)
+	// TestWebhook posts a "webhook.test" now, and fails with FAILED_PRECONDITION
+	// if the receiver does not take it. If it does, the webhook is enabled, and
+	// what waits for it is sent at once.
 	TestWebhook(ctx context.Context, in *TestWebhookRequest, opts ...grpc.CallOption) (*TestWebhookResponse, error)
 }
 
@@ -90,10 +99,19 @@ func (c *webhookServiceClient) TestWebhook(ctx context.Context, in *TestWebhookR
 // for forward compatibility.
 //
 // WebhookService keeps the receivers that the hub notifies.
+//
+// A delivery is stored in the transaction of its event, and is posted at least
+// once, in order for each receiver, signed as Standard Webhooks 1.0.0 lays down.
 type WebhookServiceServer interface {
+	// CreateWebhook adds a receiver. Only this call returns its signing secret, and none returns its URL.
 	CreateWebhook(context.Context, *CreateWebhookRequest) (*CreateWebhookResponse, error)
+	// ListWebhooks reads the receivers, by name.
 	ListWebhooks(context.Context, *ListWebhooksRequest) (*ListWebhooksResponse, error)
+	// DeleteWebhook removes a receiver with the deliveries that wait for it.
 	DeleteWebhook(context.Context, *DeleteWebhookRequest) (*DeleteWebhookResponse, error)
+	// TestWebhook posts a "webhook.test" now, and fails with FAILED_PRECONDITION
+	// if the receiver does not take it. If it does, the webhook is enabled, and
+	// what waits for it is sent at once.
 	TestWebhook(context.Context, *TestWebhookRequest) (*TestWebhookResponse, error)
 }
 

@@ -9,7 +9,10 @@ import (
 )
 
 // pullRequest is what --pr asks for.
-type pullRequest struct{}
+type pullRequest struct {
+	// taken are the remote's branches that --fresh must not choose.
+	taken []string
+}
 
 func (p *pullRequest) register(*pflag.FlagSet) {}
 

@@ -3,17 +3,16 @@ package check
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/outbound"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/mask"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
@@ -22,9 +21,7 @@ import (
 const (
 	defaultCallTimeout = time.Minute
 	maxRetries         = 3
-	firstRetryWait     = 200 * time.Millisecond
 	longestRetryWait   = 15 * time.Second
-	maxRedirects       = 10
 	// maxBody is how much of a response is read.
 	maxBody = 1 << 20
 )
@@ -53,11 +50,7 @@ func (j Job) call(ctx context.Context, call *pb.HttpCall, idempotencyKey string)
 	case err != nil && callCtx.Err() != nil:
 		o = timedOut(limit)
 	case err != nil:
-		// The outer error quotes the whole URL.
-		if failure, ok := errors.AsType[*url.Error](err); ok {
-			err = failure.Err
-		}
-		o = outcome{detail: hidden.redact(err.Error())}
+		o = outcome{detail: hidden.redact(outbound.WithoutURL(err).Error())}
 	}
 	_, _ = fmt.Fprintln(j.log(), strings.TrimSpace(o.detail+"\n"+o.output))
 	return o, nil
@@ -93,9 +86,9 @@ func (j Job) exchange(ctx context.Context, call *pb.HttpCall, idempotencyKey str
 
 // newRequest builds the request, and adds to hidden whatever in it may be secret.
 func (j Job) newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey string, hidden *secrets) (*retryablehttp.Request, error) {
-	target, err := url.Parse(call.GetUrl())
-	if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return nil, errors.New("the URL is not valid: give a whole http:// or https:// address")
+	target, err := outbound.ParseURL(call.GetUrl())
+	if err != nil {
+		return nil, err
 	}
 	hidden.addURL(target)
 	request, err := retryablehttp.NewRequestWithContext(ctx, report.Method(call), call.GetUrl(), []byte(call.GetBody()))
@@ -119,32 +112,10 @@ func (j Job) newRequest(ctx context.Context, call *pb.HttpCall, idempotencyKey s
 }
 
 func newClient(call *pb.HttpCall, limit time.Duration) *retryablehttp.Client {
-	client := retryablehttp.NewClient()
-	client.Logger = nil
-	client.RetryMax = maxRetries
-	// Every retry fits within the deadline.
-	client.RetryWaitMin, client.RetryWaitMax = firstRetryWait, min(longestRetryWait, limit/(maxRetries+1))
-	client.Backoff = func(shortest, longest time.Duration, attempt int, response *http.Response) time.Duration {
-		// The default obeys any Retry-After, however long.
-		return min(retryablehttp.DefaultBackoff(shortest, longest, attempt, response), longest)
-	}
-	client.CheckRetry = func(ctx context.Context, response *http.Response, err error) (bool, error) {
-		if err == nil && expects(call, response.StatusCode) {
-			return false, nil
-		}
-		if err == nil && response.StatusCode == http.StatusRequestTimeout {
-			return true, nil
-		}
-		return retryablehttp.DefaultRetryPolicy(ctx, response, err)
-	}
-	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
-	client.HTTPClient.CheckRedirect = func(next *http.Request, earlier []*http.Request) error {
-		// Another server must not be handed the headers.
-		first := earlier[0].URL
-		if call.GetStatus()/100 == 3 || len(earlier) > maxRedirects || next.URL.Host != first.Host || next.URL.Scheme != first.Scheme {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}
-	return client
+	return outbound.NewClient(outbound.Policy{
+		// Every retry fits within the deadline.
+		Retries: maxRetries, LongestWait: min(longestRetryWait, limit/(maxRetries+1)),
+		Final:           func(response *http.Response) bool { return expects(call, response.StatusCode) },
+		FollowRedirects: call.GetStatus()/100 != 3,
+	})
 }
