@@ -57,6 +57,8 @@ type Hub struct {
 	stopped  chan struct{}
 	// committed wakes watchers.
 	committed signal
+	// posted wakes the outbox.
+	posted signal
 
 	// The rest belongs to the writer.
 	ctx      context.Context
