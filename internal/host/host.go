@@ -3,6 +3,7 @@ package host
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,14 +11,13 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/hub"
-	"github.com/felloe-hq/felloe/internal/hub/rpc"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
@@ -32,13 +32,21 @@ const (
 	addressFile = "address"
 )
 
-// ErrInUse means that another process holds the data folder.
-var ErrInUse = store.ErrInUse
+var (
+	// ErrInUse means that another process holds the data folder.
+	ErrInUse = store.ErrInUse
+	// ErrInPostgres and ErrInBolt mean that the data folder has the other kind of store.
+	ErrInPostgres, ErrInBolt = store.ErrInPostgres, store.ErrInBolt
+	// ErrNoStore means that it has neither.
+	ErrNoStore = store.ErrNoStore
+)
 
 // Config describes a hub to run.
 type Config struct {
 	Dir    string
 	Listen string
+	// Postgres, if set, holds the store, and other hubs may share it and Dir.
+	Postgres *Postgres
 	// Advertise holds the addresses that go into tokens. Empty means the
 	// listening address, with the host's name in place of a wildcard.
 	Advertise []string
@@ -57,106 +65,119 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Server is a hub that is being served.
+// Server is a hub that is being served, or that stands by.
 type Server struct {
 	// Address is where it listens.
 	Address net.Addr
 	// HTTP is the URL of its pages, if it has any.
 	HTTP string
-	stop context.CancelFunc
-	wait func() error
+
+	config     Config
+	port       *net.TCPListener
+	tls        *tls.Config
+	local      auth.Token
+	advertised []string
+	// leading is the hub while it takes calls.
+	leading atomic.Pointer[hub.Hub]
+	stop    context.CancelFunc
+	group   *errgroup.Group
 }
 
-// Start serves a hub until ctx ends or Close is called. When it returns, the admin token is written and calls are taken.
+// Start serves a hub until ctx ends or Close is called. When it returns, the admin
+// token is written and calls are taken, unless another hub leads and this one stands by.
 func Start(ctx context.Context, config Config) (_ *Server, err error) {
 	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w; choose another with --data", err)
 	}
-	// The store's lock stands for the whole folder.
-	db, err := store.OpenBolt(filepath.Join(config.Dir, storeFile))
+	s := &Server{config: config}
+	ctx, s.stop = context.WithCancel(ctx)
+	s.group, ctx = errgroup.WithContext(ctx)
+	if config.Postgres != nil {
+		err = s.startShared(ctx)
+	} else {
+		err = s.startAlone(ctx)
+	}
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, s.Close())
 	}
-	ctx, stop := context.WithCancel(ctx)
-	group, ctx := errgroup.WithContext(ctx)
-	server := &Server{stop: stop, wait: func() error {
-		err := group.Wait()
-		_ = os.Remove(filepath.Join(config.Dir, addressFile)) // A stale one only costs its reader a failed dial.
-		return errors.Join(err, db.Close())
-	}}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, server.Close())
-		}
-	}()
-
-	authority, err := auth.OpenAuthority(config.Dir)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", config.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	server.Address = listener.Addr()
-	local, advertised := addresses(config, listener.Addr().(*net.TCPAddr))
-	tlsConfig, err := authority.ServerConfig(append([]string{local}, advertised...))
-	if err != nil {
-		return nil, err
-	}
-	if tlsConfig, err = auth.WithOwn(tlsConfig, config.Certificate); err != nil {
-		return nil, err
-	}
-	if config.HTTP != "" {
-		pages, err := net.Listen("tcp", config.HTTP)
-		if err != nil {
-			return nil, fmt.Errorf("%w; choose another address with --http", err)
-		}
-		server.HTTP = "http://" + pages.Addr().String()
-		web := &http.Server{Handler: config.Dashboard(ctx, auth.Token{Addresses: []string{local}, CA: authority.Fingerprint()}, false)}
-		context.AfterFunc(ctx, func() { _ = web.Close() })
-		go func() { _ = web.Serve(pages) }()
-	}
-	h := hub.New(hub.Config{Retention: config.Retention, Version: config.Version, Store: db, Dir: config.Dir, Checkout: config.Checkout, Lease: config.Lease, Addresses: advertised, CA: authority.Fingerprint(), Log: config.Log})
-	group.Go(func() error { return h.Run(ctx) })
-	grpcServer := rpc.NewServer(h, tlsConfig)
-	group.Go(func() error {
-		<-ctx.Done()
-		// Not gracefully: streams never end by themselves, and every caller repeats what was not acknowledged.
-		grpcServer.Stop()
-		return nil
-	})
-	group.Go(func() error {
-		if err := grpcServer.Serve(listener); ctx.Err() == nil {
-			return err
-		}
-		return nil
-	})
-
-	old, _ := readToken(config.Dir) // A missing or damaged token is replaced.
-	token, err := h.AdminToken(ctx, old.Secret)
-	if err != nil {
-		return nil, err
-	}
-	if err := renameio.WriteFile(filepath.Join(config.Dir, TokenFile), []byte(token.Encode()+"\n"), 0o600); err != nil {
-		return nil, err
-	}
-	return server, renameio.WriteFile(filepath.Join(config.Dir, addressFile), []byte(local), 0o600)
+	return s, nil
 }
 
-// Wait returns when the hub has stopped and its folder is free. Call it, or Close, once.
-func (s *Server) Wait() error { return s.wait() }
+func (s *Server) startAlone(ctx context.Context) error {
+	// The store's lock stands for the whole folder.
+	db, err := store.OpenBolt(s.path(storeFile))
+	if err != nil {
+		return err
+	}
+	if err := s.listen(ctx); err != nil {
+		return errors.Join(err, db.Close())
+	}
+	wait, err := s.lead(ctx, db)
+	if err == nil {
+		s.group.Go(wait)
+	}
+	return err
+}
+
+// listen opens the ports, which the process keeps whether it leads or not.
+func (s *Server) listen(ctx context.Context) error {
+	authority, err := auth.OpenAuthority(s.config.Dir)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	s.port, s.Address = listener.(*net.TCPListener), listener.Addr()
+	s.group.Go(func() error {
+		<-ctx.Done()
+		return listener.Close()
+	})
+	local, advertised := addresses(s.config.Listen, s.Address.(*net.TCPAddr))
+	s.local, s.advertised = auth.Token{Addresses: []string{local}, CA: authority.Fingerprint()}, s.config.Advertise
+	if len(s.advertised) == 0 {
+		s.advertised = []string{advertised}
+	}
+	names := append([]string{local}, s.advertised...)
+
+	var pages net.Listener
+	var pagesAt string
+	if s.config.HTTP != "" {
+		if pages, err = net.Listen("tcp", s.config.HTTP); err != nil {
+			return fmt.Errorf("%w; choose another address with --http", err)
+		}
+		context.AfterFunc(ctx, func() { _ = pages.Close() })
+		_, pagesAt = addresses(s.config.HTTP, pages.Addr().(*net.TCPAddr))
+		names = append(names, pagesAt)
+	}
+	if s.tls, err = authority.ServerConfig(names); err != nil {
+		return err
+	}
+	if s.tls, err = auth.WithOwn(s.tls, s.config.Certificate); err == nil && pages != nil {
+		s.servePages(ctx, pages, pagesAt)
+	}
+	return err
+}
+
+// Leads reports whether the hub takes calls.
+func (s *Server) Leads() bool { return s.leading.Load() != nil }
+
+// Wait returns when the hub has stopped and its folder is free.
+func (s *Server) Wait() error { return s.group.Wait() }
 
 // Close stops the hub and waits for it.
 func (s *Server) Close() error {
 	s.stop()
-	return s.wait()
+	return s.Wait()
 }
 
-func addresses(config Config, bound *net.TCPAddr) (local string, advertised []string) {
+func (s *Server) path(name string) string { return filepath.Join(s.config.Dir, name) }
+
+// addresses returns where a port is reached from this machine, and from others.
+func addresses(asked string, bound *net.TCPAddr) (local, public string) {
 	port := fmt.Sprint(bound.Port)
-	host, _, _ := net.SplitHostPort(config.Listen)
+	host, _, _ := net.SplitHostPort(asked)
 	local = bound.String()
 	if bound.IP.IsUnspecified() {
 		local, host = net.JoinHostPort("localhost", port), "localhost"
@@ -164,10 +185,7 @@ func addresses(config Config, bound *net.TCPAddr) (local string, advertised []st
 			host = name
 		}
 	}
-	if len(config.Advertise) > 0 {
-		return local, config.Advertise
-	}
-	return local, []string{net.JoinHostPort(host, port)}
+	return local, net.JoinHostPort(host, port)
 }
 
 func readToken(dir string) (auth.Token, error) {

@@ -50,13 +50,18 @@ func (l *Local) Dial(ctx context.Context, _ string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handoverLimit)
 	defer cancel()
 	for {
-		if err := l.host(); err != nil && !errors.Is(err, ErrInUse) {
-			return nil, err
+		notHosted := l.host()
+		shared := errors.Is(notHosted, ErrInPostgres)
+		if notHosted != nil && !shared && !errors.Is(notHosted, ErrInUse) {
+			return nil, notHosted
 		}
 		if address, err := os.ReadFile(filepath.Join(l.config.Dir, addressFile)); err == nil {
 			if conn, err := new(net.Dialer).DialContext(ctx, "tcp", string(address)); err == nil {
 				return conn, nil
 			}
+		}
+		if shared {
+			return nil, fmt.Errorf(`the store of %s is in PostgreSQL, and no hub on this machine leads: start one with "hub serve --store URL", or give the token in its %s with --token`, l.config.Dir, TokenFile)
 		}
 		select {
 		case <-time.After(handoverPause):

@@ -6,6 +6,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -161,7 +162,10 @@ func (h *Hub) commit(group []command) {
 		h.committed.fire()
 	}
 	for i, cmd := range group {
-		if err != nil {
+		if errors.Is(err, store.ErrNotLeading) {
+			// The commit may have been made. Its caller asks the next leader, which knows.
+			results[i] = fmt.Errorf("%w: %w", errStopping, err)
+		} else if err != nil {
 			results[i] = fmt.Errorf("the hub cannot write to its store, and changed nothing: %w", err)
 		}
 		cmd.done <- results[i]
@@ -188,7 +192,7 @@ const insistPause = time.Second
 func (h *Hub) insist(apply func(*change) error) {
 	for {
 		err := h.do(context.Background(), hubActor, apply)
-		if err == nil || err == errStopping { //nolint:errorlint // do returns it unwrapped
+		if err == nil || errors.Is(err, errStopping) {
 			return
 		}
 		h.config.Log.Error("cannot apply a command; trying again", "error", err)

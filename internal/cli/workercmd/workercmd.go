@@ -38,6 +38,7 @@ type options struct {
 
 func runCommand() *cobra.Command {
 	var o options
+	var logging cli.LogFlags
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Join a hub and do its jobs",
@@ -45,10 +46,13 @@ func runCommand() *cobra.Command {
 away, and on Ctrl-C or SIGTERM hands its unfinished work back.`,
 		Example: `  FELLOE_TOKEN=felloe:... worker run --data ~/felloe-worker --slots 2`,
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), cmd.Flags()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return logging.Run(func(log *slog.Logger) error { return o.run(cmd.Context(), cmd.Flags(), log) })
+		},
 	}
 	flags := cmd.Flags()
 	o.register(flags)
+	logging.Register(flags)
 	flags.StringVar(&o.name, "name", "", "the `NAME` that the hub shows (default: the host's)")
 	flags.Int32Var(&o.slots, "slots", worker.DefaultSlots, "how many jobs to take at once")
 	flags.StringSliceVar(&o.labels, "label", nil, "a `LABEL` that runs can require (repeatable)")
@@ -78,7 +82,7 @@ func (o *options) dataDir() (string, error) {
 	return cli.StateDir("worker")
 }
 
-func (o *options) run(ctx context.Context, flags *pflag.FlagSet) error {
+func (o *options) run(ctx context.Context, flags *pflag.FlagSet, log *slog.Logger) error {
 	if o.slots < 1 || o.slots > vocab.MaxSlots || o.checkpoint <= 0 {
 		return cli.Inputf("--slots must be from 1 to %d, and --checkpoint-every more than zero", vocab.MaxSlots)
 	}
@@ -108,7 +112,7 @@ func (o *options) run(ctx context.Context, flags *pflag.FlagSet) error {
 	for _, project := range file.Projects {
 		config.Self.Projects = append(config.Self.Projects, project.Name)
 	}
-	config.CheckpointEvery, config.Log = o.checkpoint, slog.New(slog.NewTextHandler(os.Stderr, nil))
+	config.CheckpointEvery, config.Log = o.checkpoint, log
 	if config.Hub, err = client.New(client.Config{Token: token}); err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -80,6 +81,9 @@ func (s admittedStream) Context() context.Context { return s.ctx }
 func toStatus(err error) error {
 	if refusal, refused := errors.AsType[*hub.Error](err); refused {
 		return status.Error(codeOf(refusal.Fault), strings.ToValidUTF8(refusal.Error(), "\uFFFD"))
+	}
+	if errors.Is(err, store.ErrNotLeading) {
+		return status.Error(codes.Unavailable, store.ErrNotLeading.Error())
 	}
 	if _, isStatus := status.FromError(err); isStatus {
 		return err

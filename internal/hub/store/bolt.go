@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -15,7 +16,9 @@ const bucketName = "felloe"
 var ErrInUse = errors.New("the store is in use")
 
 // OpenBolt opens, or creates, a store in a bbolt file.
-func OpenBolt(path string) (*Store, error) {
+func OpenBolt(path string) (*Store, error) { return openBolt(path, migrations()) }
+
+func openBolt(path string, steps []migration) (*Store, error) {
 	db, err := bolt.Open(path, 0o600, &bolt.Options{
 		// By default bbolt waits for its lock for ever. This tries once.
 		Timeout:      time.Nanosecond,
@@ -27,9 +30,12 @@ func OpenBolt(path string) (*Store, error) {
 		return nil, ErrInUse
 	}
 	if err != nil {
+		if id, _ := readPointer(path); id != "" {
+			return nil, ErrInPostgres
+		}
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
-	return open(boltDB{db}, path)
+	return open(boltDB{db}, path, steps)
 }
 
 type boltDB struct{ db *bolt.DB }
@@ -46,6 +52,12 @@ func (b boltDB) update(write func(keyValues) error) error {
 		}
 		return write(boltTx{bucket})
 	})
+}
+
+// watch has nothing to watch: the file's lock is held until close.
+func (boltDB) watch(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
 }
 
 func (b boltDB) close() error { return b.db.Close() }

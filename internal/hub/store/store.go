@@ -3,21 +3,23 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
 	"slices"
-	"strconv"
 )
 
-// Format is the version of the layout that this package reads and writes.
-const Format = 1
+// maxKey is within what both back ends can index, and several times what the limits on names allow.
+const maxKey = 2048
 
 // database is what a back end provides. Records and indexes are written once, on top of it.
 type database interface {
 	view(func(keyValues) error) error
-	// update commits durably if, and only if, the function returns nil.
+	// update commits durably what the function wrote if it returns nil. After an error nothing
+	// has changed, except that after ErrNotLeading only the next opening of the store can tell.
 	update(func(keyValues) error) error
+	watch(context.Context) error
 	close() error
 }
 
@@ -33,22 +35,8 @@ type keyValues interface {
 // Store is an open store. Any number of readers may run beside its one writer.
 type Store struct{ db database }
 
-func open(db database, name string) (*Store, error) {
-	s := &Store{db}
-	err := s.Update(func(tx *Tx) error {
-		found := string(tx.get(key(formatKey)))
-		if found == "" {
-			tx.set(key(formatKey), []byte(strconv.Itoa(Format)))
-		} else if found != strconv.Itoa(Format) {
-			return fmt.Errorf("%s has store format %s, and this hub reads format %d: upgrade the hub; nothing was changed", name, found, Format)
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, errors.Join(err, db.close())
-	}
-	return s, nil
-}
+// Watch returns nil when ctx ends, or ErrNotLeading when this hub has lost the right to use the store.
+func (s *Store) Watch(ctx context.Context) error { return s.db.watch(ctx) }
 
 // Close releases the store.
 func (s *Store) Close() error { return s.db.close() }
@@ -136,6 +124,10 @@ func (tx *Tx) get(key []byte) []byte {
 func (tx *Tx) set(key, value []byte) {
 	old := tx.get(key)
 	if bytes.Equal(old, value) {
+		return
+	}
+	if len(key) > maxKey {
+		tx.Fail(fmt.Errorf("a key of %d bytes is longer than the store's limit of %d", len(key), maxKey))
 		return
 	}
 	if len(value) == 0 {

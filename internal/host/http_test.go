@@ -1,0 +1,113 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/felloe-hq/felloe/internal/auth"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// site is a hub whose dashboard says how it is served, and on /events keeps its answer open.
+type site struct {
+	*Server
+	t      *testing.T
+	url    string
+	client *http.Client
+}
+
+func serveSite(t *testing.T, address string) site {
+	server := must(Start(t.Context(), Config{
+		Dir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: address, Lease: DefaultLease, Log: slog.New(slog.DiscardHandler),
+		Dashboard: func(_ context.Context, _ auth.Token, secure bool) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				fmt.Fprintln(w, "page", r.URL.Path, "secure", secure)
+				if r.URL.Path == "/events" {
+					w.(http.Flusher).Flush()
+					<-r.Context().Done()
+				}
+			})
+		},
+	}))
+	t.Cleanup(func() { server.Close() })
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(must(os.ReadFile(server.path("ca.pem"))))
+	scheme, rest, _ := strings.Cut(server.HTTP, "://")
+	_, port, _ := net.SplitHostPort(rest)
+	return site{server, t, scheme + "://127.0.0.1:" + port, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}
+}
+
+func (s site) want(path, token string, status int, text string) {
+	s.t.Helper()
+	req := must(http.NewRequest(http.MethodGet, s.url+path, nil))
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	res, err := s.client.Do(req)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer res.Body.Close()
+	if body := string(must(io.ReadAll(res.Body))); res.StatusCode != status || !strings.Contains(body, text) {
+		s.t.Errorf("%s: got %d %.200q, want %d with %q", path, res.StatusCode, body, status, text)
+	}
+}
+
+func TestOnLoopbackThePagesArePlainAndTheMetricsOpen(t *testing.T) {
+	s := serveSite(t, "127.0.0.1:0")
+	s.want("/healthz", "", http.StatusOK, "ok")
+	s.want("/readyz", "", http.StatusOK, "ok")
+	s.want("/runs/r1", "", http.StatusOK, "page /runs/r1 secure false")
+
+	s.leading.Store(nil)
+	s.want("/healthz", "", http.StatusOK, "ok")
+	s.want("/readyz", "", http.StatusServiceUnavailable, "does not lead")
+	s.want("/runs/r1", "", http.StatusServiceUnavailable, "does not lead")
+	s.want("/metrics", "", http.StatusOK, "felloe_leader 0")
+}
+
+func TestOffLoopbackThePagesUseTLSAndTheMetricsNeedAToken(t *testing.T) {
+	s := serveSite(t, ":0")
+	if !strings.HasPrefix(s.HTTP, "https://") {
+		t.Errorf("the pages are at %s", s.HTTP)
+	}
+	s.want("/readyz", "", http.StatusOK, "ok")
+	s.want("/", "", http.StatusOK, "secure true")
+	token := must(readToken(s.config.Dir))
+	s.want("/metrics", "", http.StatusUnauthorized, "Bearer")
+	token.Secret = auth.NewSecret()
+	s.want("/metrics", token.Encode(), http.StatusUnauthorized, "Bearer")
+}
+
+func TestAnOpenStreamOfEventsDoesNotKeepTheHubFromStopping(t *testing.T) {
+	s := serveSite(t, "127.0.0.1:0")
+	res, err := s.client.Get(s.url + "/events")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Body.Close()
+	stream := bufio.NewReader(res.Body)
+	must(stream.ReadString('\n'))
+	if err := s.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if line, err := stream.ReadString('\n'); err == nil {
+		t.Errorf("the stream went on with %q", line)
+	}
+}

@@ -1,0 +1,86 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/hub/rpc"
+	"github.com/felloe-hq/felloe/internal/hub/store"
+)
+
+// lead serves a new hub on a store until ctx ends or the store is lost. wait returns once all has stopped and the store is closed.
+func (s *Server) lead(ctx context.Context, db *store.Store) (wait func() error, err error) {
+	listener, err := s.borrowPort()
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	ctx, stop := context.WithCancel(ctx)
+	group, ctx := errgroup.WithContext(ctx)
+	wait = func() error {
+		defer stop()
+		err := group.Wait()
+		s.leading.Store(nil)
+		// After a takeover the file is the new leader's.
+		if !errors.Is(err, store.ErrNotLeading) {
+			_ = os.Remove(s.path(addressFile)) // A stale one only costs its reader a failed dial.
+		}
+		return errors.Join(err, db.Close())
+	}
+
+	config := s.config
+	h := hub.New(hub.Config{
+		Store: db, Dir: config.Dir, Checkout: config.Checkout, Lease: config.Lease, Addresses: s.advertised, CA: s.local.CA,
+		Retention: config.Retention, Version: config.Version, Log: config.Log,
+	})
+	grpcServer := rpc.NewServer(h, s.tls)
+	group.Go(func() error { return db.Watch(ctx) })
+	group.Go(func() error { return h.Run(ctx) })
+	group.Go(func() error {
+		<-ctx.Done()
+		s.leading.Store(nil)
+		// Not gracefully: streams never end by themselves, and every caller repeats what was not acknowledged.
+		grpcServer.Stop()
+		return nil
+	})
+	group.Go(func() error {
+		if err := grpcServer.Serve(listener); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
+	if err := s.publish(ctx, h); err != nil {
+		stop()
+		return nil, errors.Join(wait(), err)
+	}
+	s.leading.Store(h)
+	return wait, nil
+}
+
+// publish writes the files by which commands on this machine find the hub.
+func (s *Server) publish(ctx context.Context, h *hub.Hub) error {
+	old, _ := readToken(s.config.Dir) // A missing or damaged token is replaced.
+	token, err := h.AdminToken(ctx, old.Secret)
+	if err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(s.path(TokenFile), []byte(token.Encode()+"\n"), 0o600); err != nil {
+		return err
+	}
+	return renameio.WriteFile(s.path(addressFile), []byte(s.local.Addresses[0]), 0o600)
+}
+
+// borrowPort returns a listener on the hub's port that can be closed without giving the port up.
+func (s *Server) borrowPort() (net.Listener, error) {
+	file, err := s.port.File()
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return net.FileListener(file)
+}

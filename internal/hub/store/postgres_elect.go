@@ -1,0 +1,83 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrNotLeading means that this hub may not use the store just now: another leads, or the database is out of reach.
+var ErrNotLeading = errors.New("this hub does not lead")
+
+func notLeading(why error) error { return fmt.Errorf("%w: %w", ErrNotLeading, why) }
+
+// Candidate is a hub that wants to lead. One goroutine may use it.
+type Candidate struct {
+	db          *Postgres
+	store, name string
+	// conn is kept between tries, and handed to the term that a try wins.
+	conn *pgx.Conn
+}
+
+// Lead tries once to become the leader, and returns the store for that term. Only ErrNotLeading is worth another try.
+func (c *Candidate) Lead(ctx context.Context) (*Store, error) {
+	t, err := c.claim(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { t.end(context.Cause(ctx)) })()
+	db := &mirror{term: t}
+	if err := db.load(c.db); err != nil {
+		return nil, errors.Join(notLeading(err), t.close())
+	}
+	return open(db, c.db.String(), c.db.steps)
+}
+
+func (c *Candidate) claim(ctx context.Context) (_ *term, err error) {
+	if c.conn == nil || c.conn.IsClosed() {
+		if c.conn, err = c.db.connect(ctx); err != nil {
+			return nil, notLeading(err)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var holder string
+	var format []byte
+	err = c.conn.QueryRow(ctx, `SELECT holder, (SELECT value FROM felloe_records WHERE key = $2) FROM felloe_leader WHERE store = $1`,
+		c.store, key(formatKey)).Scan(&holder, &format)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, fmt.Errorf("%s now holds another hub's store: check where its address leads", c.db)
+	}
+	if err != nil {
+		return nil, notLeading(err)
+	}
+	// Before the claim, so that an old hub never takes the lead from one that can use the store.
+	if _, err := checkFormat(format, c.db.String(), c.db.steps); err != nil {
+		return nil, err
+	}
+	// A hub need not wait for its own lease: it has given that term up.
+	var epoch int64
+	asked := time.Now()
+	err = c.conn.QueryRow(ctx, `
+		UPDATE felloe_leader SET epoch = epoch + 1, holder = $1, expires_at = clock_timestamp() + $2
+		WHERE expires_at < clock_timestamp() OR holder = $1 RETURNING epoch`, c.name, leaderLease).Scan(&epoch)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = fmt.Errorf("the lease is held by %s", holder)
+	}
+	if err != nil {
+		return nil, notLeading(err)
+	}
+	t := beginTerm(c.conn, epoch, asked.Add(leaderLease))
+	c.conn = nil
+	return t, nil
+}
+
+// Close ends the candidacy, but not a term that it has won.
+func (c *Candidate) Close() {
+	if c.conn != nil {
+		hangUp(c.conn)
+	}
+}
