@@ -104,7 +104,7 @@ func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 
 // Say prints a line of progress, a warning or an error, with no control sequence in it.
 func Say(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, report.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(Stream{os.Stderr}, report.Plain(fmt.Sprintf(format, args...)))
 }
 
 // Version returns the version that the program was built from.

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
@@ -14,6 +16,25 @@ import (
 
 	"github.com/felloe-hq/felloe/internal/report"
 )
+
+// diverted is global because the terminal is.
+var diverted atomic.Pointer[io.Writer]
+
+// Divert sends what is written to any Stream to w, until restore is called. It is for a view that has the terminal.
+func Divert(w io.Writer) (restore func()) {
+	diverted.Store(&w)
+	return func() { diverted.Store(nil) }
+}
+
+// Stream is standard output or standard error, for whole lines.
+type Stream struct{ File *os.File }
+
+func (s Stream) Write(lines []byte) (int, error) {
+	if w := diverted.Load(); w != nil {
+		return (*w).Write(lines)
+	}
+	return s.File.Write(lines)
+}
 
 // Message is a record of the API as encoding/json takes it: every field is present, and an absent message is null.
 type Message struct{ proto.Message }
@@ -60,7 +81,9 @@ func PrintJSON(value any) error {
 }
 
 // Print prints a line of a command's result, with no control sequence in it.
-func Print(format string, args ...any) { fmt.Println(report.Plain(fmt.Sprintf(format, args...))) }
+func Print(format string, args ...any) {
+	fmt.Fprintln(Stream{os.Stdout}, report.Plain(fmt.Sprintf(format, args...)))
+}
 
 // PrintTable prints rows in columns, which line up also where characters are double width.
 func PrintTable(rows [][]string) {

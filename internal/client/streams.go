@@ -12,7 +12,12 @@ import (
 // Follow passes batches of a run's events to each, in order and once only, until each says that it is done.
 // It waits for as long as the hub is away, and calls away each time that it starts to.
 func (c *Client) Follow(ctx context.Context, runID string, each func(*pb.WatchEventsResponse) (done bool, err error), away func()) error {
-	req := &pb.WatchEventsRequest{RunId: runID, Follow: true}
+	return c.FollowWith(ctx, &pb.WatchEventsRequest{RunId: runID}, each, away)
+}
+
+// FollowWith is Follow for any request, which it keeps up to date.
+func (c *Client) FollowWith(ctx context.Context, req *pb.WatchEventsRequest, each func(*pb.WatchEventsResponse) (done bool, err error), away func()) error {
+	req.Follow = true
 	connected := false
 	watch := func() error {
 		ctx, cancel := context.WithCancel(ctx)

@@ -56,8 +56,8 @@ type Hub struct {
 
 	commands chan command
 	stopped  chan struct{}
-	// committed wakes watchers.
-	committed signal
+	// committed wakes watchers, and progressed those who also follow what agents are doing.
+	committed, progressed signal
 	// posted wakes the outbox.
 	posted signal
 

@@ -132,6 +132,7 @@ func (s *Session) Receive(message *pb.WorkRequest) {
 		s.keepOutput(m.Output)
 	case *pb.WorkRequest_Progress:
 		s.hub.fleet.with(s.id, m.Progress.GetFence(), func(l *lease) { l.activity = fmt.Sprintf("%.*s", maxActivity, m.Progress.GetActivity()) })
+		s.hub.progressed.fire()
 	case *pb.WorkRequest_Rest:
 		s.hub.insist(func(c *change) error {
 			for _, name := range s.worker.GetAgents() {

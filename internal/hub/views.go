@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -112,13 +113,15 @@ func (h *Hub) GetResult(_ context.Context, req *pb.GetResultRequest) (*pb.GetRes
 // Watch sends events in order. It reads them from the store at the receiver's pace, so a slow one holds nothing up.
 func (h *Hub) Watch(ctx context.Context, req *pb.WatchEventsRequest, send func(*pb.WatchEventsResponse) error) error {
 	after := req.GetAfterSeq()
+	var activity *pb.RunActivity
 	for first := true; ; first = false {
-		committed := h.committed.wait()
+		committed, progressed := h.committed.wait(), h.progressFor(req)
 		batch, more, err := h.readEvents(req, after)
 		if err != nil {
 			return err
 		}
-		if count := len(batch.GetEvents()); count > 0 || first {
+		if count := len(batch.GetEvents()); count > 0 || first || !proto.Equal(batch.GetActivity(), activity) {
+			activity = batch.GetActivity()
 			if count > 0 {
 				after = batch.GetEvents()[count-1].GetSeq()
 			}
@@ -132,8 +135,12 @@ func (h *Hub) Watch(ctx context.Context, req *pb.WatchEventsRequest, send func(*
 		if !req.GetFollow() {
 			return nil
 		}
+		if req.GetWithActivity() {
+			time.Sleep(activityPause)
+		}
 		select {
 		case <-committed:
+		case <-progressed:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -158,6 +165,9 @@ func (h *Hub) readEvents(req *pb.WatchEventsRequest, after uint64) (batch *pb.Wa
 			batch.Events, size = append(batch.Events, event), size+proto.Size(event)
 		}
 		batch.Run = run
+		if run != nil && req.GetWithActivity() {
+			batch.Activity = h.activityOf(tx, run)
+		}
 		return nil
 	})
 	return batch, more, err

@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -13,7 +15,9 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/worker/agent"
 	"github.com/felloe-hq/felloe/internal/worker/mask"
 )
 
@@ -47,6 +51,8 @@ type attempt struct {
 	output     []byte
 	overflowed bool
 	activity   string
+	// opaque is set while only its output says what the agent is doing.
+	opaque     bool
 	checkpoint git.Commit
 	result     *pb.Outcome
 }
@@ -72,7 +78,13 @@ func (a *attempt) tell(set func()) {
 
 // Write masks output and queues it for the hub.
 func (a *attempt) Write(data []byte) (int, error) {
-	a.tell(func() { a.queueLocked(a.printed.Feed(data)) })
+	a.tell(func() {
+		masked := a.printed.Feed(data)
+		a.queueLocked(masked)
+		if a.opaque {
+			a.activity = cmp.Or(lastLine(masked), a.activity)
+		}
+	})
 	return len(data), nil
 }
 
@@ -82,7 +94,13 @@ func (a *attempt) queueLocked(masked []byte) {
 }
 
 func (a *attempt) setActivity(activity string) {
-	a.tell(func() { a.activity = a.masker.Text(activity) })
+	a.tell(func() { a.activity, a.opaque = a.masker.Text(activity), activity == agent.Opaque })
+}
+
+func lastLine(output []byte) string {
+	const most = 200
+	output = bytes.TrimSpace(output)
+	return report.Clip(string(output[bytes.LastIndexAny(output, "\r\n")+1:]), most)
 }
 
 // hideSecrets masks an outcome in place. The commit's name is the worker's own, and must stay whole.

@@ -1170,7 +1170,9 @@ type WatchEventsRequest struct {
 	// Only later events are sent. Pass the last one seen to go on after a broken stream.
 	AfterSeq uint64 `protobuf:"varint,3,opt,name=after_seq,json=afterSeq,proto3" json:"after_seq,omitempty"`
 	// Keep the stream open for new events.
-	Follow        bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	// With run_id: also send what the run is doing, whenever that changes and at most ten times a second.
+	WithActivity  bool `protobuf:"varint,5,opt,name=with_activity,json=withActivity,proto3" json:"with_activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1233,12 +1235,21 @@ func (x *WatchEventsRequest) GetFollow() bool {
 	return false
 }
 
+func (x *WatchEventsRequest) GetWithActivity() bool {
+	if x != nil {
+		return x.WithActivity
+	}
+	return false
+}
+
 // WatchEventsResponse holds the next events.
 type WatchEventsResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
 	// With run_id, once the stream has caught up: the run as these events leave it.
-	Run           *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	Run *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
+	// Comes with run, when asked for.
+	Activity      *RunActivity `protobuf:"bytes,3,opt,name=activity,proto3" json:"activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1287,6 +1298,87 @@ func (x *WatchEventsResponse) GetRun() *Run {
 	return nil
 }
 
+func (x *WatchEventsResponse) GetActivity() *RunActivity {
+	if x != nil {
+		return x.Activity
+	}
+	return nil
+}
+
+// RunActivity is the work that a run has in hand.
+type RunActivity struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tasks that have started and not ended, in plan order. Only their id, title,
+	// state, stage, placement.key, cycle.round, job_id and usage are set.
+	Tasks []*Task `protobuf:"bytes,1,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Their open jobs, and the run's own.
+	Jobs []*Job `protobuf:"bytes,2,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	// As from TaskService.ListQuestions.
+	Questions []*Question `protobuf:"bytes,3,rep,name=questions,proto3" json:"questions,omitempty"`
+	// As in GetRunResponse.
+	Unserved      string `protobuf:"bytes,4,opt,name=unserved,proto3" json:"unserved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunActivity) Reset() {
+	*x = RunActivity{}
+	mi := &file_felloe_v1_run_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunActivity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunActivity) ProtoMessage() {}
+
+func (x *RunActivity) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_run_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunActivity.ProtoReflect.Descriptor instead.
+func (*RunActivity) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RunActivity) GetTasks() []*Task {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *RunActivity) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *RunActivity) GetQuestions() []*Question {
+	if x != nil {
+		return x.Questions
+	}
+	return nil
+}
+
+func (x *RunActivity) GetUnserved() string {
+	if x != nil {
+		return x.Unserved
+	}
+	return ""
+}
+
 // ReadLogRequest names a task, or else a run for the log of its own jobs.
 type ReadLogRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1302,7 +1394,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[21]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1406,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[21]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1419,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{21}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadLogRequest) GetRunId() string {
@@ -1368,7 +1460,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[22]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1472,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[22]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1485,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{22}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadLogResponse) GetData() []byte {
@@ -1407,7 +1499,7 @@ var File_felloe_v1_run_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1bfelloe/v1/run_service.proto\x12\tfelloe.v1\x1a\x19felloe/v1/blueprint.proto\x1a\x15felloe/v1/event.proto\x1a\x13felloe/v1/job.proto\x1a\x14felloe/v1/plan.proto\x1a\x16felloe/v1/result.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\"\xee\x02\n" +
+	"\x1bfelloe/v1/run_service.proto\x12\tfelloe.v1\x1a\x19felloe/v1/blueprint.proto\x1a\x15felloe/v1/event.proto\x1a\x13felloe/v1/job.proto\x1a\x14felloe/v1/plan.proto\x1a\x18felloe/v1/question.proto\x1a\x16felloe/v1/result.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\x1a\x14felloe/v1/task.proto\"\xee\x02\n" +
 	"\x0fStartRunRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x18\n" +
@@ -1482,15 +1574,22 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"5\n" +
 	"\x11CancelRunResponse\x12 \n" +
-	"\x03run\x18\x01 \x01(\v2\x0e.felloe.v1.RunR\x03run\"y\n" +
+	"\x03run\x18\x01 \x01(\v2\x0e.felloe.v1.RunR\x03run\"\x9e\x01\n" +
 	"\x12WatchEventsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1b\n" +
 	"\tafter_seq\x18\x03 \x01(\x04R\bafterSeq\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"a\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\x12#\n" +
+	"\rwith_activity\x18\x05 \x01(\bR\fwithActivity\"\x95\x01\n" +
 	"\x13WatchEventsResponse\x12(\n" +
 	"\x06events\x18\x01 \x03(\v2\x10.felloe.v1.EventR\x06events\x12 \n" +
-	"\x03run\x18\x02 \x01(\v2\x0e.felloe.v1.RunR\x03run\"p\n" +
+	"\x03run\x18\x02 \x01(\v2\x0e.felloe.v1.RunR\x03run\x122\n" +
+	"\bactivity\x18\x03 \x01(\v2\x16.felloe.v1.RunActivityR\bactivity\"\xa7\x01\n" +
+	"\vRunActivity\x12%\n" +
+	"\x05tasks\x18\x01 \x03(\v2\x0f.felloe.v1.TaskR\x05tasks\x12\"\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x0e.felloe.v1.JobR\x04jobs\x121\n" +
+	"\tquestions\x18\x03 \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x12\x1a\n" +
+	"\bunserved\x18\x04 \x01(\tR\bunserved\"p\n" +
 	"\x0eReadLogRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x16\n" +
@@ -1524,7 +1623,7 @@ func file_felloe_v1_run_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_run_service_proto_rawDescData
 }
 
-var file_felloe_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_felloe_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_felloe_v1_run_service_proto_goTypes = []any{
 	(*StartRunRequest)(nil),     // 0: felloe.v1.StartRunRequest
 	(*PriorLedger)(nil),         // 1: felloe.v1.PriorLedger
@@ -1547,68 +1646,75 @@ var file_felloe_v1_run_service_proto_goTypes = []any{
 	(*CancelRunResponse)(nil),   // 18: felloe.v1.CancelRunResponse
 	(*WatchEventsRequest)(nil),  // 19: felloe.v1.WatchEventsRequest
 	(*WatchEventsResponse)(nil), // 20: felloe.v1.WatchEventsResponse
-	(*ReadLogRequest)(nil),      // 21: felloe.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),     // 22: felloe.v1.ReadLogResponse
-	(*Plan)(nil),                // 23: felloe.v1.Plan
-	(*RunSettings)(nil),         // 24: felloe.v1.RunSettings
-	(*Run)(nil),                 // 25: felloe.v1.Run
-	(*Blueprint)(nil),           // 26: felloe.v1.Blueprint
-	(*BlueprintContext)(nil),    // 27: felloe.v1.BlueprintContext
-	(*BlueprintOptions)(nil),    // 28: felloe.v1.BlueprintOptions
-	(*RunProgress)(nil),         // 29: felloe.v1.RunProgress
-	(*RunResult)(nil),           // 30: felloe.v1.RunResult
-	(*Job)(nil),                 // 31: felloe.v1.Job
-	(*Event)(nil),               // 32: felloe.v1.Event
+	(*RunActivity)(nil),         // 21: felloe.v1.RunActivity
+	(*ReadLogRequest)(nil),      // 22: felloe.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),     // 23: felloe.v1.ReadLogResponse
+	(*Plan)(nil),                // 24: felloe.v1.Plan
+	(*RunSettings)(nil),         // 25: felloe.v1.RunSettings
+	(*Run)(nil),                 // 26: felloe.v1.Run
+	(*Blueprint)(nil),           // 27: felloe.v1.Blueprint
+	(*BlueprintContext)(nil),    // 28: felloe.v1.BlueprintContext
+	(*BlueprintOptions)(nil),    // 29: felloe.v1.BlueprintOptions
+	(*RunProgress)(nil),         // 30: felloe.v1.RunProgress
+	(*RunResult)(nil),           // 31: felloe.v1.RunResult
+	(*Job)(nil),                 // 32: felloe.v1.Job
+	(*Event)(nil),               // 33: felloe.v1.Event
+	(*Task)(nil),                // 34: felloe.v1.Task
+	(*Question)(nil),            // 35: felloe.v1.Question
 }
 var file_felloe_v1_run_service_proto_depIdxs = []int32{
-	23, // 0: felloe.v1.StartRunRequest.plan:type_name -> felloe.v1.Plan
-	24, // 1: felloe.v1.StartRunRequest.settings:type_name -> felloe.v1.RunSettings
+	24, // 0: felloe.v1.StartRunRequest.plan:type_name -> felloe.v1.Plan
+	25, // 1: felloe.v1.StartRunRequest.settings:type_name -> felloe.v1.RunSettings
 	1,  // 2: felloe.v1.StartRunRequest.prior_ledger:type_name -> felloe.v1.PriorLedger
-	25, // 3: felloe.v1.StartRunResponse.run:type_name -> felloe.v1.Run
-	26, // 4: felloe.v1.SolveRequest.blueprint:type_name -> felloe.v1.Blueprint
-	27, // 5: felloe.v1.SolveRequest.context:type_name -> felloe.v1.BlueprintContext
-	28, // 6: felloe.v1.SolveRequest.options:type_name -> felloe.v1.BlueprintOptions
-	24, // 7: felloe.v1.SolveRequest.settings:type_name -> felloe.v1.RunSettings
-	29, // 8: felloe.v1.SolveResponse.progress:type_name -> felloe.v1.RunProgress
-	30, // 9: felloe.v1.SolveResponse.result:type_name -> felloe.v1.RunResult
-	25, // 10: felloe.v1.GetRunResponse.run:type_name -> felloe.v1.Run
-	31, // 11: felloe.v1.GetRunResponse.jobs:type_name -> felloe.v1.Job
-	29, // 12: felloe.v1.GetRunResponse.progress:type_name -> felloe.v1.RunProgress
-	25, // 13: felloe.v1.ListRunsResponse.runs:type_name -> felloe.v1.Run
-	23, // 14: felloe.v1.GetPlanResponse.plan:type_name -> felloe.v1.Plan
-	30, // 15: felloe.v1.GetResultResponse.result:type_name -> felloe.v1.RunResult
-	25, // 16: felloe.v1.PauseRunResponse.run:type_name -> felloe.v1.Run
-	25, // 17: felloe.v1.ResumeRunResponse.run:type_name -> felloe.v1.Run
-	25, // 18: felloe.v1.CancelRunResponse.run:type_name -> felloe.v1.Run
-	32, // 19: felloe.v1.WatchEventsResponse.events:type_name -> felloe.v1.Event
-	25, // 20: felloe.v1.WatchEventsResponse.run:type_name -> felloe.v1.Run
-	0,  // 21: felloe.v1.RunService.StartRun:input_type -> felloe.v1.StartRunRequest
-	3,  // 22: felloe.v1.RunService.Solve:input_type -> felloe.v1.SolveRequest
-	5,  // 23: felloe.v1.RunService.GetRun:input_type -> felloe.v1.GetRunRequest
-	7,  // 24: felloe.v1.RunService.ListRuns:input_type -> felloe.v1.ListRunsRequest
-	9,  // 25: felloe.v1.RunService.GetPlan:input_type -> felloe.v1.GetPlanRequest
-	11, // 26: felloe.v1.RunService.GetResult:input_type -> felloe.v1.GetResultRequest
-	13, // 27: felloe.v1.RunService.PauseRun:input_type -> felloe.v1.PauseRunRequest
-	15, // 28: felloe.v1.RunService.ResumeRun:input_type -> felloe.v1.ResumeRunRequest
-	17, // 29: felloe.v1.RunService.CancelRun:input_type -> felloe.v1.CancelRunRequest
-	19, // 30: felloe.v1.RunService.WatchEvents:input_type -> felloe.v1.WatchEventsRequest
-	21, // 31: felloe.v1.RunService.ReadLog:input_type -> felloe.v1.ReadLogRequest
-	2,  // 32: felloe.v1.RunService.StartRun:output_type -> felloe.v1.StartRunResponse
-	4,  // 33: felloe.v1.RunService.Solve:output_type -> felloe.v1.SolveResponse
-	6,  // 34: felloe.v1.RunService.GetRun:output_type -> felloe.v1.GetRunResponse
-	8,  // 35: felloe.v1.RunService.ListRuns:output_type -> felloe.v1.ListRunsResponse
-	10, // 36: felloe.v1.RunService.GetPlan:output_type -> felloe.v1.GetPlanResponse
-	12, // 37: felloe.v1.RunService.GetResult:output_type -> felloe.v1.GetResultResponse
-	14, // 38: felloe.v1.RunService.PauseRun:output_type -> felloe.v1.PauseRunResponse
-	16, // 39: felloe.v1.RunService.ResumeRun:output_type -> felloe.v1.ResumeRunResponse
-	18, // 40: felloe.v1.RunService.CancelRun:output_type -> felloe.v1.CancelRunResponse
-	20, // 41: felloe.v1.RunService.WatchEvents:output_type -> felloe.v1.WatchEventsResponse
-	22, // 42: felloe.v1.RunService.ReadLog:output_type -> felloe.v1.ReadLogResponse
-	32, // [32:43] is the sub-list for method output_type
-	21, // [21:32] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	26, // 3: felloe.v1.StartRunResponse.run:type_name -> felloe.v1.Run
+	27, // 4: felloe.v1.SolveRequest.blueprint:type_name -> felloe.v1.Blueprint
+	28, // 5: felloe.v1.SolveRequest.context:type_name -> felloe.v1.BlueprintContext
+	29, // 6: felloe.v1.SolveRequest.options:type_name -> felloe.v1.BlueprintOptions
+	25, // 7: felloe.v1.SolveRequest.settings:type_name -> felloe.v1.RunSettings
+	30, // 8: felloe.v1.SolveResponse.progress:type_name -> felloe.v1.RunProgress
+	31, // 9: felloe.v1.SolveResponse.result:type_name -> felloe.v1.RunResult
+	26, // 10: felloe.v1.GetRunResponse.run:type_name -> felloe.v1.Run
+	32, // 11: felloe.v1.GetRunResponse.jobs:type_name -> felloe.v1.Job
+	30, // 12: felloe.v1.GetRunResponse.progress:type_name -> felloe.v1.RunProgress
+	26, // 13: felloe.v1.ListRunsResponse.runs:type_name -> felloe.v1.Run
+	24, // 14: felloe.v1.GetPlanResponse.plan:type_name -> felloe.v1.Plan
+	31, // 15: felloe.v1.GetResultResponse.result:type_name -> felloe.v1.RunResult
+	26, // 16: felloe.v1.PauseRunResponse.run:type_name -> felloe.v1.Run
+	26, // 17: felloe.v1.ResumeRunResponse.run:type_name -> felloe.v1.Run
+	26, // 18: felloe.v1.CancelRunResponse.run:type_name -> felloe.v1.Run
+	33, // 19: felloe.v1.WatchEventsResponse.events:type_name -> felloe.v1.Event
+	26, // 20: felloe.v1.WatchEventsResponse.run:type_name -> felloe.v1.Run
+	21, // 21: felloe.v1.WatchEventsResponse.activity:type_name -> felloe.v1.RunActivity
+	34, // 22: felloe.v1.RunActivity.tasks:type_name -> felloe.v1.Task
+	32, // 23: felloe.v1.RunActivity.jobs:type_name -> felloe.v1.Job
+	35, // 24: felloe.v1.RunActivity.questions:type_name -> felloe.v1.Question
+	0,  // 25: felloe.v1.RunService.StartRun:input_type -> felloe.v1.StartRunRequest
+	3,  // 26: felloe.v1.RunService.Solve:input_type -> felloe.v1.SolveRequest
+	5,  // 27: felloe.v1.RunService.GetRun:input_type -> felloe.v1.GetRunRequest
+	7,  // 28: felloe.v1.RunService.ListRuns:input_type -> felloe.v1.ListRunsRequest
+	9,  // 29: felloe.v1.RunService.GetPlan:input_type -> felloe.v1.GetPlanRequest
+	11, // 30: felloe.v1.RunService.GetResult:input_type -> felloe.v1.GetResultRequest
+	13, // 31: felloe.v1.RunService.PauseRun:input_type -> felloe.v1.PauseRunRequest
+	15, // 32: felloe.v1.RunService.ResumeRun:input_type -> felloe.v1.ResumeRunRequest
+	17, // 33: felloe.v1.RunService.CancelRun:input_type -> felloe.v1.CancelRunRequest
+	19, // 34: felloe.v1.RunService.WatchEvents:input_type -> felloe.v1.WatchEventsRequest
+	22, // 35: felloe.v1.RunService.ReadLog:input_type -> felloe.v1.ReadLogRequest
+	2,  // 36: felloe.v1.RunService.StartRun:output_type -> felloe.v1.StartRunResponse
+	4,  // 37: felloe.v1.RunService.Solve:output_type -> felloe.v1.SolveResponse
+	6,  // 38: felloe.v1.RunService.GetRun:output_type -> felloe.v1.GetRunResponse
+	8,  // 39: felloe.v1.RunService.ListRuns:output_type -> felloe.v1.ListRunsResponse
+	10, // 40: felloe.v1.RunService.GetPlan:output_type -> felloe.v1.GetPlanResponse
+	12, // 41: felloe.v1.RunService.GetResult:output_type -> felloe.v1.GetResultResponse
+	14, // 42: felloe.v1.RunService.PauseRun:output_type -> felloe.v1.PauseRunResponse
+	16, // 43: felloe.v1.RunService.ResumeRun:output_type -> felloe.v1.ResumeRunResponse
+	18, // 44: felloe.v1.RunService.CancelRun:output_type -> felloe.v1.CancelRunResponse
+	20, // 45: felloe.v1.RunService.WatchEvents:output_type -> felloe.v1.WatchEventsResponse
+	23, // 46: felloe.v1.RunService.ReadLog:output_type -> felloe.v1.ReadLogResponse
+	36, // [36:47] is the sub-list for method output_type
+	25, // [25:36] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_run_service_proto_init() }
@@ -1620,9 +1726,11 @@ func file_felloe_v1_run_service_proto_init() {
 	file_felloe_v1_event_proto_init()
 	file_felloe_v1_job_proto_init()
 	file_felloe_v1_plan_proto_init()
+	file_felloe_v1_question_proto_init()
 	file_felloe_v1_result_proto_init()
 	file_felloe_v1_run_proto_init()
 	file_felloe_v1_settings_proto_init()
+	file_felloe_v1_task_proto_init()
 	file_felloe_v1_run_service_proto_msgTypes[4].OneofWrappers = []any{
 		(*SolveResponse_Progress)(nil),
 		(*SolveResponse_Result)(nil),
@@ -1633,7 +1741,7 @@ func file_felloe_v1_run_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_run_service_proto_rawDesc), len(file_felloe_v1_run_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -2,6 +2,7 @@ package hubcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/live"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
@@ -35,11 +37,21 @@ func (e *execution) attend(ctx context.Context, run *pb.Run, afterSeq uint64, ov
 	if e.progressEvery > 0 {
 		helpers.Go(func() { e.reportAtIntervals(following, run.GetId()) })
 	}
-	err := e.follow(following, run.GetId(), afterSeq, over)
+	view, closeView := e.openView(func() { stop(errLeft) })
+	var state vocab.RunState
+	err := e.follow(following, run.GetId(), afterSeq, view, func(now vocab.RunState) bool {
+		state = now
+		return over(now) && !view.Asking()
+	})
+	closeView()
 	if following.Err() != nil {
 		err = context.Cause(following)
 	}
-	interrupted := ctx.Err() != nil
+	// At a question with nothing else going on, Ctrl-C has nothing to stop.
+	interrupted := ctx.Err() != nil && !over(state)
+	if errors.Is(err, errLeft) || ctx.Err() != nil && !interrupted {
+		err = nil
+	}
 	if interrupted && e.hub.local != nil {
 		cli.Say("stopping, and keeping the work so far")
 	}
@@ -54,7 +66,7 @@ func (e *execution) attend(ctx context.Context, run *pb.Run, afterSeq uint64, ov
 	case interrupted:
 		// It fails only if the run has just ended, which is as good.
 		_, _ = e.hub.PauseRun(ctx, &pb.PauseRunRequest{RunId: run.GetId()})
-		if err := e.follow(ctx, run.GetId(), ^uint64(0), func(vocab.RunState) bool { return true }); err != nil {
+		if err := e.follow(ctx, run.GetId(), ^uint64(0), nil, func(vocab.RunState) bool { return true }); err != nil {
 			return err
 		}
 	case err != nil:
@@ -64,9 +76,9 @@ func (e *execution) attend(ctx context.Context, run *pb.Run, afterSeq uint64, ov
 }
 
 // follow writes the output folder from all of a run's events, and tells of those after afterSeq.
-func (e *execution) follow(ctx context.Context, runID string, afterSeq uint64, over func(vocab.RunState) bool) error {
+func (e *execution) follow(ctx context.Context, runID string, afterSeq uint64, view *live.View, over func(vocab.RunState) bool) error {
 	files := e.out.writer(e.hub)
-	return e.hub.Follow(ctx, runID, func(batch *pb.WatchEventsResponse) (bool, error) {
+	return e.hub.followIn(ctx, view, runID, func(batch *pb.WatchEventsResponse) (bool, error) {
 		stepped := false
 		for _, event := range batch.GetEvents() {
 			if event.GetSeq() > afterSeq {
@@ -78,8 +90,9 @@ func (e *execution) follow(ctx context.Context, runID string, afterSeq uint64, o
 			e.reportProgress(ctx, runID)
 		}
 		files.take(ctx, batch)
+		view.Show(batch)
 		return batch.GetRun() != nil && over(vocab.RunState(batch.GetRun().GetState())), nil
-	}, e.hub.sayAway)
+	})
 }
 
 func (c *connection) sayAway() {

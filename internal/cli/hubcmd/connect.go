@@ -89,7 +89,7 @@ func (f *connectFlags) localFolders(ctx context.Context) (data, checkout string,
 
 // quietLog is for a hub or a worker inside a command, whose events already tell the story.
 func quietLog() *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	return slog.New(slog.NewTextHandler(cli.Stream{File: os.Stderr}, &slog.HandlerOptions{Level: slog.LevelError}))
 }
 
 func (c *connection) close() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -135,51 +134,6 @@ func nextStep(res *pb.GetRunResponse, hub *connection) string {
 		return "It waits, since " + res.GetUnserved() + `: start one with "worker run".`
 	}
 	return ""
-}
-
-func watchCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "watch [RUN]", Short: "Follow a run's events",
-		Long:    "Print a run's events from its start, until it ends or waits for a person.\n" + runArgument,
-		Example: "  hub watch\n  hub watch r3 --json | jq .taskLanded", Args: cobra.MaximumNArgs(1),
-	}
-	asJSON := cmd.Flags().Bool("json", false, "print every event, as one line of JSON each")
-	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
-		run, err := hub.findRun(ctx, first(args))
-		if err != nil {
-			return err
-		}
-		hub.warnIfUnattended(ctx, run.GetId())
-		err = hub.Follow(ctx, run.GetId(), func(batch *pb.WatchEventsResponse) (bool, error) {
-			for _, event := range batch.GetEvents() {
-				if !*asJSON {
-					tell(cli.Print, event)
-					continue
-				}
-				line, err := cli.JSON(cli.Message{Message: event}, "")
-				if err == nil {
-					_, err = os.Stdout.Write(line)
-				}
-				if err != nil {
-					return false, err
-				}
-			}
-			run = batch.GetRun()
-			return vocab.RunState(run.GetState()).AtRest(), nil
-		}, hub.sayAway)
-		if err == nil && !*asJSON {
-			cli.Print("run %s: %s", run.GetId(), strings.TrimSuffix(run.GetState()+": "+run.GetError().GetMessage(), ": "))
-		}
-		return unlessInterrupted(ctx, err)
-	})
-}
-
-// unlessInterrupted is for commands that only look, for which Ctrl-C is a normal end.
-func unlessInterrupted(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
 
 func workersCommand() *cobra.Command {

@@ -8,6 +8,9 @@ import (
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
+// Opaque is the activity of an agent that says what it is doing only in its output.
+const Opaque = "running the agent"
+
 // exitRateLimited is EX_TEMPFAIL of sysexits.h.
 const exitRateLimited = 75
 
@@ -26,7 +29,7 @@ func (shell) handIn(resultPath string) string {
 }
 
 func (shell) drive(ctx context.Context, a *attempt) (end ending) {
-	a.Activity("running the agent")
+	a.Activity(Opaque)
 	code, err := proc.Run(ctx, a.command(proc.Shell(a.agent.command[0])))
 	end.result, end.unreadable = readResult(a.path(resultFile))
 	end.usage = end.result.usage()

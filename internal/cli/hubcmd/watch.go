@@ -1,0 +1,108 @@
+package hubcmd
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/live"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+func watchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "watch [RUN]", Short: "Follow a run",
+		Long: "Print a run's events from its start, until it ends or waits for a person.\n" +
+			"In a terminal, a live view of its active tasks stays below them.\n" + runArgument,
+		Example: "  hub watch\n  hub watch r3 --json | jq .taskLanded", Args: cobra.MaximumNArgs(1),
+	}
+	asJSON := cmd.Flags().Bool("json", false, "print every event, as one line of JSON each")
+	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
+		run, err := hub.findRun(ctx, first(args))
+		if err != nil {
+			return err
+		}
+		hub.warnIfUnattended(ctx, run.GetId())
+		if *asJSON {
+			return unlessInterrupted(ctx, hub.watchJSON(ctx, run.GetId()))
+		}
+		view, closeView := openView(live.Config{})
+		err = hub.followIn(ctx, view, run.GetId(), func(batch *pb.WatchEventsResponse) (bool, error) {
+			for _, event := range batch.GetEvents() {
+				tell(cli.Print, event)
+			}
+			view.Show(batch)
+			run = batch.GetRun()
+			return vocab.RunState(run.GetState()).AtRest(), nil
+		})
+		closeView()
+		if err == nil {
+			cli.Print("run %s: %s", run.GetId(), strings.TrimSuffix(run.GetState()+": "+run.GetError().GetMessage(), ": "))
+		}
+		return unlessInterrupted(ctx, err)
+	})
+}
+
+func (c *connection) watchJSON(ctx context.Context, runID string) error {
+	return c.Follow(ctx, runID, func(batch *pb.WatchEventsResponse) (bool, error) {
+		for _, event := range batch.GetEvents() {
+			line, err := cli.JSON(cli.Message{Message: event}, "")
+			if err == nil {
+				_, err = os.Stdout.Write(line)
+			}
+			if err != nil {
+				return false, err
+			}
+		}
+		return vocab.RunState(batch.GetRun().GetState()).AtRest(), nil
+	}, c.sayAway)
+}
+
+// unlessInterrupted is for commands that only look, for which Ctrl-C is a normal end.
+func unlessInterrupted(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// openView takes the terminal, if there is one, until closeView is called.
+func openView(config live.Config) (view *live.View, closeView func()) {
+	config.Files = live.Files{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	config.Plain = os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"
+	if view = live.Open(config); view == nil {
+		return nil, func() {}
+	}
+	restore := cli.Divert(view)
+	return view, func() {
+		view.Close()
+		restore()
+	}
+}
+
+// errLeft ends the following of a run whose questions the person has put off.
+var errLeft = errors.New("the run waits, and nothing is left to ask")
+
+// openView returns a view that also asks the run's questions, and calls leave once only a person elsewhere can move the run.
+func (e *execution) openView(leave func()) (view *live.View, closeView func()) {
+	if e.progressEvery > 0 {
+		return nil, func() {}
+	}
+	return openView(live.Config{HasWorker: e.hub.local != nil, Leave: leave, Answer: func(ctx context.Context, req *pb.AnswerQuestionRequest) error {
+		_, err := e.hub.AnswerQuestion(ctx, req)
+		return err
+	}})
+}
+
+// followIn follows a run with all that a view, which may be nil, needs.
+func (c *connection) followIn(ctx context.Context, view *live.View, runID string, each func(*pb.WatchEventsResponse) (bool, error)) error {
+	return c.FollowWith(ctx, &pb.WatchEventsRequest{RunId: runID, WithActivity: view != nil}, each, func() {
+		c.sayAway()
+		view.Away()
+	})
+}

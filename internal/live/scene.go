@@ -1,0 +1,181 @@
+package live
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Only the terminal's own colours are used, which suit its background.
+var (
+	bold   = ansi.NewStyle().Bold()
+	faint  = ansi.NewStyle().Faint()
+	red    = ansi.NewStyle().ForegroundColor(ansi.Red)
+	green  = ansi.NewStyle().ForegroundColor(ansi.Green)
+	yellow = ansi.NewStyle().ForegroundColor(ansi.Yellow)
+	cyan   = ansi.NewStyle().ForegroundColor(ansi.Cyan)
+)
+
+// scene is what is known of a run.
+type scene struct {
+	run      *pb.Run
+	activity *pb.RunActivity
+	// since is when the run last started or resumed.
+	since time.Time
+	away  bool
+}
+
+// draw returns at most height lines, each at most width cells wide.
+func (s scene) draw(width, height int, now time.Time) []string {
+	lines := []string{s.headline(width, now)}
+	if note := s.note(); note != "" {
+		lines = append(lines, yellow.Styled(report.Clip(note, width)))
+	}
+	lines = append(lines, table(s.rows(now), width, height-len(lines))...)
+	return lines[:max(0, min(len(lines), height))]
+}
+
+func (s scene) headline(width int, now time.Time) string {
+	const leastBar, mostBar, mostName = 8, 30, 30
+	count := func(standing pb.Standing) int { return schedule.Count(s.run, standing) }
+	total, done, failed := int(s.run.GetTotalTasks()), count(pb.Standing_STANDING_COMPLETED), count(pb.Standing_STANDING_FAILED)
+	facts := []string{fmt.Sprintf("%d/%d tasks", done, total)}
+	if failed > 0 {
+		facts = append(facts, red.Styled(fmt.Sprintf("%d blocked", failed)))
+	}
+	facts = append(facts, clock(now.Sub(s.since)))
+	if spent := cost(s.run.GetUsage()); spent != "" {
+		facts = append(facts, spent)
+	}
+	tail, head := strings.Join(facts, gap), ""
+	if room := width - ansi.StringWidth(tail) - leastBar - 2*len(gap); room >= leastBar {
+		head = bold.Styled(report.Clip(s.run.GetId()+" "+s.run.GetPlanName(), min(room, mostName))) + gap
+	}
+	if room := width - ansi.StringWidth(head+tail) - len(gap); room >= leastBar {
+		head += bar(min(room, mostBar), total, done, failed) + gap
+	}
+	return ansi.Truncate(head+tail, width, "…")
+}
+
+// bar is full only when every task is over, and never hides the first that is.
+func bar(width, total, done, failed int) string {
+	cells := func(tasks int) int { return max(min(tasks, 1), width*tasks/max(total, 1)) }
+	bad := cells(failed)
+	good := min(cells(done), width-bad)
+	return green.Styled(strings.Repeat("█", good)) + red.Styled(strings.Repeat("▓", bad)) + faint.Styled(strings.Repeat("░", width-good-bad))
+}
+
+// note says why nothing moves.
+func (s scene) note() string {
+	switch {
+	case s.away:
+		return "The hub is away, so this may be out of date."
+	case vocab.RunState(s.run.GetState()) == vocab.RunPaused:
+		return `Paused: "hub resume" lets it go on.`
+	case s.activity.GetUnserved() != "":
+		return "Waiting, since " + s.activity.GetUnserved() + "."
+	case len(s.activity.GetTasks())+len(s.activity.GetJobs()) == 0 && schedule.Count(s.run, pb.Standing_STANDING_READY) > 0:
+		return "Waiting for a worker to take the next task."
+	}
+	return ""
+}
+
+func (s scene) rows(now time.Time) []row {
+	var rows []row
+	jobs := map[string]*pb.Job{}
+	for _, job := range s.activity.GetJobs() {
+		jobs[job.GetTaskId()] = job
+	}
+	if own := jobs[""]; own != nil {
+		r := jobRow(own, now)
+		r.cells[taskColumn], r.cells[titleColumn] = "run", s.run.GetBranch()
+		rows = append(rows, r)
+	}
+	for _, task := range s.activity.GetTasks() {
+		r := s.idleRow(task)
+		if job := jobs[task.GetId()]; job != nil {
+			r = jobRow(job, now)
+		}
+		if stage := task.GetStage(); stage != "" && stage != defaultStage {
+			r.cells[stepColumn] = stage + ": " + r.cells[stepColumn]
+		}
+		r.cells[taskColumn], r.cells[titleColumn], r.cells[costColumn] = task.GetPlacement().GetKey(), task.GetTitle(), cost(task.GetUsage())
+		r.cells[roundColumn] = fmt.Sprintf("%d/%d", task.GetCycle().GetRound(), s.run.GetSettings().GetMaxFixRounds())
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// defaultStage is the only one of a plan's usual pipeline, and so goes without saying.
+const defaultStage = "develop"
+
+func jobRow(job *pb.Job, now time.Time) (r row) {
+	r.cells[stepColumn] = job.GetKind()
+	switch {
+	case job.GetWorkerId() != "":
+		r.urgency, r.doing = working, job.GetActivity()
+		r.cells[workerColumn], r.cells[timeColumn] = job.GetWorkerName(), clock(now.Sub(job.GetStartedAt().AsTime()))
+		if job.GetAttempt() > 1 {
+			r.doing = strings.TrimSuffix(fmt.Sprintf("attempt %d: %s", job.GetAttempt(), r.doing), ": ")
+		}
+	case job.GetRateLimits() > 0:
+		r.doing = "queued after a rate limit"
+	default:
+		r.doing = strings.TrimSuffix("queued: "+job.GetLastFailure(), ": ")
+	}
+	return r
+}
+
+// idleRow is for a task with no job.
+func (s scene) idleRow(task *pb.Task) (r row) {
+	r.cells[stepColumn] = task.GetState()
+	questions := s.activity.GetQuestions()
+	if i := slices.IndexFunc(questions, func(q *pb.Question) bool { return q.GetTaskId() == task.GetId() }); i >= 0 {
+		r.urgency, r.cells[stepColumn], r.doing = needsPerson, string(workflow.Waiting), questions[i].GetId()+": "+questions[i].GetText()
+	} else if i := slices.IndexFunc(s.run.GetQueue(), func(c *pb.Candidate) bool { return c.GetTaskId() == task.GetId() }); i >= 0 {
+		r.cells[stepColumn], r.doing = "merge", fmt.Sprintf("number %d in the merge queue", i+1)
+	}
+	return r
+}
+
+func clock(d time.Duration) string {
+	// The hub's clock may be ahead of this one.
+	seconds := int(max(d, 0).Seconds())
+	if seconds >= 3600 {
+		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
+	}
+	return fmt.Sprintf("%dm%02ds", seconds/60, seconds%60)
+}
+
+// cost falls back on tokens for an agent that reports no price.
+func cost(usage *pb.Usage) string {
+	switch tokens := usage.GetInputTokens() + usage.GetOutputTokens(); {
+	case usage != nil && usage.CostUsd != nil:
+		return strings.Replace(report.Cost(usage), " + unknown", "+", 1)
+	case tokens >= 1e6:
+		return fmt.Sprintf("%.1fm tok", tokens/1e6)
+	case tokens > 0:
+		return fmt.Sprintf("%.1fk tok", tokens/1e3)
+	}
+	return ""
+}
+
+// subject names what a question is about.
+func (s scene) subject(q *pb.Question) string {
+	for _, task := range s.activity.GetTasks() {
+		if task.GetId() == q.GetTaskId() {
+			return "task " + task.GetPlacement().GetKey() + ", " + task.GetTitle()
+		}
+	}
+	return cmp.Or(q.GetTaskTitle(), "run "+q.GetRunId())
+}

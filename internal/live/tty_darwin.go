@@ -1,0 +1,5 @@
+package live
+
+import "golang.org/x/sys/unix"
+
+const getTermios, setTermios, flushAndSetTermios = unix.TIOCGETA, unix.TIOCSETA, unix.TIOCSETAF
