@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -70,6 +72,46 @@ func (r *Repo) Release(ctx context.Context, namespace string, tip Commit) error 
 		if name == string(c) && c != tip {
 			edits = append(edits, refEdit{ref: prefix + name})
 		}
+	}
+	return r.editRefs(ctx, edits)
+}
+
+// Forget deletes a namespace's refs. No object goes with them.
+func (r *Repo) Forget(ctx context.Context, namespace string) error {
+	return r.dropKept(ctx, namespace, func(kept []Commit) ([]Commit, error) { return kept, nil })
+}
+
+// Thin deletes those of a namespace's refs that another of them contains.
+func (r *Repo) Thin(ctx context.Context, namespace string) error {
+	return r.dropKept(ctx, namespace, func(kept []Commit) ([]Commit, error) {
+		if len(kept) == 1 {
+			return nil, nil
+		}
+		// "^@" stands for a commit's parents.
+		ancestors, err := r.git.feed(ctx, strings.ReplaceAll(lines("", kept), "\n", "^@\n"), "rev-list", "--stdin")
+		return parseIDs(ancestors), err
+	})
+}
+
+// dropKept deletes the refs that a namespace has for the commits that choose returns.
+func (r *Repo) dropKept(ctx context.Context, namespace string, choose func(kept []Commit) ([]Commit, error)) error {
+	prefix, err := keepPrefix(namespace)
+	if err != nil {
+		return err
+	}
+	refs, err := r.refsUnder(ctx, prefix)
+	if err != nil || len(refs) == 0 {
+		return err
+	}
+	chosen, err := choose(slices.Collect(maps.Values(refs)))
+	var edits []refEdit
+	for _, c := range chosen {
+		if refs[string(c)] == c {
+			edits = append(edits, refEdit{ref: prefix + string(c)})
+		}
+	}
+	if err != nil || len(edits) == 0 {
+		return err
 	}
 	return r.editRefs(ctx, edits)
 }

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/hub/store"
@@ -26,8 +27,8 @@ const DefaultLease = hub.DefaultLease
 
 // Files of a data folder.
 const (
-	TokenFile = "admin.token"
-	storeFile = "hub.db"
+	TokenFile = hub.TokenFile
+	storeFile = hub.StoreFile
 	// addressFile says where, from this machine, the process that holds the folder listens.
 	addressFile = "address"
 )
@@ -55,7 +56,7 @@ type Config struct {
 	Lease    time.Duration
 	// Certificate is the operator's own, if any.
 	Certificate auth.KeyPair
-	Retention   Retention
+	Retention   *pb.Retention
 	Version     string
 	// HTTP is where the dashboard, metrics and probes are served. Empty means nowhere.
 	HTTP string

@@ -80,7 +80,7 @@ func (c *change) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
 	event.RunId, event.TaskId, event.TaskKey = run.GetId(), task.GetId(), task.GetPlacement().GetKey()
 	c.tx.Append(event)
 	c.notify(run, task, event)
-	c.after(func() { c.hub.metrics.count(event) })
+	c.after(func() { c.hub.observe(run, event) })
 	if run != nil {
 		run.LastEvent, run.UpdatedAt = event.GetSeq(), c.now
 	}
@@ -210,7 +210,7 @@ func (h *Hub) once(ctx context.Context, requestID string, response proto.Message
 			return err
 		}
 		if requestID != "" && c.refusal == nil {
-			c.tx.PutAnswer(caller, requestID, response)
+			c.tx.PutAnswer(caller, requestID, response, c.now.AsTime())
 		}
 		return nil
 	})

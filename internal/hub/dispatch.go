@@ -131,6 +131,7 @@ func (c *change) assign(o offer) {
 	run, task := c.run(job.GetRunId()), c.task(job.GetTaskId())
 	c.actor = s.actor()
 	c.setState(run, vocab.RunRunning, nil)
+	c.renumberIfRestored(run, task, job)
 	job.Attempt++
 	job.WorkerId, job.WorkerName, job.Agent, job.StartedAt = s.id, s.worker.GetName(), o.agent, c.now
 	if vocab.JobKind(job.GetKind()).Writes() {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/hub/joblog"
 	"github.com/felloe-hq/felloe/internal/hub/repo"
@@ -38,7 +39,8 @@ type Config struct {
 	// Addresses and CA go into the tokens that the hub issues.
 	Addresses []string
 	CA        auth.Fingerprint
-	Retention Retention
+	// Retention says how long ended runs and their logs are kept. Nil means for ever.
+	Retention *pb.Retention
 	// Version is the program's.
 	Version string
 	Log     *slog.Logger
@@ -61,6 +63,9 @@ type Hub struct {
 	// posted wakes the outbox.
 	posted signal
 
+	// One backup and one pruning run at a time.
+	backingUp, pruning sync.Mutex
+
 	// The rest belongs to the writer.
 	ctx      context.Context
 	children sync.WaitGroup
@@ -73,7 +78,7 @@ type Hub struct {
 func New(config Config) *Hub {
 	h := &Hub{
 		config: config, store: config.Store, machine: workflow.BuiltIn(),
-		repos: repo.NewShelf(filepath.Join(config.Dir, "git"), config.Checkout), logs: joblog.New(filepath.Join(config.Dir, "logs")),
+		repos: repo.NewShelf(filepath.Join(config.Dir, gitDir), config.Checkout), logs: joblog.New(filepath.Join(config.Dir, logsDir)),
 		commands: make(chan command), stopped: make(chan struct{}),
 		plans: map[string]*ordered{}, alarms: map[alarm]*time.Timer{}, merging: map[string]bool{},
 	}

@@ -221,7 +221,7 @@ func (h *Hub) expire(job *pb.Job) {
 
 func (c *change) abandon(attempt *pb.Job, kind pb.FailureKind, reason string) {
 	if job := heldJob(c.tx, attempt.GetWorkerId(), fenceOf(attempt)); job != nil {
-		c.tx.MarkUnbilled(job)
+		c.tx.MarkUnbilled(job, c.now.AsTime())
 		c.finish(job, cycle.Fail(&pb.Outcome{}, kind, reason), cycle.Evidence{})
 	}
 }

@@ -83,6 +83,7 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 		s.Leave()
 		return nil, nil, err
 	}
+	s.logStay()
 	return s, s.ctx, nil
 }
 

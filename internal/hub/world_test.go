@@ -73,7 +73,7 @@ func (w *world) as(name string, roles ...string) context.Context {
 
 func (w *world) boot() {
 	db := must(store.OpenBolt(filepath.Join(w.dir, "hub.db")))
-	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Lease: lease, Log: slog.New(slog.NewTextHandler(complaints{w.t}, nil))})
+	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Lease: lease, Log: slog.New(slog.NewTextHandler(complaints{w.t}, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 	ctx, cancel := context.WithCancel(w.ctx)
 	ended := make(chan error)
 	go func() { ended <- w.Run(ctx) }()
@@ -89,11 +89,13 @@ func (w *world) boot() {
 	synctest.Wait()
 }
 
-// complaints fails a test whose hub has anything to log.
+// complaints fails a test whose hub has anything to warn of but a lost lease, which tests cause.
 type complaints struct{ t *testing.T }
 
 func (c complaints) Write(line []byte) (int, error) {
-	c.t.Errorf("the hub logged %s", line)
+	if !bytes.Contains(line, []byte(`msg="lease lost"`)) {
+		c.t.Errorf("the hub logged %s", line)
+	}
 	return len(line), nil
 }
 

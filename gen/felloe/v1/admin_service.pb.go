@@ -9,6 +9,8 @@ package felloev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,8 +23,11 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// BackupRequest asks for an archive.
 type BackupRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leave out what agents and checks printed.
+	NoLogs        bool `protobuf:"varint,1,opt,name=no_logs,json=noLogs,proto3" json:"no_logs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -57,8 +62,17 @@ func (*BackupRequest) Descriptor() ([]byte, []int) {
 	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *BackupRequest) GetNoLogs() bool {
+	if x != nil {
+		return x.NoLogs
+	}
+	return false
+}
+
+// BackupResponse is the next piece of the archive.
 type BackupResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chunk         []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,15 +107,154 @@ func (*BackupResponse) Descriptor() ([]byte, []int) {
 	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *BackupResponse) GetChunk() []byte {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
+// BackupManifest describes an archive.
+type BackupManifest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The layout of the archive: 1.
+	Format     int32  `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	HubVersion string `protobuf:"bytes,2,opt,name=hub_version,json=hubVersion,proto3" json:"hub_version,omitempty"`
+	// All that the hub had acknowledged by then is in the archive.
+	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupManifest) Reset() {
+	*x = BackupManifest{}
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupManifest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupManifest) ProtoMessage() {}
+
+func (x *BackupManifest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupManifest.ProtoReflect.Descriptor instead.
+func (*BackupManifest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BackupManifest) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *BackupManifest) GetHubVersion() string {
+	if x != nil {
+		return x.HubVersion
+	}
+	return ""
+}
+
+func (x *BackupManifest) GetCreatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreatedAt
+	}
+	return nil
+}
+
+// Retention says how long after its last event an ended run is kept. Absent or zero means for ever.
+type Retention struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Runs that succeeded, with their tasks, events and logs.
+	Runs *durationpb.Duration `protobuf:"bytes,1,opt,name=runs,proto3" json:"runs,omitempty"`
+	// Runs that ended in "partial" or "error". They can be resumed, and may hold work that never landed.
+	FailedRuns *durationpb.Duration `protobuf:"bytes,2,opt,name=failed_runs,json=failedRuns,proto3" json:"failed_runs,omitempty"`
+	// The logs of any run that has ended.
+	Logs          *durationpb.Duration `protobuf:"bytes,3,opt,name=logs,proto3" json:"logs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retention) Reset() {
+	*x = Retention{}
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retention) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retention) ProtoMessage() {}
+
+func (x *Retention) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retention.ProtoReflect.Descriptor instead.
+func (*Retention) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Retention) GetRuns() *durationpb.Duration {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *Retention) GetFailedRuns() *durationpb.Duration {
+	if x != nil {
+		return x.FailedRuns
+	}
+	return nil
+}
+
+func (x *Retention) GetLogs() *durationpb.Duration {
+	if x != nil {
+		return x.Logs
+	}
+	return nil
+}
+
+// PruneRequest asks the hub to delete what is old.
 type PruneRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent means the hub's own, from the flags of "hub serve".
+	Keep *Retention `protobuf:"bytes,1,opt,name=keep,proto3" json:"keep,omitempty"`
+	// Say what would go, and change nothing.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PruneRequest) Reset() {
 	*x = PruneRequest{}
-	mi := &file_felloe_v1_admin_service_proto_msgTypes[2]
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +266,7 @@ func (x *PruneRequest) String() string {
 func (*PruneRequest) ProtoMessage() {}
 
 func (x *PruneRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_admin_service_proto_msgTypes[2]
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,18 +279,37 @@ func (x *PruneRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneRequest.ProtoReflect.Descriptor instead.
 func (*PruneRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{4}
 }
 
+func (x *PruneRequest) GetKeep() *Retention {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
+}
+
+func (x *PruneRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// PruneResponse says what went, or would go.
 type PruneResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The retention that was applied.
+	Keep *Retention `protobuf:"bytes,1,opt,name=keep,proto3" json:"keep,omitempty"`
+	// Newest first.
+	Runs          []*PrunedRun `protobuf:"bytes,2,rep,name=runs,proto3" json:"runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PruneResponse) Reset() {
 	*x = PruneResponse{}
-	mi := &file_felloe_v1_admin_service_proto_msgTypes[3]
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -149,7 +321,7 @@ func (x *PruneResponse) String() string {
 func (*PruneResponse) ProtoMessage() {}
 
 func (x *PruneResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_admin_service_proto_msgTypes[3]
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -162,18 +334,162 @@ func (x *PruneResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneResponse.ProtoReflect.Descriptor instead.
 func (*PruneResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PruneResponse) GetKeep() *Retention {
+	if x != nil {
+		return x.Keep
+	}
+	return nil
+}
+
+func (x *PruneResponse) GetRuns() []*PrunedRun {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+// PrunedRun is a run that was deleted, or lost its logs.
+type PrunedRun struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Project string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Branch  string                 `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
+	State   string                 `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
+	// The tip of its result branch, which stays in the hub's git.
+	Tip       string                 `protobuf:"bytes,5,opt,name=tip,proto3" json:"tip,omitempty"`
+	UpdatedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
+	// The run itself is kept.
+	LogsOnly      bool  `protobuf:"varint,7,opt,name=logs_only,json=logsOnly,proto3" json:"logs_only,omitempty"`
+	LogBytes      int64 `protobuf:"varint,8,opt,name=log_bytes,json=logBytes,proto3" json:"log_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrunedRun) Reset() {
+	*x = PrunedRun{}
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrunedRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrunedRun) ProtoMessage() {}
+
+func (x *PrunedRun) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_admin_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrunedRun.ProtoReflect.Descriptor instead.
+func (*PrunedRun) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_admin_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PrunedRun) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *PrunedRun) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *PrunedRun) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *PrunedRun) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *PrunedRun) GetTip() string {
+	if x != nil {
+		return x.Tip
+	}
+	return ""
+}
+
+func (x *PrunedRun) GetUpdatedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.UpdatedAt
+	}
+	return nil
+}
+
+func (x *PrunedRun) GetLogsOnly() bool {
+	if x != nil {
+		return x.LogsOnly
+	}
+	return false
+}
+
+func (x *PrunedRun) GetLogBytes() int64 {
+	if x != nil {
+		return x.LogBytes
+	}
+	return 0
 }
 
 var File_felloe_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfelloe/v1/admin_service.proto\x12\tfelloe.v1\"\x0f\n" +
-	"\rBackupRequest\"\x10\n" +
-	"\x0eBackupResponse\"\x0e\n" +
-	"\fPruneRequest\"\x0f\n" +
-	"\rPruneResponse2\x8b\x01\n" +
+	"\x1dfelloe/v1/admin_service.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
+	"\rBackupRequest\x12\x17\n" +
+	"\ano_logs\x18\x01 \x01(\bR\x06noLogs\"&\n" +
+	"\x0eBackupResponse\x12\x14\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk\"\x84\x01\n" +
+	"\x0eBackupManifest\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x1f\n" +
+	"\vhub_version\x18\x02 \x01(\tR\n" +
+	"hubVersion\x129\n" +
+	"\n" +
+	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\xa5\x01\n" +
+	"\tRetention\x12-\n" +
+	"\x04runs\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04runs\x12:\n" +
+	"\vfailed_runs\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"failedRuns\x12-\n" +
+	"\x04logs\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04logs\"Q\n" +
+	"\fPruneRequest\x12(\n" +
+	"\x04keep\x18\x01 \x01(\v2\x14.felloe.v1.RetentionR\x04keep\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"c\n" +
+	"\rPruneResponse\x12(\n" +
+	"\x04keep\x18\x01 \x01(\v2\x14.felloe.v1.RetentionR\x04keep\x12(\n" +
+	"\x04runs\x18\x02 \x03(\v2\x14.felloe.v1.PrunedRunR\x04runs\"\xea\x01\n" +
+	"\tPrunedRun\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
+	"\x06branch\x18\x03 \x01(\tR\x06branch\x12\x14\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\x12\x10\n" +
+	"\x03tip\x18\x05 \x01(\tR\x03tip\x129\n" +
+	"\n" +
+	"updated_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x1b\n" +
+	"\tlogs_only\x18\a \x01(\bR\blogsOnly\x12\x1b\n" +
+	"\tlog_bytes\x18\b \x01(\x03R\blogBytes2\x8b\x01\n" +
 	"\fAdminService\x12?\n" +
 	"\x06Backup\x12\x18.felloe.v1.BackupRequest\x1a\x19.felloe.v1.BackupResponse0\x01\x12:\n" +
 	"\x05Prune\x12\x17.felloe.v1.PruneRequest\x1a\x18.felloe.v1.PruneResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
@@ -190,23 +506,36 @@ func file_felloe_v1_admin_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_admin_service_proto_rawDescData
 }
 
-var file_felloe_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_felloe_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_felloe_v1_admin_service_proto_goTypes = []any{
-	(*BackupRequest)(nil),  // 0: felloe.v1.BackupRequest
-	(*BackupResponse)(nil), // 1: felloe.v1.BackupResponse
-	(*PruneRequest)(nil),   // 2: felloe.v1.PruneRequest
-	(*PruneResponse)(nil),  // 3: felloe.v1.PruneResponse
+	(*BackupRequest)(nil),         // 0: felloe.v1.BackupRequest
+	(*BackupResponse)(nil),        // 1: felloe.v1.BackupResponse
+	(*BackupManifest)(nil),        // 2: felloe.v1.BackupManifest
+	(*Retention)(nil),             // 3: felloe.v1.Retention
+	(*PruneRequest)(nil),          // 4: felloe.v1.PruneRequest
+	(*PruneResponse)(nil),         // 5: felloe.v1.PruneResponse
+	(*PrunedRun)(nil),             // 6: felloe.v1.PrunedRun
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
 }
 var file_felloe_v1_admin_service_proto_depIdxs = []int32{
-	0, // 0: felloe.v1.AdminService.Backup:input_type -> felloe.v1.BackupRequest
-	2, // 1: felloe.v1.AdminService.Prune:input_type -> felloe.v1.PruneRequest
-	1, // 2: felloe.v1.AdminService.Backup:output_type -> felloe.v1.BackupResponse
-	3, // 3: felloe.v1.AdminService.Prune:output_type -> felloe.v1.PruneResponse
-	2, // [2:4] is the sub-list for method output_type
-	0, // [0:2] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	7,  // 0: felloe.v1.BackupManifest.created_at:type_name -> google.protobuf.Timestamp
+	8,  // 1: felloe.v1.Retention.runs:type_name -> google.protobuf.Duration
+	8,  // 2: felloe.v1.Retention.failed_runs:type_name -> google.protobuf.Duration
+	8,  // 3: felloe.v1.Retention.logs:type_name -> google.protobuf.Duration
+	3,  // 4: felloe.v1.PruneRequest.keep:type_name -> felloe.v1.Retention
+	3,  // 5: felloe.v1.PruneResponse.keep:type_name -> felloe.v1.Retention
+	6,  // 6: felloe.v1.PruneResponse.runs:type_name -> felloe.v1.PrunedRun
+	7,  // 7: felloe.v1.PrunedRun.updated_at:type_name -> google.protobuf.Timestamp
+	0,  // 8: felloe.v1.AdminService.Backup:input_type -> felloe.v1.BackupRequest
+	4,  // 9: felloe.v1.AdminService.Prune:input_type -> felloe.v1.PruneRequest
+	1,  // 10: felloe.v1.AdminService.Backup:output_type -> felloe.v1.BackupResponse
+	5,  // 11: felloe.v1.AdminService.Prune:output_type -> felloe.v1.PruneResponse
+	10, // [10:12] is the sub-list for method output_type
+	8,  // [8:10] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_admin_service_proto_init() }
@@ -220,7 +549,7 @@ func file_felloe_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_admin_service_proto_rawDesc), len(file_felloe_v1_admin_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,9 +27,20 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// AdminService is for the hub's operator.
+// AdminService looks after a hub. Its calls need the role "owner.superuser".
 type AdminServiceClient interface {
+	// Backup streams a gzipped tar archive of the hub as it was when the call began,
+	// while the hub goes on working. It is whole only if the stream ends with OK.
+	// It holds the CA's key and the superuser's token, so it is as secret as they are.
+	//
+	//	manifest.json    a BackupManifest; always first
+	//	hub.db           the store as a bbolt file, whichever back end the hub uses
+	//	ca.key, ca.pem, admin.token
+	//	git/*.bundle     a git bundle for each project
+	//	logs/            what agents and checks printed
 	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupResponse], error)
+	// Prune deletes the runs and logs that have outlived a Retention. It never touches a run
+	// that is running, waiting or paused. It can be repeated, and finishes one that was cut short.
 	Prune(ctx context.Context, in *PruneRequest, opts ...grpc.CallOption) (*PruneResponse, error)
 }
 
@@ -74,9 +85,20 @@ func (c *adminServiceClient) Prune(ctx context.Context, in *PruneRequest, opts .
 // All implementations should embed UnimplementedAdminServiceServer
 // for forward compatibility.
 //
-// AdminService is for the hub's operator.
+// AdminService looks after a hub. Its calls need the role "owner.superuser".
 type AdminServiceServer interface {
+	// Backup streams a gzipped tar archive of the hub as it was when the call began,
+	// while the hub goes on working. It is whole only if the stream ends with OK.
+	// It holds the CA's key and the superuser's token, so it is as secret as they are.
+	//
+	//	manifest.json    a BackupManifest; always first
+	//	hub.db           the store as a bbolt file, whichever back end the hub uses
+	//	ca.key, ca.pem, admin.token
+	//	git/*.bundle     a git bundle for each project
+	//	logs/            what agents and checks printed
 	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupResponse]) error
+	// Prune deletes the runs and logs that have outlived a Retention. It never touches a run
+	// that is running, waiting or paused. It can be repeated, and finishes one that was cut short.
 	Prune(context.Context, *PruneRequest) (*PruneResponse, error)
 }
 

@@ -68,7 +68,10 @@ type Job struct {
 	// The agent that last wrote the task's code.
 	PreviousAgent string `protobuf:"bytes,23,opt,name=previous_agent,json=previousAgent,proto3" json:"previous_agent,omitempty"`
 	// The task's stage.
-	Stage         string `protobuf:"bytes,24,opt,name=stage,proto3" json:"stage,omitempty"`
+	Stage string `protobuf:"bytes,24,opt,name=stage,proto3" json:"stage,omitempty"`
+	// It was open in the backup that the hub was restored from. Workers may know
+	// of later attempts at it than the hub does, so its next one gets a new id.
+	Restored      bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -271,6 +274,13 @@ func (x *Job) GetStage() string {
 	return ""
 }
 
+func (x *Job) GetRestored() bool {
+	if x != nil {
+		return x.Restored
+	}
+	return false
+}
+
 // Fence names one attempt. The hub ignores messages and uploads that carry a stale one.
 type Fence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -328,7 +338,7 @@ var File_felloe_v1_job_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc3\x05\n" +
+	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdf\x05\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n" +
@@ -359,7 +369,8 @@ const file_felloe_v1_job_proto_rawDesc = "" +
 	"\bactivity\x18\x15 \x01(\tR\bactivity\x12!\n" +
 	"\flast_failure\x18\x16 \x01(\tR\vlastFailure\x12%\n" +
 	"\x0eprevious_agent\x18\x17 \x01(\tR\rpreviousAgent\x12\x14\n" +
-	"\x05stage\x18\x18 \x01(\tR\x05stage\"8\n" +
+	"\x05stage\x18\x18 \x01(\tR\x05stage\x12\x1a\n" +
+	"\brestored\x18( \x01(\bR\brestored\"8\n" +
 	"\x05Fence\x12\x15\n" +
 	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x05R\aattemptB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"

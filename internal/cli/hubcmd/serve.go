@@ -51,7 +51,7 @@ one leads, and another takes over when it fails.`,
 	flags.StringVar(&config.Certificate.KeyFile, "tls-key", "", "a PEM `FILE` with that certificate's key")
 	flags.StringVar(&storeURL, "store", "", "the postgres:// `URL` of a database for the store (default $"+storeVariable+", else a file in the data folder)")
 	logging.Register(flags)
-	retentionFlags(flags, &config.Retention)
+	config.Retention = retentionFlags(flags)
 	return cmd
 }
 

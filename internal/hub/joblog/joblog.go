@@ -54,6 +54,23 @@ func (l *Logs) Append(name Name, data []byte) error {
 	return errors.Join(err, file.Close())
 }
 
+// Size returns how many bytes a run's logs take.
+func (l *Logs) Size(runID string) (size int64, err error) {
+	files, err := os.ReadDir(filepath.Join(l.dir, runID))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	return size, err
+}
+
+// Remove deletes a run's logs.
+func (l *Logs) Remove(runID string) error { return os.RemoveAll(filepath.Join(l.dir, runID)) }
+
 // Copy writes a log to w from an offset on; with follow, until ctx ends.
 func (l *Logs) Copy(ctx context.Context, w io.Writer, name Name, offset int64, follow bool) error {
 	for {

@@ -4,7 +4,10 @@ package repo
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -26,17 +29,47 @@ func NewShelf(dir, configFrom string) *Shelf {
 
 // Open returns a project's repository, making it on first use.
 func (s *Shelf) Open(ctx context.Context, project string) (*git.Repo, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if repo := s.open[project]; repo != nil {
-		return repo, nil
-	}
 	// A project's name is its users' text, so it never becomes part of a path.
 	sum := sha256.Sum256([]byte(project))
-	repo, err := git.InitBare(ctx, filepath.Join(s.dir, fmt.Sprintf("%x.git", sum[:16])))
+	repo, err := s.OpenFolder(ctx, fmt.Sprintf("%x.git", sum[:16]))
 	if err != nil {
 		return nil, fmt.Errorf("open the hub's copy of project %s: %w", project, err)
 	}
-	repo.ConfigFrom, s.open[project] = s.configFrom, repo
 	return repo, nil
+}
+
+// OpenFolder is Open by the name of the repository's folder.
+func (s *Shelf) OpenFolder(ctx context.Context, name string) (*git.Repo, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if repo := s.open[name]; repo != nil {
+		return repo, nil
+	}
+	repo, err := git.InitBare(ctx, filepath.Join(s.dir, name))
+	if err != nil {
+		return nil, err
+	}
+	repo.ConfigFrom, s.open[name] = s.configFrom, repo
+	return repo, nil
+}
+
+// Each visits every repository, with the name of its folder, until a visit fails.
+func (s *Shelf) Each(ctx context.Context, visit func(name string, repo *git.Repo) error) error {
+	folders, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, folder := range folders {
+		if filepath.Ext(folder.Name()) != ".git" {
+			continue
+		}
+		repo, err := s.OpenFolder(ctx, folder.Name())
+		if err == nil {
+			err = visit(folder.Name(), repo)
+		}
+		if err != nil {
+			return fmt.Errorf("the repository %s: %w", folder.Name(), err)
+		}
+	}
+	return nil
 }

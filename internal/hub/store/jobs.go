@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
@@ -97,8 +98,10 @@ func unbilledKey(workerID, jobID string, attempt int32) []byte {
 }
 
 // MarkUnbilled notes that an attempt ended before its worker said what it had used.
-func (tx *Tx) MarkUnbilled(job *pb.Job) {
-	tx.set(unbilledKey(job.GetWorkerId(), job.GetId(), job.GetAttempt()), []byte(job.GetRunId()))
+func (tx *Tx) MarkUnbilled(job *pb.Job, now time.Time) {
+	at := unbilledKey(job.GetWorkerId(), job.GetId(), job.GetAttempt())
+	tx.set(at, []byte(job.GetRunId()))
+	tx.date(at, now)
 }
 
 // TakeUnbilled returns, once only, the run of an attempt that MarkUnbilled noted; otherwise "".
@@ -108,3 +111,6 @@ func (tx *Tx) TakeUnbilled(workerID string, fence *pb.Fence) string {
 	tx.set(at, nil)
 	return runID
 }
+
+// CountReady returns how many of a run's jobs are ready, without reading them.
+func (tx *Tx) CountReady(runID string) int { return len(tx.keys(within(readyJobs, runID))) }

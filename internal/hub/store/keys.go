@@ -24,6 +24,8 @@ const (
 	runOrder      space = "run-order"    // project, or "" for all; newest first -> run id
 	runBranches   space = "run-branch"   // project, branch -> run id
 	liveRuns      space = "run-live"     // id, while running or waiting -> run id
+	prunedRuns    space = "run-pruned"   // id, until its events, logs and refs are gone too -> PrunedRun
+	dated         space = "dated"        // second, the key of an answer or an unbilled attempt -> "1"
 	plans         space = "plan"         // run id -> Plan
 	jobs          space = "job"          // id, while open -> Job
 	runJobs       space = "job-run"      // run, job id -> job id

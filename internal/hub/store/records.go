@@ -2,6 +2,7 @@ package store
 
 import (
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -124,7 +125,9 @@ func (tx *Tx) Answered(caller, requestID string, response proto.Message) bool {
 	return value != nil
 }
 
-// PutAnswer remembers the response to a request.
-func (tx *Tx) PutAnswer(caller, requestID string, response proto.Message) {
-	tx.put(answerKey(caller, requestID, response), response)
+// PutAnswer remembers the response to a request, until ForgetBefore drops it.
+func (tx *Tx) PutAnswer(caller, requestID string, response proto.Message, now time.Time) {
+	at := answerKey(caller, requestID, response)
+	tx.put(at, response)
+	tx.date(at, now)
 }

@@ -205,7 +205,7 @@ func TestAReplacedSecretStopsWorking(t *testing.T) {
 func TestAnAnswerBelongsToOneCallerAndOneCall(t *testing.T) {
 	s, _ := newStore(t)
 	update(t, s, func(tx *Tx) {
-		tx.PutAnswer("ann", "1", &pb.CreateTaskResponse{Task: &pb.Task{Id: "t1"}})
+		tx.PutAnswer("ann", "1", &pb.CreateTaskResponse{Task: &pb.Task{Id: "t1"}}, time.Now())
 		again := &pb.CreateTaskResponse{}
 		same(t, fmt.Sprintln(tx.Answered("bob", "1", again), tx.Answered("ann", "1", &pb.PauseRunResponse{}), tx.Answered("ann", "1", again)), "false false true\n")
 		same(t, again.GetTask().GetId(), "t1")

@@ -1,0 +1,99 @@
+package hubcmd
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+)
+
+// retentionFlags returns the retention that the flags will fill in.
+func retentionFlags(flags *pflag.FlagSet) *pb.Retention {
+	keep := &pb.Retention{}
+	limit := func(field **durationpb.Duration, name, what string) {
+		flags.Func(name, "delete "+what+" this `AGE` after their last event, such as 90d (default: keep them)", func(text string) error {
+			age, err := parseAge(text)
+			*field = durationpb.New(age)
+			return err
+		})
+	}
+	limit(&keep.Runs, "keep-runs", "runs that succeeded")
+	limit(&keep.FailedRuns, "keep-failed-runs", "runs that ended in error or partial, and could be resumed,")
+	limit(&keep.Logs, "keep-logs", "the logs of ended runs")
+	return keep
+}
+
+// parseAge refuses zero, which some would take to mean "for ever" and others "not at all".
+func parseAge(text string) (time.Duration, error) {
+	scale := time.Duration(1)
+	if days, inDays := strings.CutSuffix(text, "d"); inDays {
+		text, scale = days+"h", 24
+	}
+	age, err := time.ParseDuration(text)
+	if err != nil || age <= 0 || age*scale/scale != age {
+		return 0, errors.New("give a time above zero, such as 90d or 12h, or leave the flag out to keep them")
+	}
+	return age * scale, nil
+}
+
+func pruneCommand() *cobra.Command {
+	var (
+		req    pb.PruneRequest
+		keep   *pb.Retention
+		asJSON *bool
+	)
+	cmd := connectedToExisting(&cobra.Command{
+		Use: "prune", Short: "Delete old runs and logs",
+		Long: `Delete the runs and logs that are older than the flags say, or with no flag than those of
+"hub serve" do. A run that is running, waiting or paused is never touched, and no commit is deleted.`,
+		Example: `  hub prune --keep-runs 90d --keep-logs 14d --dry-run`,
+		Args:    cobra.NoArgs,
+	}, func(ctx context.Context, hub *connection, _ []string) error {
+		if proto.Size(keep) > 0 {
+			req.Keep = keep
+		}
+		res, err := hub.Prune(ctx, &req)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.PrintJSON(cli.Message{Message: res})
+		}
+		printPruned(res, req.GetDryRun())
+		return nil
+	})
+	keep, asJSON = retentionFlags(cmd.Flags()), jsonFlag(cmd)
+	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "show what would be deleted, and delete nothing")
+	return cmd
+}
+
+func printPruned(res *pb.PruneResponse, dryRun bool) {
+	if proto.Size(res.GetKeep()) == 0 {
+		cli.Say("this hub keeps every run and log: say what may go with --keep-runs, --keep-failed-runs or --keep-logs")
+		return
+	}
+	if len(res.GetRuns()) == 0 {
+		cli.Say("nothing is old enough to delete")
+		return
+	}
+	rows := [][]string{{"RUN", "BRANCH", "STATE", "LAST EVENT", "LOGS", "DELETED"}}
+	if dryRun {
+		rows[0][5] = "WOULD DELETE"
+	}
+	for _, run := range res.GetRuns() {
+		what := "run and logs"
+		if run.GetLogsOnly() {
+			what = "logs"
+		}
+		rows = append(rows, []string{run.GetId(), run.GetBranch(), run.GetState(), run.GetUpdatedAt().AsTime().Local().Format(time.DateTime), byteSize(run.GetLogBytes()), what})
+	}
+	cli.PrintTable(rows)
+}
