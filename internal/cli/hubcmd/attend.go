@@ -136,12 +136,10 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 		}
 		summary += "- Branch: " + where + "\n"
 	}
-	url, err := e.pr.publish(ctx, e, run, result, closing)
-	if err != nil {
-		return err
-	}
-	if url != "" {
-		summary += "- Pull request: " + url + "\n"
+	summary += e.pr.publish(ctx, run, result, closing)
+	status := statusOfRun(state)
+	if result.GetPullRequest().GetError() != "" {
+		status = cli.Failure
 	}
 	summary += "- Report: " + fromHere(e.out.path(closingFile))
 	if e.hub.local != nil && state == vocab.RunSuccess {
@@ -153,13 +151,13 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 	}
 	if !e.json {
 		cli.Print("\n%s", summary)
-		return statusOfRun(state)
+		return status
 	}
 	cli.Say("\n%s", summary)
 	if err := cli.PrintJSON(cli.Message{Message: result}); err != nil {
 		return err
 	}
-	return statusOfRun(state)
+	return status
 }
 
 func explain(failure *pb.RunError) string {

@@ -185,6 +185,9 @@ func (e *execution) start(ctx context.Context) (*pb.StartRunResponse, error) {
 			req.UpdateCommits = append(req.UpdateCommits, string(commit))
 		}
 	}
+	if err := e.pr.admit(ctx, e, req, existing.GetRuns()); err != nil {
+		return nil, err
+	}
 	started, err := e.hub.StartRun(ctx, req)
 	if err == nil {
 		e.introduce(ctx, started)

@@ -11,6 +11,8 @@ import (
 type Sandbox struct {
 	// Allow adds to the standard variables: names, or patterns of the form PREFIX*.
 	Allow []string
+	// Withhold is a secret that no inherited variable may carry, whatever allows it.
+	Withhold string
 	// Wrapper is the start of a shell command, which the program to run completes.
 	// It can use $worktree, $job and $clone.
 	Wrapper string
@@ -42,8 +44,9 @@ const standardVariables = `
 func (s Sandbox) Environ(pass []string, extra ...string) []string {
 	patterns := slices.Concat(strings.Fields(standardVariables), s.Allow, pass)
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return Withheld(name) || !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+		name, value, _ := strings.Cut(variable, "=")
+		secret := s.Withhold != "" && strings.Contains(value, s.Withhold)
+		return secret || Withheld(name) || !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
 	})
 	return slices.DeleteFunc(append(inherited, extra...), func(variable string) bool { return strings.HasPrefix(variable, "FELLOE_TOKEN=") })
 }

@@ -1,0 +1,164 @@
+// Package forgetest is a fake of GitHub's and GitLab's APIs for pull requests, with the one repository acme/shop.
+package forgetest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// Token is the only one that the forge takes.
+const Token = "forge-token-for-tests" //nolint:gosec // it opens nothing
+
+const projectID = 7
+
+// Pull is a pull request or a merge request.
+type Pull struct {
+	Branch, Base, Title, Description, Commit string
+	// State is "open", "closed" or "merged".
+	State       string
+	Draft, Fork bool
+}
+
+// Forge serves both APIs, as a self-hosted server would.
+type Forge struct {
+	*http.ServeMux
+	mu    sync.Mutex
+	pulls []Pull
+}
+
+// fields are those of a request's body, in either API.
+type fields struct {
+	Head, Base, Title, Body, Description string
+	Draft                                bool
+	Source                               string `json:"source_branch"`
+	Target                               string `json:"target_branch"`
+}
+
+type object = map[string]any
+
+// New returns a forge with no pull request.
+func New() *Forge {
+	f := &Forge{ServeMux: http.NewServeMux()}
+	const repository, project = " /api/v3/repos/acme/shop", " /api/v4/projects/7/merge_requests"
+	f.route("GET"+repository, func(*http.Request, fields) (int, any) {
+		return http.StatusOK, object{"full_name": "acme/shop", "default_branch": "main"}
+	})
+	f.Handle("/api/v3/repos/acme/renamed", http.RedirectHandler("/api/v3/repos/acme/shop", http.StatusMovedPermanently))
+	f.route("GET"+repository+"/pulls", func(r *http.Request, _ fields) (int, any) {
+		return f.list(r, asGitHub, func(p Pull) bool { return !p.Fork && "acme:"+p.Branch == r.FormValue("head") })
+	})
+	f.route("POST"+repository+"/pulls", func(_ *http.Request, in fields) (int, any) {
+		if utf8.RuneCountInString(in.Body) > 65536 {
+			return http.StatusUnprocessableEntity, object{"message": "Validation Failed", "errors": []object{{"message": "body is too long"}}}
+		}
+		return f.create(Pull{Branch: in.Head, Base: in.Base, Title: in.Title, Description: in.Body, Draft: in.Draft}, asGitHub, http.StatusUnprocessableEntity)
+	})
+	f.route("PATCH"+repository+"/pulls/{n}", func(r *http.Request, in fields) (int, any) { return f.update(r, in.Body, asGitHub) })
+
+	f.route("GET /api/v4/projects/acme%2Fshop", func(*http.Request, fields) (int, any) {
+		return http.StatusOK, object{"id": projectID, "default_branch": "main"}
+	})
+	f.route("GET"+project, func(r *http.Request, _ fields) (int, any) {
+		return f.list(r, asGitLab, func(p Pull) bool { return p.Branch == r.FormValue("source_branch") })
+	})
+	f.route("POST"+project, func(_ *http.Request, in fields) (int, any) {
+		draft := strings.HasPrefix(in.Title, "Draft: ")
+		return f.create(Pull{Branch: in.Source, Base: in.Target, Title: in.Title, Description: in.Description, Draft: draft}, asGitLab, http.StatusConflict)
+	})
+	f.route("PUT"+project+"/{n}", func(r *http.Request, in fields) (int, any) { return f.update(r, in.Description, asGitLab) })
+	return f
+}
+
+// Pulls returns all of them, oldest first.
+func (f *Forge) Pulls() []Pull {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.pulls)
+}
+
+// Set replaces all of them, as people's actions would.
+func (f *Forge) Set(pulls ...Pull) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pulls = pulls
+}
+
+func (f *Forge) route(pattern string, answer func(*http.Request, fields) (int, any)) {
+	f.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		var in fields
+		var status int
+		var reply any
+		switch {
+		case r.Header.Get("Authorization") != "Bearer "+Token:
+			status, reply = http.StatusUnauthorized, object{"message": "Bad credentials"}
+		case r.Method != http.MethodGet && json.NewDecoder(r.Body).Decode(&in) != nil:
+			status, reply = http.StatusBadRequest, object{"message": "Problems parsing JSON"}
+		default:
+			status, reply = answer(r, in)
+		}
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(reply)
+	})
+}
+
+type rendering func(number int, p Pull) object
+
+func (f *Forge) list(r *http.Request, render rendering, matches func(Pull) bool) (int, any) {
+	found := []object{}
+	for i, p := range slices.Backward(f.pulls) {
+		if matches(p) && (p.State == "open" || r.FormValue("state") == "all") {
+			found = append(found, render(i+1, p))
+		}
+	}
+	return http.StatusOK, found
+}
+
+func (f *Forge) create(p Pull, render rendering, duplicate int) (int, any) {
+	if p.Branch == "" || p.Base == "" || p.Title == "" || utf8.RuneCountInString(p.Title) > 255 {
+		return http.StatusUnprocessableEntity, object{"message": "Validation Failed"}
+	}
+	if slices.ContainsFunc(f.pulls, func(old Pull) bool { return old.State == "open" && !old.Fork && old.Branch == p.Branch }) {
+		return duplicate, object{"message": []string{"One already exists for this branch"}}
+	}
+	p.State = "open"
+	f.pulls = append(f.pulls, p)
+	return http.StatusCreated, render(len(f.pulls), p)
+}
+
+func (f *Forge) update(r *http.Request, description string, render rendering) (int, any) {
+	number, _ := strconv.Atoi(r.PathValue("n"))
+	f.pulls[number-1].Description = description
+	return http.StatusOK, render(number, f.pulls[number-1])
+}
+
+func link(number int) string { return fmt.Sprint("https://forge.example/acme/shop/", number) }
+
+func asGitHub(number int, p Pull) object {
+	pull := object{
+		"id": 1000 + number, "number": number, "html_url": link(number), "state": p.State, "draft": p.Draft, "merged_at": nil,
+		"body": p.Description, "head": object{"ref": p.Branch, "sha": p.Commit},
+	}
+	if p.State == "merged" {
+		pull["state"], pull["merged_at"] = "closed", "2026-01-02T03:04:05Z"
+	}
+	return pull
+}
+
+func asGitLab(number int, p Pull) object {
+	merge := object{
+		"id": 1000 + number, "iid": number, "web_url": link(number), "state": strings.Replace(p.State, "open", "opened", 1), "draft": p.Draft,
+		"description": p.Description, "sha": p.Commit, "source_project_id": projectID, "target_project_id": projectID,
+	}
+	if p.Fork {
+		merge["source_project_id"] = projectID + 1
+	}
+	return merge
+}
