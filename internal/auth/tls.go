@@ -100,12 +100,6 @@ func (a *Authority) ServerConfig(addresses []string) (*tls.Config, error) {
 	return &tls.Config{Certificates: []tls.Certificate{chain}, MinVersion: tls.VersionTLS13}, nil
 }
 
-// KeyPair names the files of a certificate that an operator brings.
-type KeyPair struct{ CertFile, KeyFile string }
-
-// WithOwn returns a server's configuration that also presents an operator's certificate. The zero KeyPair changes nothing.
-func WithOwn(config *tls.Config, own KeyPair) (*tls.Config, error) { return config, nil }
-
 // ErrWrongHub means that the server is not the hub that issued the token.
 var ErrWrongHub = errors.New("the server's certificate is not from the CA that the token names")
 
@@ -113,6 +107,7 @@ var ErrWrongHub = errors.New("the server's certificate is not from the CA that t
 func ClientConfig(ca Fingerprint) *tls.Config {
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13,
+		ServerName: serverName,
 		// The CA arrives in the handshake, so the standard check runs below, against it alone.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {

@@ -155,7 +155,7 @@ func (s *Server) listen(ctx context.Context) error {
 	if s.tls, err = authority.ServerConfig(names); err != nil {
 		return err
 	}
-	if s.tls, err = auth.WithOwn(s.tls, s.config.Certificate); err == nil && pages != nil {
+	if s.tls, err = auth.WithOwn(s.tls, s.config.Certificate, s.config.Log); err == nil && pages != nil {
 		s.servePages(ctx, pages, pagesAt)
 	}
 	return err

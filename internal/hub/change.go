@@ -100,7 +100,7 @@ func (c *change) administer(operation, subject, detail string) {
 
 // decline records a refusal in the audit trail and makes it the command's answer.
 func (c *change) decline(task *pb.Task, operation string, refusal error) {
-	c.refusal = refusal
+	c.refusal = audited{refusal}
 	c.emit(c.run(task.GetRunId()), task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: refusal.Error()}}})
 }
 

@@ -15,6 +15,7 @@ const (
 	Denied
 	Unknown
 	Stopping
+	Excessive
 )
 
 // Error is a refusal. Its message is for people, and says what to do.
@@ -29,6 +30,11 @@ func (e *Error) Unwrap() error { return e.Err }
 func refuse(fault Fault, format string, args ...any) error {
 	return &Error{fault, fmt.Errorf(format, args...)}
 }
+
+// audited marks a refusal that is in the audit trail already.
+type audited struct{ error }
+
+func (a audited) Unwrap() error { return a.error }
 
 var errStopping = refuse(Stopping, "the hub is stopping")
 

@@ -56,6 +56,9 @@ type Hub struct {
 	fleet   *fleet
 	metrics *metrics
 
+	streams  streams
+	refusals refusals
+
 	commands chan command
 	stopped  chan struct{}
 	// committed wakes watchers, and progressed those who also follow what agents are doing.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -15,26 +16,43 @@ import (
 
 const (
 	maxCommits = 10_000
+	// A person's first upload is a project's whole history. A worker's is one task's work.
+	maxUpload       = 8 << 30
+	maxWorkerUpload = 1 << 30
 	// uploads is where the commits that people push are kept; a run's are kept under its id.
 	uploads = "uploads"
 )
 
+var errNoProject = refuse(NotFound, "the hub does not have any commit of this project: upload it first")
+
+// open makes no repository, so that reading leaves nothing on the disk.
 func (h *Hub) open(ctx context.Context, project string, ids []string) (*git.Repo, []git.Commit, error) {
+	commits, err := parseCommits(project, ids)
+	if err != nil {
+		return nil, nil, err
+	}
+	if h.repos.Lacks(project) {
+		return nil, nil, errNoProject
+	}
+	repo, err := h.repos.Open(ctx, project)
+	return repo, commits, err
+}
+
+func parseCommits(project string, ids []string) ([]git.Commit, error) {
 	if err := checkName("project", project, maxName); err != nil {
-		return nil, nil, &Error{Invalid, err}
+		return nil, &Error{Invalid, err}
 	}
 	if len(ids) > maxCommits {
-		return nil, nil, refuse(Invalid, "one call may name %d commits at most", maxCommits)
+		return nil, refuse(Invalid, "one call may name %d commits at most", maxCommits)
 	}
 	commits := make([]git.Commit, len(ids))
 	for i, id := range ids {
 		var err error
 		if commits[i], err = git.ParseCommit(id); err != nil {
-			return nil, nil, &Error{Invalid, err}
+			return nil, &Error{Invalid, err}
 		}
 	}
-	repo, err := h.repos.Open(ctx, project)
-	return repo, commits, err
+	return commits, nil
 }
 
 // commitsOf is open for commits that must be there.
@@ -62,6 +80,9 @@ func missing(ctx context.Context, repo *git.Repo, commits []git.Commit) error {
 // FindCommits says which of some commits the hub has.
 func (h *Hub) FindCommits(ctx context.Context, req *pb.FindCommitsRequest) (*pb.FindCommitsResponse, error) {
 	repo, commits, err := h.open(ctx, req.GetProject(), req.GetCommits())
+	if errors.Is(err, errNoProject) {
+		return &pb.FindCommitsResponse{}, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,17 +96,32 @@ func (h *Hub) FindCommits(ctx context.Context, req *pb.FindCommitsRequest) (*pb.
 
 // Upload takes a pack. It returns once the commit is checked, synced and safe from garbage collection.
 func (h *Hub) Upload(ctx context.Context, header *pb.PushHeader, pack io.Reader) error {
+	if header.GetFence() != nil {
+		return h.upload(ctx, header, pack, maxWorkerUpload)
+	}
+	return h.upload(ctx, header, pack, maxUpload)
+}
+
+func (h *Hub) upload(ctx context.Context, header *pb.PushHeader, pack io.Reader, limit int64) error {
 	namespace, err := h.uploadNamespace(Caller(ctx), header)
 	if err != nil {
 		return err
 	}
-	repo, commits, err := h.open(ctx, header.GetProject(), []string{header.GetCommit()})
+	commits, err := parseCommits(header.GetProject(), []string{header.GetCommit()})
 	if err != nil {
 		return err
 	}
-	if err := repo.Unpack(ctx, pack, commits...); errors.Is(err, git.ErrBadPack) {
+	repo, err := h.repos.Open(ctx, header.GetProject())
+	if err != nil {
+		return err
+	}
+	err = repo.Unpack(ctx, http.MaxBytesReader(nil, io.NopCloser(pack), limit), commits...)
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
+		return refuse(Invalid, "the upload is over the limit of %d MiB, and none of it was kept: keep large files out of git", limit>>20)
+	case errors.Is(err, git.ErrBadPack):
 		return &Error{Invalid, err}
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	return repo.Keep(ctx, namespace, commits...)

@@ -59,6 +59,9 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 	if err := cmp.Or(checkName("worker id", worker.GetId(), maxName), checkName("worker name", worker.GetName(), maxName)); err != nil {
 		return nil, nil, &Error{Invalid, err}
 	}
+	if err := confineWorker(worker, Caller(ctx)); err != nil {
+		return nil, nil, err
+	}
 	queue := 64 + 4*int(worker.GetSlots()) + 2*len(hello.GetAttempts())
 	s := &Session{
 		hub: h, id: Caller(ctx).GetName() + "/" + worker.GetId(), worker: worker, overdue: newOverdue(),

@@ -78,12 +78,15 @@ func unserved(run *pb.Run, workers []*Session) string {
 }
 
 // ListRuns reads a page of runs, newest first.
-func (h *Hub) ListRuns(_ context.Context, req *pb.ListRunsRequest) (*pb.ListRunsResponse, error) {
+func (h *Hub) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.ListRunsResponse, error) {
 	res := &pb.ListRunsResponse{}
 	return res, h.store.View(func(tx *store.Tx) (err error) {
 		ids := []string{tx.RunOn(req.GetProject(), req.GetBranch())}
 		if req.GetBranch() == "" {
 			ids, res.NextPageToken, err = page(req, maxRunPage, func(start string, size int) ([]string, string) {
+				if projects := Caller(ctx).GetProjects(); len(projects) > 0 && req.GetProject() == "" {
+					return tx.RunPageOf(projects, start, size)
+				}
 				return tx.RunPage(req.GetProject(), start, size)
 			})
 		}

@@ -9,6 +9,7 @@ package felloev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -29,7 +30,12 @@ type Identity struct {
 	Roles     []string               `protobuf:"bytes,2,rep,name=roles,proto3" json:"roles,omitempty"`
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// When set, it reaches only these projects.
-	Projects      []string `protobuf:"bytes,4,rep,name=projects,proto3" json:"projects,omitempty"`
+	Projects []string `protobuf:"bytes,4,rep,name=projects,proto3" json:"projects,omitempty"`
+	// When it stops working, if ever, and when it was revoked, if it was.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	RevokedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
+	// The name of the token that issued it.
+	CreatedBy     string `protobuf:"bytes,7,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -92,14 +98,40 @@ func (x *Identity) GetProjects() []string {
 	return nil
 }
 
+func (x *Identity) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Identity) GetRevokedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RevokedAt
+	}
+	return nil
+}
+
+func (x *Identity) GetCreatedBy() string {
+	if x != nil {
+		return x.CreatedBy
+	}
+	return ""
+}
+
 // CreateTokenRequest describes a token.
 type CreateTokenRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Unique on the hub. Events name it as their actor.
+	// Events name it as their actor. A token that is revoked or has expired frees its
+	// name, and the next one of that name owns its runs and holds its tasks.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// "worker", or names of the form "agent.develop" and "owner.superuser".
-	Roles         []string `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
+	Roles []string `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
+	// The only projects that it reaches. Empty means all.
+	Projects []string `protobuf:"bytes,4,rep,name=projects,proto3" json:"projects,omitempty"`
+	// How long it works. Unset means until it is revoked.
+	Lifetime      *durationpb.Duration `protobuf:"bytes,5,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -151,6 +183,20 @@ func (x *CreateTokenRequest) GetName() string {
 func (x *CreateTokenRequest) GetRoles() []string {
 	if x != nil {
 		return x.Roles
+	}
+	return nil
+}
+
+func (x *CreateTokenRequest) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+func (x *CreateTokenRequest) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
 	}
 	return nil
 }
@@ -270,6 +316,204 @@ func (x *TokenRecord) GetRequestId() string {
 	return ""
 }
 
+// ListTokensRequest selects tokens.
+type ListTokensRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Also those that are revoked or have expired.
+	All           bool `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTokensRequest) Reset() {
+	*x = ListTokensRequest{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTokensRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTokensRequest) ProtoMessage() {}
+
+func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
+func (*ListTokensRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ListTokensRequest) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+// ListTokensResponse holds no secret.
+type ListTokensResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Identities    []*Identity            `protobuf:"bytes,1,rep,name=identities,proto3" json:"identities,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTokensResponse) Reset() {
+	*x = ListTokensResponse{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTokensResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTokensResponse) ProtoMessage() {}
+
+func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
+func (*ListTokensResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ListTokensResponse) GetIdentities() []*Identity {
+	if x != nil {
+		return x.Identities
+	}
+	return nil
+}
+
+// RevokeTokenRequest names a token.
+type RevokeTokenRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// For the audit trail.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenRequest) Reset() {
+	*x = RevokeTokenRequest{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenRequest) ProtoMessage() {}
+
+func (x *RevokeTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenRequest.ProtoReflect.Descriptor instead.
+func (*RevokeTokenRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RevokeTokenRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RevokeTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RevokeTokenRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// RevokeTokenResponse holds who the token stood for.
+type RevokeTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Identity      *Identity              `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTokenResponse) Reset() {
+	*x = RevokeTokenResponse{}
+	mi := &file_felloe_v1_token_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTokenResponse) ProtoMessage() {}
+
+func (x *RevokeTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_token_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTokenResponse.ProtoReflect.Descriptor instead.
+func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RevokeTokenResponse) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
 // GetIdentityRequest asks who the caller is.
 type GetIdentityRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -279,7 +523,7 @@ type GetIdentityRequest struct {
 
 func (x *GetIdentityRequest) Reset() {
 	*x = GetIdentityRequest{}
-	mi := &file_felloe_v1_token_service_proto_msgTypes[4]
+	mi := &file_felloe_v1_token_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +535,7 @@ func (x *GetIdentityRequest) String() string {
 func (*GetIdentityRequest) ProtoMessage() {}
 
 func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_token_service_proto_msgTypes[4]
+	mi := &file_felloe_v1_token_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +548,7 @@ func (x *GetIdentityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIdentityRequest.ProtoReflect.Descriptor instead.
 func (*GetIdentityRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{8}
 }
 
 // GetIdentityResponse holds the caller.
@@ -317,7 +561,7 @@ type GetIdentityResponse struct {
 
 func (x *GetIdentityResponse) Reset() {
 	*x = GetIdentityResponse{}
-	mi := &file_felloe_v1_token_service_proto_msgTypes[5]
+	mi := &file_felloe_v1_token_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +573,7 @@ func (x *GetIdentityResponse) String() string {
 func (*GetIdentityResponse) ProtoMessage() {}
 
 func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_token_service_proto_msgTypes[5]
+	mi := &file_felloe_v1_token_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +586,7 @@ func (x *GetIdentityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIdentityResponse.ProtoReflect.Descriptor instead.
 func (*GetIdentityResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_token_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetIdentityResponse) GetIdentity() *Identity {
@@ -356,18 +600,26 @@ var File_felloe_v1_token_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_token_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfelloe/v1/token_service.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x01\n" +
+	"\x1dfelloe/v1/token_service.proto\x12\tfelloe.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa0\x02\n" +
 	"\bIdentity\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x129\n" +
 	"\n" +
 	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x1a\n" +
-	"\bprojects\x18\x04 \x03(\tR\bprojects\"]\n" +
+	"\bprojects\x18\x04 \x03(\tR\bprojects\x129\n" +
+	"\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x129\n" +
+	"\n" +
+	"revoked_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x12\x1d\n" +
+	"\n" +
+	"created_by\x18\a \x01(\tR\tcreatedBy\"\xb0\x01\n" +
 	"\x12CreateTokenRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05roles\x18\x03 \x03(\tR\x05roles\"\\\n" +
+	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x1a\n" +
+	"\bprojects\x18\x04 \x03(\tR\bprojects\x125\n" +
+	"\blifetime\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\\\n" +
 	"\x13CreateTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12/\n" +
 	"\bidentity\x18\x02 \x01(\v2\x13.felloe.v1.IdentityR\bidentity\"q\n" +
@@ -375,12 +627,28 @@ const file_felloe_v1_token_service_proto_rawDesc = "" +
 	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"\x14\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"%\n" +
+	"\x11ListTokensRequest\x12\x10\n" +
+	"\x03all\x18\x01 \x01(\bR\x03all\"I\n" +
+	"\x12ListTokensResponse\x123\n" +
+	"\n" +
+	"identities\x18\x01 \x03(\v2\x13.felloe.v1.IdentityR\n" +
+	"identities\"_\n" +
+	"\x12RevokeTokenRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"F\n" +
+	"\x13RevokeTokenResponse\x12/\n" +
+	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity\"\x14\n" +
 	"\x12GetIdentityRequest\"F\n" +
 	"\x13GetIdentityResponse\x12/\n" +
-	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity2\xaa\x01\n" +
+	"\bidentity\x18\x01 \x01(\v2\x13.felloe.v1.IdentityR\bidentity2\xc3\x02\n" +
 	"\fTokenService\x12L\n" +
-	"\vCreateToken\x12\x1d.felloe.v1.CreateTokenRequest\x1a\x1e.felloe.v1.CreateTokenResponse\x12L\n" +
+	"\vCreateToken\x12\x1d.felloe.v1.CreateTokenRequest\x1a\x1e.felloe.v1.CreateTokenResponse\x12I\n" +
+	"\n" +
+	"ListTokens\x12\x1c.felloe.v1.ListTokensRequest\x1a\x1d.felloe.v1.ListTokensResponse\x12L\n" +
+	"\vRevokeToken\x12\x1d.felloe.v1.RevokeTokenRequest\x1a\x1e.felloe.v1.RevokeTokenResponse\x12L\n" +
 	"\vGetIdentity\x12\x1d.felloe.v1.GetIdentityRequest\x1a\x1e.felloe.v1.GetIdentityResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
@@ -395,30 +663,44 @@ func file_felloe_v1_token_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_token_service_proto_rawDescData
 }
 
-var file_felloe_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_felloe_v1_token_service_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_felloe_v1_token_service_proto_goTypes = []any{
 	(*Identity)(nil),              // 0: felloe.v1.Identity
 	(*CreateTokenRequest)(nil),    // 1: felloe.v1.CreateTokenRequest
 	(*CreateTokenResponse)(nil),   // 2: felloe.v1.CreateTokenResponse
 	(*TokenRecord)(nil),           // 3: felloe.v1.TokenRecord
-	(*GetIdentityRequest)(nil),    // 4: felloe.v1.GetIdentityRequest
-	(*GetIdentityResponse)(nil),   // 5: felloe.v1.GetIdentityResponse
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*ListTokensRequest)(nil),     // 4: felloe.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),    // 5: felloe.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),    // 6: felloe.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),   // 7: felloe.v1.RevokeTokenResponse
+	(*GetIdentityRequest)(nil),    // 8: felloe.v1.GetIdentityRequest
+	(*GetIdentityResponse)(nil),   // 9: felloe.v1.GetIdentityResponse
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
 }
 var file_felloe_v1_token_service_proto_depIdxs = []int32{
-	6, // 0: felloe.v1.Identity.created_at:type_name -> google.protobuf.Timestamp
-	0, // 1: felloe.v1.CreateTokenResponse.identity:type_name -> felloe.v1.Identity
-	0, // 2: felloe.v1.TokenRecord.identity:type_name -> felloe.v1.Identity
-	0, // 3: felloe.v1.GetIdentityResponse.identity:type_name -> felloe.v1.Identity
-	1, // 4: felloe.v1.TokenService.CreateToken:input_type -> felloe.v1.CreateTokenRequest
-	4, // 5: felloe.v1.TokenService.GetIdentity:input_type -> felloe.v1.GetIdentityRequest
-	2, // 6: felloe.v1.TokenService.CreateToken:output_type -> felloe.v1.CreateTokenResponse
-	5, // 7: felloe.v1.TokenService.GetIdentity:output_type -> felloe.v1.GetIdentityResponse
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	10, // 0: felloe.v1.Identity.created_at:type_name -> google.protobuf.Timestamp
+	10, // 1: felloe.v1.Identity.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 2: felloe.v1.Identity.revoked_at:type_name -> google.protobuf.Timestamp
+	11, // 3: felloe.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	0,  // 4: felloe.v1.CreateTokenResponse.identity:type_name -> felloe.v1.Identity
+	0,  // 5: felloe.v1.TokenRecord.identity:type_name -> felloe.v1.Identity
+	0,  // 6: felloe.v1.ListTokensResponse.identities:type_name -> felloe.v1.Identity
+	0,  // 7: felloe.v1.RevokeTokenResponse.identity:type_name -> felloe.v1.Identity
+	0,  // 8: felloe.v1.GetIdentityResponse.identity:type_name -> felloe.v1.Identity
+	1,  // 9: felloe.v1.TokenService.CreateToken:input_type -> felloe.v1.CreateTokenRequest
+	4,  // 10: felloe.v1.TokenService.ListTokens:input_type -> felloe.v1.ListTokensRequest
+	6,  // 11: felloe.v1.TokenService.RevokeToken:input_type -> felloe.v1.RevokeTokenRequest
+	8,  // 12: felloe.v1.TokenService.GetIdentity:input_type -> felloe.v1.GetIdentityRequest
+	2,  // 13: felloe.v1.TokenService.CreateToken:output_type -> felloe.v1.CreateTokenResponse
+	5,  // 14: felloe.v1.TokenService.ListTokens:output_type -> felloe.v1.ListTokensResponse
+	7,  // 15: felloe.v1.TokenService.RevokeToken:output_type -> felloe.v1.RevokeTokenResponse
+	9,  // 16: felloe.v1.TokenService.GetIdentity:output_type -> felloe.v1.GetIdentityResponse
+	13, // [13:17] is the sub-list for method output_type
+	9,  // [9:13] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_token_service_proto_init() }
@@ -432,7 +714,7 @@ func file_felloe_v1_token_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_token_service_proto_rawDesc), len(file_felloe_v1_token_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

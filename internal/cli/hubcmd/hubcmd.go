@@ -31,7 +31,7 @@ func Main(args []string) cli.Status {
 			statusCommand(), watchCommand(), dashboardCommand(), logsCommand(), whyCommand(), questionsCommand(), answerCommand(), escalateCommand(),
 			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), handBackCommand(), workersCommand(), auditCommand(), taskCommand(), mcpCommand(),
 		}},
-		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand(), workflowCommand(), webhookCommand()}},
+		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand(), whoamiCommand(), workflowCommand(), webhookCommand()}},
 		{"Look after a hub:", []*cobra.Command{backupCommand(), restoreCommand(), pruneCommand(), storeCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

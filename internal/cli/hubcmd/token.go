@@ -1,111 +1,143 @@
 package hubcmd
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"strings"
+	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/cli"
-	"github.com/felloe-hq/felloe/internal/client"
 )
 
 func tokenCommand() *cobra.Command {
+	return cli.Group("token", "Issue, list and revoke tokens", createTokenCommand(), listTokensCommand(), revokeTokenCommand())
+}
+
+func createTokenCommand() *cobra.Command {
 	req := &pb.CreateTokenRequest{}
-	create := &cobra.Command{
+	cmd := &cobra.Command{
 		Use: "create --name NAME --role ROLE...", Short: "Issue a token and print it",
 		Long: `Issue a token and print it. The hub keeps only its hash.
 
-Roles: worker (all that a worker needs), owner.operator (starts and steers runs),
-owner.superuser (everything), agent.develop, agent.pm and others for "hub task".
-Any token may read runs and tasks.`,
-		Example: "  hub token create --name build-box --role worker",
+Roles:
+  worker           takes jobs, and reads only what belongs to them
+  owner.reader     reads runs, tasks, logs, commits and the audit trail
+  owner.operator   also starts and steers runs
+  owner.superuser  does everything
+  agent.develop, agent.pm and others read, and make the moves that a workflow gives them`,
+		Example: `  hub token create --name build-box --role worker
+  hub token create --name dana --role owner.operator --project shop --expires 90d`,
 	}
-	create.Flags().StringVar(&req.Name, "name", "", "the `NAME` that the audit trail shows")
-	create.Flags().StringSliceVar(&req.Roles, "role", nil, "a `ROLE` (repeatable)")
-	return cli.Group("token", "Issue tokens", connected(create, func(ctx context.Context, hub *connection, moreRoles []string) error {
+	var expires cli.Moment
+	flags := cmd.Flags()
+	flags.StringVar(&req.Name, "name", "", "the `NAME` that the audit trail shows")
+	flags.StringSliceVar(&req.Roles, "role", nil, "a `ROLE` (repeatable)")
+	flags.StringSliceVar(&req.Projects, "project", nil, "limit it to a `PROJECT`; \".\" is this repository's (repeatable; default: all)")
+	flags.Var(&expires, "expires", "when it stops working: after a span such as 12h or 30d, or at a date such as 2030-01-31 (default: never)")
+	return connected(cmd, func(ctx context.Context, hub *connection, moreRoles []string) (err error) {
 		req.Roles = append(req.Roles, moreRoles...)
-		res, err := hub.CreateToken(ctx, req)
-		if err == nil {
-			cli.Print("%s", res.GetToken())
+		if flags.Changed("project") && len(req.GetProjects()) == 0 {
+			return cli.Inputf("--project is empty: name a project, or leave the flag out for a token that reaches them all")
 		}
-		return err
-	}))
-}
-
-func loginCommand() *cobra.Command {
-	var flags cli.HubFlags
-	cmd := &cobra.Command{
-		Use: "login [TOKEN]", Short: "Save a token, so that later commands use its hub",
-		Long:    "Check a token and save it, so that later commands use its hub.\nWith no TOKEN, it is read from standard input.",
-		Example: "  hub login < token.txt", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				flags.Token = args[0]
+		for i, name := range req.GetProjects() {
+			if req.Projects[i], err = projectNamed(ctx, strings.TrimSpace(name)); err != nil {
+				return err
 			}
-			return login(cmd.Context(), flags)
-		},
-	}
-	flags.Register(cmd.Flags())
-	return cmd
-}
-
-func login(ctx context.Context, flags cli.HubFlags) error {
-	if flags.Token == "" {
-		const maxToken = 4 << 10
-		line, err := io.ReadAll(io.LimitReader(os.Stdin, maxToken))
+		}
+		if now := time.Now(); expires.Given() {
+			req.Lifetime = durationpb.New(expires.After(now).Sub(now))
+		}
+		res, err := hub.CreateToken(ctx, req)
 		if err != nil {
 			return err
 		}
-		flags.Token = string(line)
-	}
-	token, found, err := flags.Find(false)
-	if err != nil {
-		return err
-	}
-	if !found {
-		return cli.Input(auth.ErrMalformedToken)
-	}
-	hub, err := client.New(client.Config{Token: token})
-	if err != nil {
-		return err
-	}
-	defer hub.Close()
-	if _, err := hub.ListRuns(ctx, &pb.ListRunsRequest{PageSize: 1}); err != nil {
-		return err
-	}
-	path, err := cli.LoginPath()
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err == nil {
-		err = renameio.WriteFile(path, []byte(token.Encode()+"\n"), 0o600)
-	}
-	if err == nil {
-		cli.Say(`commands now use the hub at %s; "hub logout" goes back to local runs`, token.Addresses[0])
-	}
-	return err
+		cli.Print("%s", res.GetToken())
+		hub.noteUnknownProjects(ctx, req.GetProjects())
+		return nil
+	})
 }
 
-func logoutCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "logout", Short: "Forget the saved token", Example: "  hub logout", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			path, err := cli.LoginPath()
-			if err != nil {
-				return err
-			}
-			if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			return nil
-		},
+// projectNamed takes a project's name, or "." for that of the current repository.
+func projectNamed(ctx context.Context, name string) (string, error) {
+	if name != "." {
+		return name, nil
 	}
+	here, err := openCheckout(ctx)
+	if err != nil {
+		return "", err
+	}
+	return here.project, nil
+}
+
+// noteUnknownProjects catches a folder's name given for a project's.
+func (c *connection) noteUnknownProjects(ctx context.Context, projects []string) {
+	for _, project := range projects {
+		res, err := c.ListRuns(ctx, &pb.ListRunsRequest{Project: project, PageSize: 1})
+		if err == nil && len(res.GetRuns()) == 0 && project != c.project(ctx) {
+			cli.Say(`note: the hub has no run of the project %q yet; "hub whoami" in its repository prints a project's name`, project)
+		}
+	}
+}
+
+func listTokensCommand() *cobra.Command {
+	req := &pb.ListTokensRequest{}
+	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Example: "  hub token list --all", Args: cobra.NoArgs}
+	cmd.Flags().BoolVar(&req.All, "all", false, "also those that are revoked or have expired")
+	asJSON := jsonFlag(cmd)
+	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
+		res, err := hub.ListTokens(ctx, req)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.PrintJSON(cli.Messages(res.GetIdentities()))
+		}
+		rows := [][]string{{"NAME", "ROLES", "PROJECTS", "CREATED", "BY", "EXPIRES"}}
+		for _, who := range res.GetIdentities() {
+			rows = append(rows, []string{who.GetName(), strings.Join(who.GetRoles(), ", "), reachOf(who), cli.When(who.GetCreatedAt()), who.GetCreatedBy(), expiryOf(who)})
+		}
+		cli.PrintTable(rows)
+		return nil
+	})
+}
+
+func reachOf(who *pb.Identity) string { return cmp.Or(strings.Join(who.GetProjects(), ", "), "all") }
+
+func expiryOf(who *pb.Identity) string {
+	switch expiry := who.GetExpiresAt(); {
+	case who.GetRevokedAt() != nil:
+		return "revoked " + cli.When(who.GetRevokedAt())
+	case expiry == nil:
+		return "never"
+	case expiry.AsTime().Before(time.Now()):
+		return "expired " + cli.When(expiry)
+	default:
+		return cli.When(expiry)
+	}
+}
+
+func revokeTokenCommand() *cobra.Command {
+	req := &pb.RevokeTokenRequest{}
+	cmd := &cobra.Command{
+		Use: "revoke NAME", Short: "End a token, and close its streams",
+		Long: `End a token, and close its streams. The jobs that its workers hold go to others
+when their leases end. A new token of the same name takes over its runs and tasks.`,
+		Example: `  hub token revoke build-box --reason "the machine was retired"`, Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&req.Reason, "reason", "", "why, for the audit trail")
+	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
+		if req.Name = args[0]; strings.Contains(req.GetName(), "/") {
+			// The hub would quote it, secret and all.
+			return cli.Inputf(`give the token's name, not the token: "hub whoami --token TOKEN" prints it`)
+		}
+		if _, err := hub.RevokeToken(ctx, req); err != nil {
+			return err
+		}
+		cli.Print("%s is revoked", req.GetName())
+		return nil
+	})
 }

@@ -27,11 +27,21 @@ func NewShelf(dir, configFrom string) *Shelf {
 	return &Shelf{dir: dir, configFrom: configFrom, open: map[string]*git.Repo{}}
 }
 
+// A project's name is its users' text, so it never becomes part of a path.
+func folderOf(project string) string {
+	sum := sha256.Sum256([]byte(project))
+	return fmt.Sprintf("%x.git", sum[:16])
+}
+
+// Lacks reports whether a project has no repository yet.
+func (s *Shelf) Lacks(project string) bool {
+	_, err := os.Stat(filepath.Join(s.dir, folderOf(project)))
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 // Open returns a project's repository, making it on first use.
 func (s *Shelf) Open(ctx context.Context, project string) (*git.Repo, error) {
-	// A project's name is its users' text, so it never becomes part of a path.
-	sum := sha256.Sum256([]byte(project))
-	repo, err := s.OpenFolder(ctx, fmt.Sprintf("%x.git", sum[:16]))
+	repo, err := s.OpenFolder(ctx, folderOf(project))
 	if err != nil {
 		return nil, fmt.Errorf("open the hub's copy of project %s: %w", project, err)
 	}

@@ -14,8 +14,8 @@ func TestEveryCallHasAnAccessRule(t *testing.T) {
 		}
 		for _, method := range info.Methods {
 			calls++
-			if _, ruled := rolesFor("/" + service + "/" + method.Name); !ruled {
-				t.Errorf("%s/%s has no rule in rolesFor", service, method.Name)
+			if _, ruled := ruleFor("/" + service + "/" + method.Name); !ruled {
+				t.Errorf("%s/%s has no rule in ruleFor", service, method.Name)
 			}
 		}
 	}

@@ -36,32 +36,21 @@ func NewServer(h *hub.Hub, config *tls.Config) *grpc.Server {
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 20 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			ctx, err := admit(ctx, h, info.FullMethod)
-			if err != nil {
-				return nil, toStatus(err)
-			}
-			res, err := handle(ctx, req)
-			return res, toStatus(err)
-		}),
-		grpc.StreamInterceptor(func(impl any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			ctx, err := admit(stream.Context(), h, info.FullMethod)
-			if err != nil {
-				return toStatus(err)
-			}
-			return toStatus(handle(impl, admittedStream{stream, ctx}))
-		}),
+		grpc.MaxConcurrentStreams(maxCalls),
+		grpc.MaxHeaderListSize(maxHeaders),
+		grpc.ConnectionTimeout(handshakeLimit),
 	)
-	s := service{h}
-	pb.RegisterTaskServiceServer(server, s)
-	pb.RegisterRunServiceServer(server, s)
-	pb.RegisterWorkerServiceServer(server, s)
-	pb.RegisterGitServiceServer(server, s)
-	pb.RegisterTokenServiceServer(server, s)
-	pb.RegisterWorkflowServiceServer(server, s)
-	pb.RegisterAuditServiceServer(server, s)
-	pb.RegisterWebhookServiceServer(server, s)
-	pb.RegisterAdminServiceServer(server, s)
+	s, guarded := service{h}, door{server, h}
+	pb.RegisterTaskServiceServer(guarded, s)
+	pb.RegisterRunServiceServer(guarded, s)
+	pb.RegisterWorkerServiceServer(guarded, s)
+	pb.RegisterGitServiceServer(guarded, s)
+	pb.RegisterTokenServiceServer(guarded, s)
+	pb.RegisterWorkflowServiceServer(guarded, s)
+	pb.RegisterAuditServiceServer(guarded, s)
+	pb.RegisterWebhookServiceServer(guarded, s)
+	pb.RegisterAdminServiceServer(guarded, s)
+	// Probes have no token, and the schema is no secret.
 	healthy := health.NewServer()
 	for name := range server.GetServiceInfo() {
 		healthy.SetServingStatus(name, healthpb.HealthCheckResponse_SERVING)
@@ -70,13 +59,6 @@ func NewServer(h *hub.Hub, config *tls.Config) *grpc.Server {
 	reflection.Register(server)
 	return server
 }
-
-type admittedStream struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (s admittedStream) Context() context.Context { return s.ctx }
 
 func toStatus(err error) error {
 	if refusal, refused := errors.AsType[*hub.Error](err); refused {
@@ -98,6 +80,6 @@ func codeOf(fault hub.Fault) codes.Code {
 	return [...]codes.Code{
 		hub.Invalid: codes.InvalidArgument, hub.NotFound: codes.NotFound, hub.Taken: codes.AlreadyExists,
 		hub.Illegal: codes.FailedPrecondition, hub.Stale: codes.Aborted, hub.Denied: codes.PermissionDenied,
-		hub.Unknown: codes.Unauthenticated, hub.Stopping: codes.Unavailable,
+		hub.Unknown: codes.Unauthenticated, hub.Stopping: codes.Unavailable, hub.Excessive: codes.ResourceExhausted,
 	}[fault]
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"iter"
 	"slices"
+	"sort"
+	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
@@ -54,4 +56,40 @@ func (tx *Tx) eventSeqs(runID, taskID, after string) iter.Seq[string] {
 			}
 		}
 	}
+}
+
+// EventsBefore is Events from just before a sequence number back, newest first.
+func (tx *Tx) EventsBefore(runID, taskID string, before uint64) iter.Seq[*pb.Event] {
+	return func(yield func(*pb.Event) bool) {
+		// A back end scans only forwards, so this reads one stretch after another, wider while they are sparse.
+		const dense = 256
+		for end, width := min(before, tx.last(eventSeqs)+1), uint64(2*dense); end > 1; {
+			after := end - 1 - min(end-1, width)
+			var stretch []string
+			for seq := range tx.eventSeqs(runID, taskID, number(after)) {
+				if seq >= number(end) {
+					break
+				}
+				stretch = append(stretch, seq)
+			}
+			for _, seq := range slices.Backward(stretch) {
+				if !yield(decode[pb.Event](tx, tx.get(key(events, seq)))) {
+					return
+				}
+			}
+			if end = after + 1; len(stretch) < dense {
+				width *= 2
+			}
+		}
+	}
+}
+
+// LastSeqBefore returns the sequence number after which events are from a time on. It takes the hub's clock never to have gone back.
+func (tx *Tx) LastSeqBefore(at time.Time) uint64 {
+	return uint64(sort.Search(int(tx.last(eventSeqs)), func(after int) bool {
+		for event := range tx.Events("", "", uint64(after)) {
+			return !event.GetTime().AsTime().Before(at)
+		}
+		return true
+	}))
 }

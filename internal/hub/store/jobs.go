@@ -55,6 +55,13 @@ func (tx *Tx) HeldBy(workerID string) []*pb.Job {
 	return held
 }
 
+// RunsHeldUnder returns the ids of the runs in which a worker whose id has a prefix holds a job.
+func (tx *Tx) RunsHeldUnder(workerPrefix string) []string {
+	ids := tx.values(key(heldJobs, workerPrefix))
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // Load counts the jobs that are held, by worker and by run.
 func (tx *Tx) Load() (byWorker, byRun map[string]int) {
 	byWorker, byRun = map[string]int{}, map[string]int{}

@@ -71,11 +71,20 @@ const (
 	eventSeqs   Counter = "e"
 )
 
+func (tx *Tx) last(counter Counter) uint64 {
+	last, _ := strconv.ParseUint(string(tx.get(key(counters, string(counter)))), 10, 64)
+	return last
+}
+
 func (tx *Tx) next(counter Counter) uint64 {
-	at := key(counters, string(counter))
-	last, _ := strconv.ParseUint(string(tx.get(at)), 10, 64)
-	tx.set(at, strconv.AppendUint(nil, last+1, 10))
-	return last + 1
+	next := tx.last(counter) + 1
+	tx.set(key(counters, string(counter)), strconv.AppendUint(nil, next, 10))
+	return next
+}
+
+// Issued reports whether NewID has returned an id.
+func (tx *Tx) Issued(counter Counter, id string) bool {
+	return strings.HasPrefix(id, string(counter)) && Serial(id) > 0 && Serial(id) <= tx.last(counter)
 }
 
 // NewID returns an id that has never been used, such as "t7".

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,6 +89,19 @@ func (tx *Tx) RunPage(project, start string, size int) (ids []string, next strin
 	return tx.page(within(runOrder, project), start, size)
 }
 
+// RunPageOf is RunPage over several projects.
+func (tx *Tx) RunPageOf(projects []string, start string, size int) (ids []string, next string) {
+	for _, project := range projects {
+		some, _ := tx.RunPage(project, start, size+1)
+		ids = append(ids, some...)
+	}
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(Serial(b), Serial(a)) })
+	if len(ids) > size {
+		return ids[:size], newestFirst(Serial(ids[size]))
+	}
+	return ids, ""
+}
+
 // LiveRuns returns the ids of the runs that are running or waiting.
 func (tx *Tx) LiveRuns() []string { return tx.values(within(liveRuns)) }
 
@@ -99,6 +114,15 @@ func (tx *Tx) PutPlan(runID string, plan *pb.Plan) { tx.put(key(plans, runID), p
 // Token returns the token with a name, or nil.
 func (tx *Tx) Token(name string) *pb.TokenRecord {
 	return decode[pb.TokenRecord](tx, tx.get(key(tokens, name)))
+}
+
+// Tokens returns every token, by name.
+func (tx *Tx) Tokens() []*pb.TokenRecord {
+	var all []*pb.TokenRecord
+	for _, value := range tx.under(within(tokens), "") {
+		all = append(all, decode[pb.TokenRecord](tx, value))
+	}
+	return all
 }
 
 // TokenWith returns the token whose secret has a hash, or nil.

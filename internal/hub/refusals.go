@@ -1,0 +1,121 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+// Limits on refusals, each for one window. Past them refusals are only counted, so a flood cannot fill the disk.
+const (
+	refusalWindow = time.Minute
+	// MaxFailedLogins is how many unknown tokens an address may present before it is told to stop.
+	MaxFailedLogins = 10
+	// MaxListedRefusals is how many refusals are audited one by one: for each token, and for all strangers together.
+	MaxListedRefusals = 30
+	// maxAddresses bounds the memory that counting takes. Further addresses count as one.
+	maxAddresses = 10_000
+)
+
+// strangers is the actor that stands for all callers with no known token.
+const strangers = "address:*"
+
+// Refused is a call that was turned down.
+type Refused struct {
+	// Who is nil for a caller whose token the hub does not know.
+	Who *pb.Identity
+	// Address is the caller's, without a port.
+	Address   string
+	Operation string
+	Subject   Subject
+	Err       error
+}
+
+// Audit records a refusal, unless it is recorded already, and returns the caller's answer.
+// Only failed calls come here, so a good token is never held up by the failures of its address.
+func (h *Hub) Audit(r Refused) error {
+	if _, done := errors.AsType[audited](r.Err); done {
+		return r.Err
+	}
+	actor := cmp.Or(r.Who.GetName(), "address:"+r.Address)
+	listed, flooding := h.countRefusal(r.Who.GetName(), r.Address)
+	if flooding {
+		return refuse(Excessive, "more than %d failed logins from %s within a minute: stop the program that has a wrong token; good tokens still work", MaxFailedLogins, r.Address)
+	}
+	if listed {
+		h.record(actor, func(c *change) {
+			run, task := askerOf(c.tx, cmp.Or(r.Subject.TaskID, r.Subject.QuestionID, r.Subject.RunID))
+			// The task is not stored again, so a refusal leaves it exactly as it was.
+			c.emit(c.run(cmp.Or(run.GetId(), task.GetRunId())), task, refusalEvent(r.Operation, r.Err.Error()))
+		})
+	}
+	return r.Err
+}
+
+func refusalEvent(operation, reason string) *pb.Event {
+	// Both can quote the caller.
+	operation, reason = fmt.Sprintf("%.100s", operation), fmt.Sprintf("%.500s", strings.ToValidUTF8(reason, "\uFFFD"))
+	return &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: reason}}}
+}
+
+// record does not follow the caller's context, or hanging up would hide a refusal.
+func (h *Hub) record(actor string, emit func(*change)) {
+	err := h.do(context.Background(), actor, func(c *change) error { emit(c); return nil })
+	if err != nil && !errors.Is(err, errStopping) {
+		h.config.Log.Error("cannot audit a refusal", "actor", actor, "error", err)
+	}
+}
+
+// refusals counts what has been refused in the current window, which the first refusal opens.
+type refusals struct {
+	mu sync.Mutex
+	// failures is by address. The others are by a token's name, or strangers.
+	failures, listed, unlisted map[string]int
+}
+
+// countRefusal takes a token's name or, with none, the address of a failed login. It reports
+// whether the refusal gets an entry of its own, and whether the address is over its limit.
+func (h *Hub) countRefusal(name, address string) (listed, flooding bool) {
+	r := &h.refusals
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.listed == nil {
+		r.failures, r.listed, r.unlisted = map[string]int{}, map[string]int{}, map[string]int{}
+		time.AfterFunc(refusalWindow, h.sumUpRefusals)
+	}
+	if name == "" {
+		if r.failures[address] == 0 && len(r.failures) >= maxAddresses {
+			address = strangers
+		}
+		r.failures[address]++
+		name, flooding = strangers, r.failures[address] > MaxFailedLogins
+	}
+	if flooding || r.listed[name] == MaxListedRefusals {
+		r.unlisted[name]++
+		return false, flooding
+	}
+	r.listed[name]++
+	return true, false
+}
+
+// sumUpRefusals ends a window, with one entry for each caller that had more refusals than were listed.
+func (h *Hub) sumUpRefusals() {
+	r := &h.refusals
+	r.mu.Lock()
+	unlisted := r.unlisted
+	r.failures, r.listed, r.unlisted = nil, nil, nil
+	r.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
+		h.record(name, func(c *change) {
+			c.emit(nil, nil, refusalEvent("flood", fmt.Sprintf("%d more refusals within a minute are not listed", unlisted[name])))
+		})
+	}
+}

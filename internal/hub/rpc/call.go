@@ -1,0 +1,122 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path"
+	"regexp"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/hub"
+)
+
+// call is one call on its way through the door.
+type call struct {
+	hub    *hub.Hub
+	method string
+
+	secret auth.Secret
+	who    *pb.Identity
+	rule   rule
+
+	// first is the first request, which says what the call is about.
+	first proto.Message
+}
+
+// identify reads the headers alone.
+func (c *call) identify(ctx context.Context) error {
+	scheme, line, _ := strings.Cut(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ","), " ")
+	if !strings.EqualFold(scheme, "bearer") {
+		return refuse(hub.Unknown, `this call needs the header "authorization: Bearer <token>"`)
+	}
+	token, err := auth.ParseToken(line)
+	if err != nil {
+		return &hub.Error{Fault: hub.Unknown, Err: err}
+	}
+	c.secret = token.Secret
+	if c.who, err = c.hub.Identify(c.secret); err != nil {
+		return err
+	}
+	var ruled bool
+	if c.rule, ruled = ruleFor(c.method); !ruled {
+		return refuse(hub.Denied, "%s has no access rule", c.method)
+	}
+	return nil
+}
+
+// receive reads a request within the limits, and authorises the call by its first.
+func (c *call) receive(read func(any) error, into any) error {
+	req := into.(proto.Message)
+	if err := decode(read, req); err != nil || c.first != nil {
+		return err
+	}
+	c.first = req
+	return c.rule.authorize(c.hub, c.who, c.subject())
+}
+
+func (c *call) subject() (subject hub.Subject) {
+	if c.first != nil {
+		subject, _ = subjectOf(c.first.ProtoReflect())
+	}
+	return subject
+}
+
+// screen leaves in a response only what the caller may see.
+func (c *call) screen(res any) error {
+	if c.rule.span != sifted || !limited(c.who) {
+		return nil
+	}
+	return sift(c.hub, c.who, res.(proto.Message))
+}
+
+// finish audits a refusal, and returns the call's status.
+func (c *call) finish(ctx context.Context, err error) error {
+	if refusal, refused := errors.AsType[*hub.Error](err); refused && c.audits(refusal.Fault) {
+		err = c.hub.Audit(hub.Refused{Who: c.who, Address: addressOf(ctx), Operation: c.operation(), Subject: c.subject(), Err: err})
+	}
+	return toStatus(err)
+}
+
+// audits leaves out what says nothing of anyone's conduct: a mistyped id, a faulty read, a hub that is away.
+func (c *call) audits(fault hub.Fault) bool {
+	switch fault {
+	case hub.Unknown, hub.Denied, hub.Excessive:
+		return true
+	case hub.Invalid, hub.Taken, hub.Illegal, hub.Stale:
+		return c.changes()
+	}
+	return false
+}
+
+func (c *call) changes() bool {
+	_, repeatable := c.first.(interface{ GetRequestId() string })
+	return repeatable || c.method == pb.GitService_Push_FullMethodName
+}
+
+var capitalised = regexp.MustCompile(`[A-Z][a-z]*`)
+
+// operation names the call as the audit trail would if it succeeded: RevokeToken is "token-revoke", and CreateTask "create".
+func (c *call) operation() string {
+	if move, is := c.first.(*pb.TransitionTaskRequest); is && move.GetOperation() != "" {
+		return move.GetOperation()
+	}
+	words := capitalised.FindAllString(path.Base(c.method), -1)
+	noun, verb := words[len(words)-1:], words[:len(words)-1]
+	if noun[0] == "Task" && c.changes() {
+		noun = nil
+	}
+	return strings.ToLower(strings.Join(append(noun, verb...), "-"))
+}
+
+func addressOf(ctx context.Context) string {
+	from, _ := peer.FromContext(ctx)
+	host, _, _ := net.SplitHostPort(from.Addr.String())
+	return host
+}

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// AuditEntry returns an event as the audit trail shows it, or nil if it is neither an act nor a refusal.
+func AuditEntry(event *pb.Event) *pb.AuditEntry {
+	entry := &pb.AuditEntry{}
+	switch kind := event.GetKind().(type) {
+	case *pb.Event_Transition:
+		move := kind.Transition
+		entry.Operation, entry.Role, entry.From, entry.To, entry.Reason = move.GetOperation(), move.GetRole(), move.GetFrom(), move.GetTo(), move.GetReason()
+	case *pb.Event_Refusal:
+		entry.Operation, entry.Reason, entry.Refused = kind.Refusal.GetOperation(), kind.Refusal.GetReason(), true
+	case *pb.Event_Administered:
+		act := kind.Administered
+		entry.Operation, entry.Subject, entry.Reason = act.GetOperation(), act.GetSubject(), act.GetDetail()
+	case *pb.Event_RunChanged:
+		changed := kind.RunChanged
+		entry.Operation, entry.From, entry.To, entry.Reason = runOperation(changed), changed.GetFrom(), changed.GetTo(), changed.GetError().GetMessage()
+	case *pb.Event_QuestionAsked:
+		entry.Operation, entry.Subject, entry.Reason = "question-ask", kind.QuestionAsked.GetId(), kind.QuestionAsked.GetText()
+	case *pb.Event_QuestionEscalated:
+		entry.Operation, entry.Subject, entry.Reason = "question-escalate", kind.QuestionEscalated.GetId(), kind.QuestionEscalated.GetEscalation()
+	case *pb.Event_QuestionAnswered:
+		question := kind.QuestionAnswered
+		entry.Operation, entry.Subject, entry.Reason = "question-answer", question.GetId(), question.GetAnswer()
+		if decision := question.GetDecision(); decision != "" {
+			entry.Reason = strings.TrimSuffix(decision+": "+question.GetAnswer(), ": ")
+		}
+	case *pb.Event_TaskLanded:
+		entry.Operation, entry.Subject = "land", kind.TaskLanded.GetTip()
+	default:
+		return nil
+	}
+	entry.Seq, entry.Time, entry.Actor, entry.RunId, entry.TaskId = event.GetSeq(), event.GetTime(), event.GetActor(), event.GetRunId(), event.GetTaskId()
+	return entry
+}
+
+func runOperation(changed *pb.RunChanged) string {
+	switch to := vocab.RunState(changed.GetTo()); {
+	case changed.GetFrom() == "":
+		return "run-start"
+	case vocab.ErrorCode(changed.GetError().GetCode()) == vocab.CodeCancelled:
+		return "run-cancel"
+	case to.Ended():
+		return "run-end"
+	case to == vocab.RunPaused:
+		return "run-pause"
+	case to == vocab.RunWaiting:
+		return "run-wait"
+	}
+	return "run-resume"
+}
