@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -29,20 +28,23 @@ func (m *Moment) Set(text string) error {
 			return nil
 		}
 	}
-	span, err := time.ParseDuration(strings.ToLower(text))
-	if number, inDays := strings.CutSuffix(strings.ToLower(text), "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 64)
-		span = time.Duration(min(days, uint64(math.MaxInt64/day))) * day
-	}
-	if err != nil || span <= 0 {
+	span, valid := ParseSpan(text)
+	if !valid {
 		return errors.New(`give a span such as 90m, 12h or 30d, or a time such as 2030-01-31 or "2030-01-31 17:00"`)
 	}
 	*m = Moment{text: text, span: span}
 	return nil
 }
 
-const day = 24 * time.Hour
+// ParseSpan reads a length of time above zero, such as 90m, 12h or 30d.
+func ParseSpan(text string) (span time.Duration, valid bool) {
+	text, scale := strings.ToLower(strings.TrimSpace(text)), time.Duration(1)
+	if days, inDays := strings.CutSuffix(text, "d"); inDays {
+		text, scale = days+"h", 24
+	}
+	span, err := time.ParseDuration(text)
+	return span * scale, err == nil && span > 0 && span <= math.MaxInt64/scale
+}
 
 func (m *Moment) String() string { return m.text }
 

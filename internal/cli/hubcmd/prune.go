@@ -3,7 +3,6 @@ package hubcmd
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,15 +32,11 @@ func retentionFlags(flags *pflag.FlagSet) *pb.Retention {
 
 // parseAge refuses zero, which some would take to mean "for ever" and others "not at all".
 func parseAge(text string) (time.Duration, error) {
-	scale := time.Duration(1)
-	if days, inDays := strings.CutSuffix(text, "d"); inDays {
-		text, scale = days+"h", 24
-	}
-	age, err := time.ParseDuration(text)
-	if err != nil || age <= 0 || age*scale/scale != age {
+	age, valid := cli.ParseSpan(text)
+	if !valid {
 		return 0, errors.New("give a time above zero, such as 90d or 12h, or leave the flag out to keep them")
 	}
-	return age * scale, nil
+	return age, nil
 }
 
 func pruneCommand() *cobra.Command {
