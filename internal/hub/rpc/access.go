@@ -91,13 +91,16 @@ func (r rule) admits(who *pb.Identity) bool {
 }
 
 func (r rule) lacksRole(who *pb.Identity) error {
-	wanted := workflow.Operator
-	if len(r.oneOf) > 0 {
-		wanted = r.oneOf[0]
-	} else if !slices.Contains(r.anyBut, workflow.Reader) {
-		wanted = workflow.Reader
+	var wanted string
+	switch {
+	case len(r.oneOf) > 0:
+		wanted = fmt.Sprintf(`ask for one from "hub token create --name NAME --role %s"`, r.oneOf[0])
+	case workflow.Holds(who, workflow.Reader):
+		wanted = "it is read-only"
+	default:
+		wanted = fmt.Sprintf("it is a worker's, and only takes jobs; ask for one with %s to look, or %s to start runs", workflow.Reader, workflow.Operator)
 	}
-	return refuse(hub.Denied, `the token %q lacks a role for this: ask for one from "hub token create --name NAME --role %s"`, who.GetName(), wanted)
+	return refuse(hub.Denied, "the token %q lacks a role for this: %s", who.GetName(), wanted)
 }
 
 // authorize applies a rule to a request about a subject.
