@@ -28,13 +28,15 @@ import (
 
 const (
 	// patience is how long a call waits for a hub that was there and has gone, as while it restarts.
-	patience   = time.Minute
+	patience = time.Minute
+	// takeover is how long a first call waits when the token lists several hubs, since a standby may be about to lead.
+	takeover   = 12 * time.Second
 	retryPause = 200 * time.Millisecond
 )
 
 // Config says how to reach a hub.
 type Config struct {
-	// Token's addresses are tried in order.
+	// Token's addresses are tried in order, until one leads: a standby hangs up.
 	Token auth.Token
 	// Dial, if set, makes the connections, and is trusted to find a hub sooner or later.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
@@ -55,7 +57,7 @@ type Client struct {
 	// Token is the one that the client presents.
 	Token auth.Token
 	conn  *grpc.ClientConn
-	// reached is set once the hub has answered. Until then a hub that is down is reported at once.
+	// reached is set once the hub has answered. Until then a lone hub that is down is reported at once.
 	reached atomic.Bool
 }
 
@@ -73,7 +75,7 @@ func New(config Config) (*Client, error) {
 		grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(config.Token.CA))),
 		grpc.WithPerRPCCredentials(bearer(config.Token.Encode())),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(vocab.MaxMessage)),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 10 * time.Second, PermitWithoutStream: true}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second, PermitWithoutStream: true}),
 		// gRPC's own backoff grows to two minutes, which would outlast a lease.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 2 * time.Second},
@@ -126,11 +128,14 @@ func (c *Client) persist(ctx context.Context, call func() error) error {
 			c.reached.Store(true)
 			return err
 		}
-		if !c.reached.Load() {
-			return err
-		}
-		if giveUp == nil {
+		switch {
+		case giveUp != nil:
+		case c.reached.Load():
 			giveUp = time.After(patience)
+		case len(c.Token.Addresses) > 1:
+			giveUp = time.After(takeover)
+		default:
+			return err
 		}
 		select {
 		case <-time.After(retryPause):
@@ -167,6 +172,9 @@ func (c *Client) Explain(err error) error {
 	case strings.Contains(failed.Message(), auth.ErrWrongHub.Error()):
 		// gRPC passes on only the text of a failed handshake.
 		return refusal{codes.Unauthenticated, fmt.Sprintf("the server at %s is not the hub that issued this token: get a token from that hub, or give the right address with --hub", where)}
+	}
+	if len(c.Token.Addresses) > 1 {
+		return refusal{codes.Unavailable, fmt.Sprintf("cannot reach a hub that leads at %s: check that the hubs and their database are running", where)}
 	}
 	cause := failed.Message()
 	cause = strings.Trim(cause[strings.LastIndex(cause, ": ")+1:], ` "`)

@@ -1,12 +1,9 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,21 +13,6 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
-
-func openAt(t *testing.T, path string) *Store {
-	t.Helper()
-	s, err := OpenBolt(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { s.Close() })
-	return s
-}
-
-func newStore(t *testing.T) (*Store, string) {
-	path := filepath.Join(t.TempDir(), "hub.db")
-	return openAt(t, path), path
-}
 
 func update(t *testing.T, s *Store, write func(*Tx)) {
 	t.Helper()
@@ -54,13 +36,13 @@ func same(t *testing.T, got, want string) {
 	}
 }
 
-func TestAFailedTryLeavesNoTraceAndHarmsNoOther(t *testing.T) {
+func aFailedTryLeavesNoTraceAndHarmsNoOther(t *testing.T, b backEnd) {
 	for name, fail := range map[string]func(*Tx) error{
 		"an error":         func(*Tx) error { return errors.New("refused") },
 		"invalid text":     func(tx *Tx) error { tx.PutTask(&pb.Task{Id: "t1", Title: "\xff"}); return nil },
 		"an oversized key": func(tx *Tx) error { tx.PutBrief(strings.Repeat("t", 1<<16), "text"); return nil },
 	} {
-		s, _ := newStore(t)
+		s := b(t).must(t)
 		update(t, s, func(tx *Tx) {
 			tx.PutTask(&pb.Task{Id: "t1", Title: "kept"})
 			tx.PutJob(&pb.Job{Id: tx.NewID(JobIDs), RunId: "r1"})
@@ -81,8 +63,8 @@ func TestAFailedTryLeavesNoTraceAndHarmsNoOther(t *testing.T) {
 	}
 }
 
-func TestADamagedRecordFailsItsWholeTransaction(t *testing.T) {
-	s, _ := newStore(t)
+func aDamagedRecordFailsItsWholeTransaction(t *testing.T, b backEnd) {
+	s := b(t).must(t)
 	update(t, s, func(tx *Tx) { tx.set(key(tasks, "t1"), []byte{0xff}) })
 	err := s.Update(func(tx *Tx) error {
 		tx.PutBrief("t1", tx.Task("t1").GetTitle()+"text")
@@ -92,32 +74,6 @@ func TestADamagedRecordFailsItsWholeTransaction(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	update(t, s, func(tx *Tx) { same(t, tx.Brief("t1"), "") })
-}
-
-func TestANewerFormatIsRefusedUntouched(t *testing.T) {
-	s, path := newStore(t)
-	update(t, s, func(tx *Tx) { tx.set(key(formatKey), fmt.Append(nil, Format+1)) })
-	s.Close()
-	before, _ := os.ReadFile(path)
-	for range 2 {
-		if _, err := OpenBolt(path); err == nil || !strings.Contains(err.Error(), "upgrade the hub") {
-			t.Errorf("got %v", err)
-		}
-	}
-	if after, _ := os.ReadFile(path); len(before) == 0 || !bytes.Equal(before, after) {
-		t.Error("the file changed")
-	}
-}
-
-func TestASecondOpenerIsRefusedAtOnce(t *testing.T) {
-	s, path := newStore(t)
-	update(t, s, func(tx *Tx) { tx.NewID(RunIDs) })
-	began := time.Now()
-	if _, err := OpenBolt(path); !errors.Is(err, ErrInUse) || time.Since(began) > time.Second {
-		t.Errorf("got %v after %s", err, time.Since(began))
-	}
-	s.Close()
-	update(t, openAt(t, path), func(tx *Tx) { same(t, tx.NewID(RunIDs), "r2") })
 }
 
 func pages(read func(start string) ([]string, string)) string {
@@ -130,8 +86,8 @@ func pages(read func(start string) ([]string, string)) string {
 	return fmt.Sprint(all)
 }
 
-func TestPagesHoldEverythingOnceAndInOrder(t *testing.T) {
-	s, _ := newStore(t)
+func pagesHoldEverythingOnceAndInOrder(t *testing.T, b backEnd) {
+	s := b(t).must(t)
 	update(t, s, func(tx *Tx) {
 		for _, n := range []uint64{17, 2, 10, 1} {
 			tx.PlaceTask("r1", n, fmt.Sprint("r1-", n))
@@ -146,8 +102,8 @@ func TestPagesHoldEverythingOnceAndInOrder(t *testing.T) {
 	})
 }
 
-func TestEventsAreReadFromJustAfterASequenceNumber(t *testing.T) {
-	s, _ := newStore(t)
+func eventsAreReadFromJustAfterASequenceNumber(t *testing.T, b backEnd) {
+	s := b(t).must(t)
 	update(t, s, func(tx *Tx) {
 		for i := range 18 {
 			tx.Append(&pb.Event{RunId: []string{"r1", "r10"}[i%2], TaskId: []string{"t1", "", ""}[i%3]})
@@ -163,8 +119,8 @@ func TestEventsAreReadFromJustAfterASequenceNumber(t *testing.T) {
 	})
 }
 
-func TestJobIndexesFollowTheJobs(t *testing.T) {
-	s, _ := newStore(t)
+func jobIndexesFollowTheJobs(t *testing.T, b backEnd) {
+	s := b(t).must(t)
 	update(t, s, func(tx *Tx) {
 		empty := everything(tx)
 		all := []*pb.Job{
@@ -190,8 +146,8 @@ func TestJobIndexesFollowTheJobs(t *testing.T) {
 	})
 }
 
-func TestAReplacedSecretStopsWorking(t *testing.T) {
-	s, _ := newStore(t)
+func aReplacedSecretStopsWorking(t *testing.T, b backEnd) {
+	s := b(t).must(t)
 	update(t, s, func(tx *Tx) {
 		for _, hash := range []string{"old", "new"} {
 			tx.PutToken(&pb.TokenRecord{Identity: &pb.Identity{Name: "ann"}, Hash: []byte(hash)})
@@ -202,8 +158,8 @@ func TestAReplacedSecretStopsWorking(t *testing.T) {
 	})
 }
 
-func TestAnAnswerBelongsToOneCallerAndOneCall(t *testing.T) {
-	s, _ := newStore(t)
+func anAnswerBelongsToOneCallerAndOneCall(t *testing.T, b backEnd) {
+	s := b(t).must(t)
 	update(t, s, func(tx *Tx) {
 		tx.PutAnswer("ann", "1", &pb.CreateTaskResponse{Task: &pb.Task{Id: "t1"}}, time.Now())
 		again := &pb.CreateTaskResponse{}
