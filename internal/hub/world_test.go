@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"path/filepath"
 	"strconv"
@@ -52,12 +53,13 @@ type world struct {
 	trees   map[string]tree
 	base    string
 	workers []*worker
+	log     io.Writer
 }
 
 func inWorld(t *testing.T, test func(*world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, dir: t.TempDir(), trees: map[string]tree{}}
+		w := &world{t: t, dir: t.TempDir(), trees: map[string]tree{}, log: complaints{t}}
 		w.ctx = w.as("admin", "owner.superuser")
 		w.repo = must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
 		w.base = w.commit(tree{"README": "hello\n"})
@@ -73,7 +75,7 @@ func (w *world) as(name string, roles ...string) context.Context {
 
 func (w *world) boot() {
 	db := must(store.OpenBolt(filepath.Join(w.dir, "hub.db")))
-	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Lease: lease, Log: slog.New(slog.NewTextHandler(complaints{w.t}, &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Lease: lease, Log: slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 	ctx, cancel := context.WithCancel(w.ctx)
 	ended := make(chan error)
 	go func() { ended <- w.Run(ctx) }()
