@@ -1,7 +1,79 @@
 package hubcmd
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/mcp"
 )
 
-func mcpCommand() *cobra.Command { return &cobra.Command{Use: "mcp", Hidden: true} }
+func mcpCommand() *cobra.Command {
+	var flags connectFlags
+	cmd := &cobra.Command{
+		Use:   "mcp [-- RUN FLAGS]",
+		Short: "Offer tasks, runs and questions as tools to an MCP client",
+		Long: `Speak the Model Context Protocol on standard input and output. Every tool acts with the roles of the token;
+with none, on this repository's local hub, as its superuser.
+
+Flags after "--" are those of "hub run", for the runs that the tool start_run starts.`,
+		Example: `  hub mcp --token "$(cat developer.token)"
+  hub mcp -- --agent codex --budget 20`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			run := runCommand()
+			if err := run.ParseFlags(args); err != nil {
+				return err
+			}
+			if run.Flags().NArg() > 0 || slices.ContainsFunc([]string{"token", "hub", "data", "dry-run"}, run.Flags().Changed) {
+				return errors.New(`after "--" give only flags of "hub run" that say how to run a plan`)
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, runFlags []string) error {
+			hub, err := flags.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer hub.close()
+			cli.OutliveReaders()
+			return mcp.Serve(cmd.Context(), mcp.Config{Hub: hub.Client, Version: cli.Version(), Start: func(ctx context.Context, req mcp.RunRequest) (string, string, error) {
+				return flags.startDetached(ctx, runFlags, req)
+			}})
+		},
+	}
+	flags.register(cmd.Flags())
+	return cmd
+}
+
+// startDetached has "hub run --detach" start a run on the same hub, so that it outlives this process and prints nothing into the protocol.
+func (f *connectFlags) startDetached(ctx context.Context, runFlags []string, req mcp.RunRequest) (runID, notes string, err error) {
+	program, err := os.Executable()
+	if err != nil {
+		return "", "", err
+	}
+	args := slices.Concat([]string{"run"}, runFlags, []string{"--detach", "--json", "--hub=" + f.Address, "--data=" + f.data})
+	for flag, given := range map[string]bool{"--branch=" + req.Branch: req.Branch != "", "--fresh": req.Fresh, "--parallel": req.Parallel, "--allow-partial": req.AllowPartial} {
+		if given {
+			args = append(args, flag)
+		}
+	}
+	var said strings.Builder
+	child := exec.CommandContext(ctx, program, append(args, "--", req.Plan)...)
+	child.Env, child.Stderr = append(os.Environ(), "FELLOE_TOKEN="+cmp.Or(f.Token, os.Getenv("FELLOE_TOKEN"))), &said
+	printed, err := child.Output()
+	notes, result := strings.TrimSpace(said.String()), &pb.RunResult{}
+	if protojson.Unmarshal(printed, result) != nil || result.GetRun() == "" {
+		return "", "", errors.New(cmp.Or(notes, fmt.Sprint(err)))
+	}
+	return result.GetRun(), notes, nil
+}
