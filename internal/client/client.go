@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
@@ -57,7 +58,7 @@ type Client struct {
 	// Token is the one that the client presents.
 	Token auth.Token
 	conn  *grpc.ClientConn
-	// reached is set once the hub has answered. Until then a lone hub that is down is reported at once.
+	// reached is set once a call has got to the hub. Until then a lone hub that is down is reported at once.
 	reached atomic.Bool
 }
 
@@ -116,7 +117,15 @@ func (c *Client) call(ctx context.Context, method string, req, res any, conn *gr
 		// Ids that rise with time land side by side in the hub's store, so a commit writes fewer pages.
 		message.Set(id, protoreflect.ValueOfString(uuid.Must(uuid.NewV7()).String()))
 	}
-	return c.persist(ctx, func() error { return invoke(ctx, method, req, res, conn, options...) })
+	return c.persist(ctx, func() error {
+		var hub peer.Peer
+		err := invoke(ctx, method, req, res, conn, append(options, grpc.Peer(&hub))...)
+		// A call that was sent may have been committed, and only asking again can tell.
+		if hub.Addr != nil {
+			c.reached.Store(true)
+		}
+		return err
+	})
 }
 
 // persist repeats a call for a while if a hub that was there has gone away.
