@@ -54,7 +54,7 @@ func executionLog(tasks []*pb.Task, events iter.Seq[*pb.Event]) []*pb.LogEntry {
 				add("check: "+check.GetName(), resultWord(check.GetPassed()), detail)
 			}
 		case finished != nil:
-			ok, detail := verdict(finished.GetOutcome())
+			ok, detail := Verdict(finished.GetOutcome())
 			add(finished.GetJob().GetKind(), resultWord(ok), detail)
 		}
 	}
@@ -71,8 +71,8 @@ func checkVerdict(check *pb.CheckResult) string {
 	return "failed (" + check.GetDetail() + ")"
 }
 
-// verdict says in a few words how an attempt ended, and whether that moved the work on.
-func verdict(outcome *pb.Outcome) (ok bool, detail string) {
+// Verdict says in a few words how an attempt ended, and whether that moved the work on.
+func Verdict(outcome *pb.Outcome) (ok bool, detail string) {
 	switch result := outcome.GetResult().(type) {
 	case *pb.Outcome_Report:
 		status := vocab.ReportStatus(result.Report.GetStatus())

@@ -50,7 +50,7 @@ func narration(event *pb.Event) string {
 		}
 		return fmt.Sprintf("%s started on %s (%s, %s tier)", JobName(job), job.GetWorkerName(), job.GetAgent(), job.GetTier())
 	case *pb.Event_JobFinished:
-		_, detail := verdict(e.JobFinished.GetOutcome())
+		_, detail := Verdict(e.JobFinished.GetOutcome())
 		return JobName(e.JobFinished.GetJob()) + ": " + detail
 	case *pb.Event_QuestionAsked:
 		return fmt.Sprintf("asks question %s: %s", e.QuestionAsked.GetId(), e.QuestionAsked.GetText())

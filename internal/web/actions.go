@@ -1,0 +1,70 @@
+package web
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+const (
+	// plainText is what the page's script accepts, to show a refusal beside the form.
+	plainText = "text/plain"
+	// maxForm leaves room for the hub's longest answer, of 1 MiB, with every byte escaped.
+	maxForm = 4 << 20
+)
+
+// action serves a form, with or without the page's script. text is what the person wrote.
+func action(act func(ctx context.Context, v *visit, id, text string) error) handler {
+	return func(v *visit) error {
+		if err := v.r.ParseForm(); err != nil {
+			return problem{codes.InvalidArgument, "the form cannot be read, and may hold 1 MiB of text at most: " + err.Error()}
+		}
+		ctx, cancel := context.WithTimeout(v.r.Context(), patience)
+		defer cancel()
+		// Browsers send every line break as CRLF.
+		text := strings.TrimSpace(strings.ReplaceAll(v.r.PostFormValue("text"), "\r\n", "\n"))
+		if err := act(ctx, v, v.r.PathValue("id"), text); err != nil {
+			return err
+		}
+		if v.accepts(plainText) {
+			v.w.WriteHeader(http.StatusNoContent)
+		} else {
+			http.Redirect(v.w, v.r, ownPath(v.r.PostFormValue("back")), http.StatusSeeOther)
+		}
+		return nil
+	}
+}
+
+func steerRun(ctx context.Context, v *visit, id, text string) (err error) {
+	switch v.r.PathValue("operation") {
+	case "pause":
+		_, err = v.hub.PauseRun(ctx, &pb.PauseRunRequest{RunId: id})
+	case "resume":
+		_, err = v.hub.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: id})
+	case "cancel":
+		_, err = v.hub.CancelRun(ctx, &pb.CancelRunRequest{RunId: id, Reason: text})
+	default:
+		err = problem{codes.NotFound, "a run can be paused, resumed or cancelled"}
+	}
+	return err
+}
+
+// moveTask names the attempt that the person saw, so that a page which is out of date cannot judge newer work.
+func moveTask(ctx context.Context, v *visit, id, text string) error {
+	attempt, err := strconv.ParseInt(v.r.PostFormValue("attempt"), 10, 32)
+	if err != nil {
+		return problem{codes.InvalidArgument, "the form does not say which attempt it is about: load the page again"}
+	}
+	_, err = v.hub.TransitionTask(ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: v.r.PathValue("operation"), Reason: text, ExpectedAttempt: int32(attempt)})
+	return err
+}
+
+func answer(ctx context.Context, v *visit, id, text string) error {
+	_, err := v.hub.AnswerQuestion(ctx, &pb.AnswerQuestionRequest{QuestionId: id, Answer: text, Decision: v.r.PostFormValue("decision")})
+	return err
+}

@@ -1,0 +1,197 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+// A page shows this much of one diff, and links to the whole.
+const (
+	maxDiffBytes = 512 << 10
+	maxDiffLines = 3000
+	maxDiffFiles = 200
+	maxLineRunes = 1000
+)
+
+type diff struct {
+	files []*diffFile
+	cut   bool
+}
+
+type diffFile struct {
+	Path string
+	// Note is such as "added" or "renamed from x".
+	Note           string
+	Added, Removed int
+	Lines          []diffLine
+}
+
+// lineKind is also the line's class on the page.
+type lineKind string
+
+const (
+	hunkLine    lineKind = "hunk"
+	keptLine    lineKind = "kept"
+	addedLine   lineKind = "added"
+	removedLine lineKind = "removed"
+)
+
+type diffLine struct {
+	Kind lineKind
+	// Old and New are zero on the side that lacks the line.
+	Old, New int
+	Text     string
+	Pieces   []piece
+}
+
+type diffKey struct{ session, project, base, head string }
+
+type keptDiff struct {
+	sync.Mutex
+	*diff
+}
+
+// diffOf reads and highlights a diff once, since commits never change.
+func (v *visit) diffOf(ctx context.Context, project, base, head string) (*diff, error) {
+	kept := v.diffs.at(diffKey{v.id, project, base, head})
+	kept.Lock()
+	defer kept.Unlock()
+	if kept.diff != nil {
+		return kept.diff, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var text limitedText
+	err := v.hub.CopyDiff(ctx, &text, &pb.DiffRequest{Project: project, Base: base, Head: head})
+	if err != nil && !errors.Is(err, errLongDiff) {
+		return nil, err
+	}
+	kept.diff = parseDiff(text.text.String())
+	kept.cut = kept.cut || err != nil
+	for _, file := range kept.files {
+		highlight(file)
+	}
+	return kept.diff, nil
+}
+
+var errLongDiff = errors.New("the diff is too long to show")
+
+type limitedText struct{ text strings.Builder }
+
+func (t *limitedText) Write(data []byte) (int, error) {
+	n, _ := t.text.Write(data[:min(len(data), maxDiffBytes-t.text.Len())])
+	if n < len(data) {
+		return n, errLongDiff
+	}
+	return n, nil
+}
+
+// parseDiff reads what git prints as a unified diff.
+func parseDiff(text string) *diff {
+	var (
+		d               diff
+		file            = &diffFile{}
+		old, now, lines int
+	)
+	for line := range strings.Lines(text) {
+		line = strings.TrimSuffix(line, "\n")
+		names, starts := strings.CutPrefix(line, "diff --git ")
+		if d.cut = lines == maxDiffLines || starts && len(d.files) == maxDiffFiles; d.cut {
+			break
+		}
+		switch {
+		case starts:
+			// The two names are the same but for a rename, whose own lines then give the new one.
+			file = &diffFile{Path: strings.TrimPrefix(unquote(names[len(names)/2+1:]), "b/")}
+			d.files = append(d.files, file)
+			continue
+		case strings.HasPrefix(line, "@@ "):
+			old, now = hunkStart(line)
+			file.Lines = append(file.Lines, diffLine{Kind: hunkLine, Text: visible(line)})
+		case len(file.Lines) == 0:
+			file.readHeader(line)
+			continue
+		case strings.HasPrefix(line, "+"):
+			file.Lines = append(file.Lines, diffLine{Kind: addedLine, New: now, Text: visible(line[1:])})
+			now, file.Added = now+1, file.Added+1
+		case strings.HasPrefix(line, "-"):
+			file.Lines = append(file.Lines, diffLine{Kind: removedLine, Old: old, Text: visible(line[1:])})
+			old, file.Removed = old+1, file.Removed+1
+		case strings.HasPrefix(line, " "):
+			file.Lines = append(file.Lines, diffLine{Kind: keptLine, Old: old, New: now, Text: visible(line[1:])})
+			old, now = old+1, now+1
+		}
+		lines++
+	}
+	return &d
+}
+
+func (f *diffFile) readHeader(line string) {
+	if name, found := strings.CutPrefix(line, "rename from "); found {
+		f.Note = "renamed from " + unquote(name)
+	}
+	if name, found := strings.CutPrefix(line, "rename to "); found {
+		f.Path = unquote(name)
+	}
+	for prefix, note := range map[string]string{"new file": "added", "deleted file": "deleted", "new mode": line, "Binary files": "binary"} {
+		if strings.HasPrefix(line, prefix) {
+			f.Note = strings.TrimPrefix(f.Note+", "+note, ", ")
+		}
+	}
+}
+
+// hunkStart reads "@@ -OLD[,N] +NEW[,N] @@".
+func hunkStart(header string) (old, now int) {
+	_, added, _ := strings.Cut(header, " +")
+	// Only a header that the limit has cut can fail, and no line follows that.
+	_, _ = fmt.Sscanf(header, "@@ -%d", &old)
+	_, _ = fmt.Sscanf(added, "%d", &now)
+	return old, now
+}
+
+// unquote undoes git's quoting of an unusual file name.
+func unquote(name string) string {
+	if plain, err := strconv.Unquote(name); err == nil && strings.HasPrefix(name, `"`) {
+		name = plain
+	}
+	return visible(name)
+}
+
+// visible spells out the characters that would make code look other than it is. Dropping them would hide them from its reviewer.
+func visible(line string) string {
+	var out strings.Builder
+	for i, r := range []rune(strings.TrimSuffix(line, "\r")) {
+		switch {
+		case i == maxLineRunes:
+			return out.String() + " …"
+		case r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
+			fmt.Fprintf(&out, "‹U+%04X›", r)
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// named finds the file that a reviewer means, who may give its whole path on the worker, or only its end.
+func (d *diff) named(name string) (best *diffFile) {
+	name = path.Clean("/" + name)
+	for _, file := range d.files {
+		own := "/" + file.Path
+		if own == name {
+			return file
+		}
+		if (strings.HasSuffix(name, own) || strings.HasSuffix(own, name)) && (best == nil || len(file.Path) > len(best.Path)) {
+			best = file
+		}
+	}
+	return best
+}

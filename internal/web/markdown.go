@@ -1,0 +1,38 @@
+package web
+
+import (
+	"html/template"
+	"strings"
+
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/util"
+
+	"github.com/felloe-hq/felloe/internal/report"
+)
+
+// maxMarkdown is the longest text that is formatted. A longer one is shown as it was written.
+const maxMarkdown = 64 << 10
+
+// markdown formats a brief. Its parser knows no HTML, links or images, so those stay text.
+func markdown(source string) (template.HTML, error) {
+	source = strings.Trim(report.Plain(source), "\n")
+	if len(source) > maxMarkdown {
+		return template.HTML("<pre>" + template.HTMLEscapeString(source) + "</pre>"), nil
+	}
+	textOnly := parser.NewParser(
+		parser.WithBlockParsers(
+			util.Prioritized(parser.NewListParser(), 1), util.Prioritized(parser.NewListItemParser(), 2),
+			util.Prioritized(parser.NewCodeBlockParser(), 3), util.Prioritized(parser.NewATXHeadingParser(), 4),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 5), util.Prioritized(parser.NewBlockquoteParser(), 6),
+			util.Prioritized(parser.NewParagraphParser(), 7),
+		),
+		parser.WithInlineParsers(util.Prioritized(parser.NewCodeSpanParser(), 1), util.Prioritized(parser.NewEmphasisParser(), 2)),
+	)
+	// The content policy allows no style attribute, which is how tables would be aligned.
+	tables := extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))
+	var html strings.Builder
+	err := goldmark.New(goldmark.WithParser(textOnly), goldmark.WithExtensions(tables)).Convert([]byte(source), &html)
+	return template.HTML(html.String()), err
+}

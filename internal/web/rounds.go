@@ -1,0 +1,151 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+const (
+	// maxDiffs is how many of a task's latest rounds have their diff on the page. Earlier ones link to it.
+	maxDiffs = 12
+	// unfolded shows the latest round, and the findings that led to it.
+	unfolded = 2
+)
+
+// round is one piece of writing, with what the checks and the reviewer made of it.
+type round struct {
+	Name, Agent string
+	// The round's own changes are Base..Head. Head is empty until there are any.
+	Base, Head string
+	Badge      badge
+	Report     *pb.Report
+	Checks     []*pb.CheckResult
+	Usage      *pb.Usage
+	// Findings are those that have no place in Files.
+	Findings []*pb.Finding
+	Files    []fileView
+	// Note says why Files is not all of the diff, and Patch is the address of the whole.
+	Note, Patch string
+	// Open says that the round is shown unfolded.
+	Open bool
+
+	taskBase  string
+	submitted bool
+}
+
+// roundsOf reads a task's rounds from its events.
+func roundsOf(events []*pb.Event) []*round {
+	var (
+		rounds []*round
+		state  workflow.State
+		// raised holds findings by id, since a re-review need not repeat their words.
+		raised = map[string]*pb.Finding{}
+		last   = &round{submitted: true}
+	)
+	for _, event := range events {
+		job := event.GetJobStarted()
+		switch {
+		case event.GetTransition() != nil:
+			state = workflow.State(event.GetTransition().GetTo())
+			last.submitted = last.submitted || state == workflow.Review
+		case vocab.JobKind(job.GetKind()).Writes() && last.submitted:
+			last = nextRound(last, job)
+			rounds = append(rounds, last)
+		case vocab.JobKind(job.GetKind()).Writes():
+			last.Badge = badge{busy, "writing"}
+		case job != nil && state == workflow.Review && job.GetCommit() != last.Head:
+			last = &round{Name: "A person's commit", Base: job.GetBase(), Head: job.GetCommit(), Badge: badge{judging, "to be judged"}, taskBase: job.GetBase(), submitted: true}
+			rounds = append(rounds, last)
+		case event.GetJobFinished() != nil:
+			last.take(event.GetJobFinished(), raised)
+		}
+	}
+	return rounds
+}
+
+func nextRound(last *round, job *pb.Job) *round {
+	r := &round{Name: "Implementation", Agent: job.GetAgent(), Base: job.GetBase(), Badge: badge{busy, "writing"}, taskBase: job.GetBase()}
+	switch {
+	case last.Head == "":
+	case last.taskBase != r.taskBase:
+		// Against the last round, the diff would be mostly other tasks' work.
+		r.Name = "Repair on the new tip"
+	case vocab.JobKind(job.GetKind()) == vocab.Fix:
+		r.Name, r.Base = sentence(report.JobName(&pb.Job{Kind: job.GetKind(), Round: job.GetRound()})), last.Head
+	default:
+		r.Name, r.Base = "Stage "+job.GetStage(), last.Head
+	}
+	return r
+}
+
+func (r *round) take(finished *pb.JobFinished, raised map[string]*pb.Finding) {
+	outcome := finished.GetOutcome()
+	r.Usage = cycle.AddUsage(r.Usage, outcome.GetUsage())
+	ok, _ := report.Verdict(outcome)
+	switch {
+	case vocab.JobKind(finished.GetJob().GetKind()).Writes():
+		r.Head, r.Report, r.Badge = cmp.Or(outcome.GetCommit(), r.Head), outcome.GetReport(), badge{idle, "unfinished"}
+		if ok {
+			r.Badge = badge{judging, "to be judged"}
+		}
+	case outcome.GetChecks() != nil:
+		r.Checks = append(r.Checks, outcome.GetChecks().GetResults()...)
+		if !ok {
+			r.Badge = badge{bad, "checks failed"}
+		}
+	case outcome.GetFailure() == nil:
+		for _, finding := range slices.Concat(outcome.GetReview().GetFindings(), outcome.GetRereview().GetFindings()) {
+			if earlier := raised[finding.GetId()]; earlier != nil && outcome.GetRereview() != nil {
+				// Its old line may mean nothing in this commit.
+				merged := &pb.Finding{Severity: earlier.GetSeverity(), Description: earlier.GetDescription(), File: earlier.GetFile()}
+				proto.Merge(merged, finding)
+				finding = merged
+			}
+			r.Findings, raised[finding.GetId()] = append(r.Findings, finding), finding
+		}
+		if r.Badge = (badge{bad, "sent back"}); ok {
+			r.Badge = badge{good, "passed review"}
+		}
+	}
+}
+
+// fileView is one file of a diff, with findings at their lines.
+type fileView struct {
+	*diffFile
+	// Findings name the file, and no line that the diff shows.
+	Findings []*pb.Finding
+	ByLine   map[int][]*pb.Finding
+}
+
+// lay puts each finding as close to its place in a diff as it can go.
+func (r *round) lay(changes *diff) {
+	if changes.cut {
+		r.Note = "the diff is too long to show it all here"
+	} else if len(changes.files) == 0 {
+		r.Note = "it changes nothing"
+	}
+	for _, file := range changes.files {
+		shown := fileView{diffFile: file, ByLine: map[int][]*pb.Finding{}}
+		r.Findings = slices.DeleteFunc(r.Findings, func(finding *pb.Finding) bool {
+			line := int(finding.GetLine())
+			switch {
+			case changes.named(finding.GetFile()) != file:
+				return false
+			case line > 0 && slices.ContainsFunc(file.Lines, func(l diffLine) bool { return l.New == line }):
+				shown.ByLine[line] = append(shown.ByLine[line], finding)
+			default:
+				shown.Findings = append(shown.Findings, finding)
+			}
+			return true
+		})
+		r.Files = append(r.Files, shown)
+	}
+}

@@ -1,0 +1,207 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
+)
+
+// How long lists are until the reader asks for all of them.
+const (
+	maxRows     = 100
+	maxCardRows = 6
+)
+
+type runView struct {
+	frame
+	Run       *pb.Run
+	Progress  progress
+	Ended     bool
+	Checks    []string
+	Trouble   *trouble
+	Questions []questionCard
+	Blocked   list[taskRow]
+	Jobs      list[jobRow]
+	Queue     list[queueRow]
+	Graph     graph
+	Timeline  timeline
+	Criteria  list[criterionRow]
+	// Final is the final review, unless the branch has moved since.
+	Final   *pb.FinalReview
+	Verdict badge
+	Tasks   list[taskRow]
+	// Only is the tone that Tasks is narrowed to, if any.
+	Only    tone
+	Filters []filter
+	Moments []moment
+}
+
+// list is the start of a list, and how much of it is left out.
+type list[T any] struct {
+	Rows []T
+	More int
+}
+
+func head[T any](rows []T, most int) list[T] {
+	shown := min(len(rows), most)
+	return list[T]{rows[:shown], len(rows) - shown}
+}
+
+type taskRow struct {
+	*pb.Task
+	Badge badge
+}
+
+type jobRow struct {
+	*pb.Job
+	// Task is nil for the run's own job.
+	Task *pb.Task
+	Tone tone
+}
+
+type queueRow struct {
+	Task  *pb.Task
+	Badge badge
+}
+
+type criterionRow struct {
+	*pb.Criterion
+	Badge    badge
+	Evidence string
+}
+
+// filter is one tone that tasks have, and how many do.
+type filter struct {
+	badge
+	Count int
+}
+
+func loadRun(ctx context.Context, v *visit) (view, error) {
+	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: v.r.PathValue("id")})
+	if err != nil {
+		return nil, err
+	}
+	run := res.GetRun()
+	known, err := v.digestOf(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	questions, err := v.hub.ListQuestions(ctx, &pb.ListQuestionsRequest{RunId: run.GetId()})
+	if err != nil {
+		return nil, err
+	}
+	shown := &runView{
+		frame: v.frame("run", "runs", run.GetPlanName()), Run: run, Progress: progressOf(run), Ended: vocab.RunState(run.GetState()).Ended(),
+		Checks: checkNames(run), Trouble: troubleOf(run, res.GetUnserved(), v.config.Local),
+		Only: tone(v.r.FormValue("only")), Moments: known.moments,
+	}
+	shown.watch = &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: run.GetLastEvent()}
+	shown.log = &pb.ReadLogRequest{RunId: run.GetId(), Follow: true}
+	shown.Questions = v.cards(&shown.frame, questions.GetQuestions())
+	long, short := maxRows, maxCardRows
+	if v.r.FormValue("all") != "" {
+		long, short = math.MaxInt, math.MaxInt
+	}
+	shown.showTasks(known.tasks, long)
+	shown.showWork(known, res.GetJobs(), short)
+	shown.showCriteria(known.criteria, long)
+	return shown, nil
+}
+
+func checkNames(run *pb.Run) (names []string) {
+	for _, check := range cycle.Effective(run, nil).GetChecks() {
+		names = append(names, report.CheckName(check))
+	}
+	return names
+}
+
+func (shown *runView) showTasks(tasks []*pb.Task, most int) {
+	rows, byTone := make([]taskRow, len(tasks)), map[tone][]taskRow{}
+	for i, task := range tasks {
+		rows[i] = taskRow{task, badgeOf(shown.Run, task)}
+		byTone[rows[i].Badge.Tone] = append(byTone[rows[i].Badge.Tone], rows[i])
+	}
+	shown.Graph, shown.Blocked = drawGraph(rows), head(byTone[bad], maxCardRows)
+	for _, kind := range []badge{{good, "done"}, {busy, "running"}, {judging, "in review"}, {asking, "waiting"}, {bad, "blocked"}, {idle, "to do"}} {
+		if n := len(byTone[kind.Tone]); n > 0 || kind.Tone == shown.Only {
+			shown.Filters = append(shown.Filters, filter{kind, n})
+		}
+	}
+	if shown.Only != "" {
+		rows = byTone[shown.Only]
+	}
+	shown.Tasks = head(rows, most)
+
+	// A blocked task's own card says more than the run's account of it, and has the button.
+	code := vocab.ErrorCode(shown.Run.GetError().GetCode())
+	if len(byTone[bad]) > 0 && shown.Trouble != nil && (code == vocab.CodeBlocked || code == vocab.CodeRetriesExhausted || code == "" && shown.Trouble.Tone == bad) {
+		shown.Trouble = nil
+	}
+	if shown.Needs = len(shown.Questions) + len(byTone[bad]); shown.Trouble != nil {
+		shown.Needs++
+	}
+}
+
+func (shown *runView) showWork(known digest, jobs []*pb.Job, most int) {
+	tasks := make(map[string]*pb.Task, len(known.tasks))
+	for _, task := range known.tasks {
+		tasks[task.GetId()] = task
+	}
+	var running, queued []jobRow
+	attempts, now := slices.Clone(known.attempts), time.Now()
+	for _, job := range jobs {
+		task := tasks[job.GetTaskId()]
+		if job.GetWorkerId() == "" {
+			queued = append(queued, jobRow{job, task, idle})
+			continue
+		}
+		running = append(running, jobRow{job, task, jobTone(job)})
+		attempts = append(attempts, openAttempt(job, task, now))
+	}
+	shown.Jobs, shown.Timeline = head(append(running, queued...), most), drawTimeline(attempts)
+
+	verdicts := map[pb.Verdict]badge{
+		pb.Verdict_VERDICT_UNCHECKED: {judging, "checking"}, pb.Verdict_VERDICT_GREEN: {good, "green"},
+		pb.Verdict_VERDICT_RED: {bad, "red"}, pb.Verdict_VERDICT_CONFLICT: {bad, "conflict"},
+	}
+	var queue []queueRow
+	for _, candidate := range shown.Run.GetQueue() {
+		queue = append(queue, queueRow{tasks[candidate.GetTaskId()], cmp.Or(verdicts[candidate.GetVerdict()], badge{idle, "queued"})})
+	}
+	shown.Queue = head(queue, most)
+}
+
+// showCriteria puts those that are not met first.
+func (shown *runView) showCriteria(criteria []*pb.Criterion, most int) {
+	run := shown.Run
+	shown.Verdict = badge{idle, "not judged yet"}
+	if run.GetFinalReview() != nil && run.GetFinalCommit() == run.GetTip() {
+		shown.Final, shown.Verdict = run.GetFinalReview(), badge{bad, "final review failed"}
+		if cycle.Passes(shown.Final) {
+			shown.Verdict = badge{good, "final review passed"}
+		}
+	}
+	verdicts := map[string]*pb.CriterionVerdict{}
+	for _, verdict := range shown.Final.GetCriteria() {
+		verdicts[verdict.GetId()] = verdict
+	}
+	var unmet, others []criterionRow
+	for _, criterion := range criteria {
+		switch verdict := verdicts[criterion.GetId()]; {
+		case verdict == nil:
+			others = append(others, criterionRow{criterion, badge{idle, "open"}, ""})
+		case verdict.GetMet():
+			others = append(others, criterionRow{criterion, badge{good, "met"}, verdict.GetEvidence()})
+		default:
+			unmet = append(unmet, criterionRow{criterion, badge{bad, "not met"}, verdict.GetEvidence()})
+		}
+	}
+	shown.Criteria = head(append(unmet, others...), most)
+}

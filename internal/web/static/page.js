@@ -1,0 +1,126 @@
+// Keeps a page live, and sends its forms without leaving it. Every page and form also works without this.
+import { holdsDraft, morph } from "./morph.js";
+import { showTimes } from "./times.js";
+
+const main = document.querySelector("main");
+const link = document.getElementById("link");
+const notice = document.getElementById("notice");
+const retryAfter = 2000;
+
+let source, retry, finished = false;
+
+function tell(tone, word, text = "") {
+	link.className = `link ${tone}`;
+	if (link.textContent !== word) link.textContent = word;
+	if (notice.textContent !== text) notice.textContent = text;
+	notice.hidden = !text;
+}
+
+const handlers = {
+	page(html) {
+		const fresh = new DOMParser().parseFromString(html, "text/html");
+		const focused = document.activeElement;
+		showTimes(fresh);
+		document.title = fresh.title;
+		morph(main, fresh.querySelector("main"));
+		if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
+		tell("good", "Live");
+	},
+	log(text) {
+		const log = document.getElementById("log");
+		const following = log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+		const shown = log.textContent;
+		// Appending leaves a selection alone.
+		if (text.startsWith(shown)) log.append(text.slice(shown.length));
+		else log.textContent = text;
+		if (following) log.scrollTop = log.scrollHeight;
+	},
+	problem(reason) {
+		reconnect(`This page is out of date: ${reason}`);
+	},
+	"logged-out"() {
+		finish("Logged out", "Your session has ended. Copy what you were writing, and load the page again to log in.");
+		if (!holdsDraft(main)) location.reload();
+	},
+	end() {
+		finish("Ended", 'The command that served this page has ended, and this is how it left things. To go on looking or to act, run "hub dashboard".');
+	},
+};
+
+function disconnect() {
+	source?.close();
+	clearTimeout(retry);
+}
+
+function finish(word, text) {
+	disconnect();
+	finished = true;
+	tell("idle", word, text);
+}
+
+function reconnect(text) {
+	disconnect();
+	tell("asking", "Offline", text);
+	retry = setTimeout(connect, retryAfter);
+}
+
+// A browser allows few connections to one site, so a tab that nobody looks at gives its own up.
+function connect() {
+	disconnect();
+	if (finished || document.hidden) return;
+	source = new EventSource(location.pathname + location.search);
+	for (const [name, handle] of Object.entries(handlers)) {
+		source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
+	}
+	source.onerror = () => reconnect("The dashboard cannot be reached, so this page may be out of date. Trying again…");
+}
+
+async function send(form, button) {
+	const refusal = form.querySelector(".refusal");
+	form.setAttribute("aria-busy", "true");
+	refusal.textContent = "";
+	try {
+		const response = await fetch(button.getAttribute("formaction") ?? form.action, {
+			method: "POST",
+			headers: { Accept: "text/plain" },
+			body: new URLSearchParams(new FormData(form, button)),
+		});
+		if (response.ok) {
+			form.reset();
+			if (form.popover) form.togglePopover(false);
+		} else {
+			refusal.textContent = `Not done: ${await response.text()}`;
+		}
+	} catch {
+		refusal.textContent = "The dashboard cannot be reached, so this may not have been done.";
+	}
+	form.removeAttribute("aria-busy");
+}
+
+document.addEventListener("submit", (event) => {
+	if (!event.target.hasAttribute("data-action")) return;
+	event.preventDefault();
+	if (!event.target.hasAttribute("aria-busy")) send(event.target, event.submitter);
+});
+
+// Ctrl-Enter sends a form that has one button. A choice between two is never made for the person.
+document.addEventListener("keydown", (event) => {
+	const buttons = event.target.form?.querySelectorAll("button");
+	if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && buttons?.length === 1) buttons[0].click();
+});
+
+function lightArrows(event) {
+	const task = event.target.closest(".node")?.dataset.task;
+	for (const arrow of main.querySelectorAll(".arrow[data-from]")) {
+		arrow.classList.toggle("lit", arrow.dataset.from === task || arrow.dataset.to === task);
+	}
+}
+main.addEventListener("pointerover", lightArrows);
+main.addEventListener("focusin", lightArrows);
+
+showTimes(main);
+setInterval(() => finished || showTimes(main), 1000);
+if (link) {
+	document.addEventListener("visibilitychange", connect);
+	connect();
+}

@@ -1,0 +1,140 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"html/template"
+	"slices"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+type taskView struct {
+	frame
+	Task *pb.Task
+	// Run is nil for a task of its own.
+	Run   *pb.Run
+	Badge badge
+	// Job is the open one, if any.
+	Job       *pb.Job
+	Why       *pb.Explanation
+	Questions []questionCard
+	Answered  []*pb.Question
+	// Retry and Judge say which moves to offer.
+	Retry, Judge bool
+	Brief        template.HTML
+	Rounds       []*round
+	History      []moment
+}
+
+func loadTask(ctx context.Context, v *visit) (view, error) {
+	id := v.r.PathValue("id")
+	res, err := v.hub.GetTask(ctx, &pb.GetTaskRequest{TaskId: id})
+	if err != nil {
+		return nil, err
+	}
+	task := res.GetTask()
+	events, err := v.hub.Events(ctx, &pb.WatchEventsRequest{TaskId: id})
+	if err != nil {
+		return nil, err
+	}
+	why, err := v.hub.ExplainTask(ctx, &pb.ExplainTaskRequest{TaskId: id})
+	if err != nil {
+		return nil, err
+	}
+	shown := &taskView{frame: v.frame("task", "runs", task.GetTitle()), Task: task, Why: why.GetExplanation(), Rounds: roundsOf(events)}
+	shown.watch = &pb.WatchEventsRequest{TaskId: id}
+	if task.GetRunId() != "" {
+		if err := shown.addRun(ctx, v); err != nil {
+			return nil, err
+		}
+	}
+	shown.Badge = badgeOf(shown.Run, task)
+	for _, question := range task.GetQuestions() {
+		if question.GetAnsweredBy() != "" {
+			shown.Answered = append(shown.Answered, question)
+		} else {
+			shown.Questions = v.cards(&shown.frame, []*pb.Question{question})
+		}
+	}
+	if shown.Why.GetNeedsPerson() {
+		shown.Needs = 1
+	}
+	state := workflow.StateOf(task)
+	shown.Retry = shown.MayAct() && state == workflow.Failed
+	shown.Judge = shown.MayAct() && state == workflow.Review && task.GetJobId() == "" && len(shown.Questions) == 0 && (shown.Run == nil || shown.Why.GetNeedsPerson())
+
+	brief := task.GetDescription()
+	for _, event := range events {
+		if written := event.GetBriefWritten(); written != nil {
+			// Its first line is the page's own heading.
+			_, brief, _ = strings.Cut(written.GetText(), "\n")
+		}
+		if text := history(event); text != "" {
+			shown.History = append(shown.History, moment{event, text})
+		}
+	}
+	slices.Reverse(shown.History)
+	if brief == "" && shown.Run != nil {
+		// A brief is written when its task starts. Until then there is the plan's own text.
+		known, err := v.digestOf(ctx, shown.Run)
+		if err != nil {
+			return nil, err
+		}
+		if position := int(task.GetPlacement().GetPosition()); position >= 0 && position < len(known.written) {
+			brief = known.written[position].GetDescription()
+		}
+	}
+	shown.Brief, err = markdown(brief)
+	return shown, err
+}
+
+func (shown *taskView) addRun(ctx context.Context, v *visit) error {
+	task := shown.Task
+	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: task.GetRunId()})
+	if err != nil {
+		return err
+	}
+	shown.Run = res.GetRun()
+	// What a task waits for changes with the rest of its run.
+	shown.watch = &pb.WatchEventsRequest{RunId: task.GetRunId(), AfterSeq: shown.Run.GetLastEvent()}
+	shown.log = &pb.ReadLogRequest{TaskId: task.GetId(), Follow: true}
+	if i := slices.IndexFunc(res.GetJobs(), func(job *pb.Job) bool { return job.GetTaskId() == task.GetId() }); i >= 0 {
+		shown.Job = res.GetJobs()[i]
+	}
+	for i, r := range shown.Rounds {
+		fromEnd := len(shown.Rounds) - i
+		r.Open = fromEnd <= unfolded
+		if r.Head == "" {
+			r.Note = "there is no commit yet"
+			continue
+		}
+		r.Patch = diffPath(shown.Run.GetProject(), r.Base, r.Head)
+		if fromEnd > maxDiffs {
+			continue
+		}
+		// Old objects may have been pruned, and the rest of the page is still worth having.
+		if changes, err := v.diffOf(ctx, shown.Run.GetProject(), r.Base, r.Head); err != nil {
+			r.Note = "the diff cannot be read: " + err.Error()
+		} else {
+			r.lay(changes)
+		}
+	}
+	return nil
+}
+
+// history words an event for a task's own page, where every move counts and the task needs no naming.
+func history(event *pb.Event) string {
+	if move := event.GetTransition(); move != nil {
+		text := fmt.Sprintf("%s by %s: %s → %s", move.GetOperation(), event.GetActor(), cmp.Or(move.GetFrom(), "new"), move.GetTo())
+		if move.GetReason() != "" {
+			text += " (" + report.Clip(move.GetReason(), 200) + ")"
+		}
+		return text
+	}
+	return strings.TrimPrefix(report.Narrate(event), "task "+event.GetTaskKey()+": ")
+}
