@@ -101,7 +101,7 @@ func TestMCPClientsTakeATaskFromClaimToCompleteWithinTheirRoles(t *testing.T) {
 
 	w.plan("Greet")
 	developer.refused("start_run", arguments{"plan": change}, "role")
-	wantEqual(t, "the runs", owner.ok("list_runs", nil), "{}")
+	wantText(t, owner.ok("list_runs", nil), `"runs":[]`)
 }
 
 func TestAnMCPClientStartsARunThatOutlivesIt(t *testing.T) {

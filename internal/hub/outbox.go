@@ -72,7 +72,9 @@ func (h *Hub) deliver(ctx context.Context) {
 		case <-queued:
 		case <-later:
 		case p := <-ended:
-			h.keepOutcome(p)
+			if !h.keepOutcome(p) {
+				cancel() // Or it would be posted over and over. The next hub takes it up.
+			}
 			delete(busy, p.receiver())
 		case <-stopped:
 			stopped = nil
@@ -111,17 +113,17 @@ func (h *Hub) duePosts(busy map[string]bool) (due []post, later <-chan time.Time
 }
 
 // keepOutcome records a post through the writer or, once that has stopped, in its place.
-func (h *Hub) keepOutcome(p post) {
-	kept := false
+func (h *Hub) keepOutcome(p post) (kept bool) {
 	apply := func(c *change) error {
 		c.recordPost(p)
 		c.after(func() { kept = true })
 		return nil
 	}
 	if h.insist(apply); !kept {
-		// If this fails too, the delivery is only posted again.
+		<-h.stopped
 		h.commit([]command{{actor: hubActor, apply: apply, done: make(chan error, 1)}})
 	}
+	return kept
 }
 
 func (c *change) recordPost(p post) {

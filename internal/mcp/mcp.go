@@ -79,6 +79,7 @@ func respond(message proto.Message, err error) (*sdk.CallToolResult, any, error)
 	if err != nil {
 		return nil, nil, err
 	}
-	encoded, err := protojson.Marshal(message)
+	// An empty list is spelt out, since "{}" says nothing.
+	encoded, err := protojson.MarshalOptions{EmitDefaultValues: proto.Size(message) == 0}.Marshal(message)
 	return &sdk.CallToolResult{}, json.RawMessage(encoded), err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -68,6 +69,10 @@ func ParseURL(text string) (*url.URL, error) {
 	target, err := url.Parse(text)
 	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
 		return nil, errors.New("the URL is not valid: give a whole http:// or https:// address")
+	}
+	// An unset variable leaves this, and net/http would go to the scheme's own port.
+	if strings.HasSuffix(target.Host, ":") {
+		return nil, errors.New("the URL has a colon and no port: give the port, or leave the colon out")
 	}
 	return target, nil
 }

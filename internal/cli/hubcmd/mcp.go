@@ -29,7 +29,7 @@ with none, on this repository's local hub, as its superuser.
 Flags after "--" are those of "hub run", for the runs that the tool start_run starts.`,
 		Example: `  hub mcp --token "$(cat developer.token)"
   hub mcp -- --agent codex --budget 20`,
-		Args: func(cmd *cobra.Command, args []string) error {
+		Args: func(_ *cobra.Command, args []string) error {
 			run := runCommand()
 			if err := run.ParseFlags(args); err != nil {
 				return err

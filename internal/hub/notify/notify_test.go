@@ -63,6 +63,7 @@ func TestABadReceiverIsRefusedWithoutQuotingIt(t *testing.T) {
 		"name is up to":     {Name: good, Url: good},
 		"whole http://":     {Name: "a", Url: "x.example/hush"},
 		"is not valid":      {Name: "a", Url: good + "\n"},
+		"and no port":       {Name: "a", Url: "https://x.example:/hush"},
 		"longer than":       {Name: "a", Url: good + strings.Repeat("h", maxURL)},
 		"json or slack":     {Name: "a", Url: good, Format: good},
 		"events are among":  {Name: "a", Url: good, Events: []string{good}},
