@@ -19,9 +19,11 @@ const (
 )
 
 // Brief renders what an implementer is told of a task. earlier are the tasks that it builds on.
-func Brief(plan *pb.Plan, task *pb.PlanTask, earlier []*pb.Task) string {
+func Brief(plan *pb.Plan, task *pb.PlanTask, earlier []*pb.Task, part Part) string {
 	var b brief
 	fmt.Fprintf(&b, "# Task %s: %s\n", task.GetId(), task.GetTitle())
+	b.section("This stage: "+part.Stage.GetName(), part.instructions())
+	b.section("Delivered by earlier stages", part.delivered())
 	b.section("Description", cmp.Or(task.GetDescription(), task.GetTitle()))
 	b.section("Steps", steps(task.GetSteps()))
 	b.section("Files", bullets(task.GetFiles()))
@@ -107,13 +109,14 @@ func notes(tasks []*pb.Task) string {
 		case workflow.StateOf(task) != workflow.Completed:
 			status = "NOT on the branch"
 		}
-		var files []string
-		for _, change := range c.GetChanges()[:min(len(c.GetChanges()), maxNotedFiles)] {
-			files = append(files, change.GetPath())
-		}
 		item := fmt.Sprintf("Task %s, %s: %s", task.GetPlacement().GetPlanId(), task.GetTitle(), status)
+		for _, stage := range task.GetDeliverables() {
+			if !blank(stage.GetSummary()) {
+				item += fmt.Sprintf("\nNotes of stage %s: %.*s", stage.GetStage(), maxNoteRunes, stage.GetSummary())
+			}
+		}
 		for _, note := range [][2]string{
-			{"Changed", strings.Join(files, ", ")}, {"Notes", c.GetReport().GetNotes()},
+			{"Changed", paths(c.GetChanges(), maxNotedFiles)}, {"Notes", c.GetReport().GetNotes()},
 			{"Concerns", c.GetReport().GetConcerns()}, {"Tests, as claimed", c.GetReport().GetTestSummary()},
 			{"Tests, as Felloe saw them", strings.Join(TestNotes(task), "; ")},
 		} {
@@ -124,6 +127,14 @@ func notes(tasks []*pb.Task) string {
 		items = append(items, item)
 	}
 	return bullets(items)
+}
+
+func paths(changes []*pb.FileChange, most int) string {
+	var files []string
+	for _, change := range changes[:min(len(changes), most)] {
+		files = append(files, change.GetPath())
+	}
+	return strings.Join(files, ", ")
 }
 
 func bullets(items []string) string {

@@ -64,7 +64,7 @@ func NeedOf(task *pb.Task, candidate *pb.Candidate) Need {
 	switch workflow.StateOf(task) {
 	case workflow.Submitted, workflow.Running:
 		need.Kind = vocab.Implement
-		if len(c.GetOpen()) > 0 && (c.GetHead() != "" || vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromFinal) {
+		if len(c.GetOpen()) > 0 && implemented(task) {
 			need.Kind = vocab.Fix
 		}
 	case workflow.Review:
@@ -72,8 +72,11 @@ func NeedOf(task *pb.Task, candidate *pb.Candidate) Need {
 		switch {
 		case c.GetGreenCommit() != c.GetHead():
 			need.Kind = vocab.Check
+		case Proven(task):
+			// The workflow leaves its approval to a person.
+			return Need{}
 		case c.GetReviewedCommit() == "":
-			need.Kind = vocab.Review
+			need.Kind, need.Base = vocab.Review, cmp.Or(c.GetStageBase(), c.GetBase())
 		default:
 			need.Kind, need.Base = vocab.Rereview, c.GetReviewedCommit()
 		}
@@ -86,6 +89,15 @@ func NeedOf(task *pb.Task, candidate *pb.Candidate) Need {
 		return Need{}
 	}
 	return need
+}
+
+// implemented reports whether there is work of the task's present stage to mend.
+func implemented(task *pb.Task) bool {
+	c := task.GetCycle()
+	if len(task.GetDeliverables()) > 0 {
+		return c.GetReport() != nil || c.GetRound() > 0
+	}
+	return c.GetHead() != "" || vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromFinal
 }
 
 // escalatedRounds is how many of the last fix rounds use a model one tier up.
@@ -123,23 +135,31 @@ func Proven(task *pb.Task) bool {
 	return c.GetHeadStands() && c.GetGreenCommit() == c.GetHead() && c.GetPassedCommit() == c.GetHead()
 }
 
-// Advance makes the moves that recorded evidence already justifies, so that no finished job runs again.
-func Advance(task *pb.Task) Decision {
+// Proceed makes the next moves that recorded evidence already justifies, so that no finished job runs again.
+// The caller asks again until there are none.
+func Proceed(task *pb.Task, machine workflow.Machine) Decision {
 	var d Decision
-	state := workflow.StateOf(task)
-	if state == workflow.Submitted && untouchedUpdate(task) {
+	switch state := workflow.StateOf(task); {
+	case machine.GateAhead(task) != nil:
+	case state == workflow.Submitted && untouchedUpdate(task):
 		reason := "a person's commit needs no review; the merge queue checks it"
-		return Decision{Moves: []workflow.Move{{Op: workflow.SetState, To: workflow.Approved, Role: workflow.Hub, Reason: reason}}}
-	}
-	if state == workflow.Submitted && task.GetCycle().GetHeadStands() {
+		d.Moves = []workflow.Move{{Op: workflow.SetState, To: workflow.Approved, Role: workflow.Hub, Reason: reason}}
+	case state == workflow.Submitted && task.GetCycle().GetHeadStands():
 		d.move(workflow.Claim, workflow.Hub, "its work is already done")
 		d.move(workflow.Submit, workflow.Hub, "its work is already done")
-		state = workflow.Review
-	}
-	if state == workflow.Review && Proven(task) {
+	case state == workflow.Review && Proven(task) && machine.Permits(workflow.Approve, workflow.PM):
 		d.move(workflow.Approve, workflow.PM, "checks green and review passed on "+task.GetCycle().GetHead())
+	case state == workflow.Approved && machine.NextStage(task) != nil:
+		reason := "on to stage " + machine.NextStage(task).GetName()
+		d.Moves = []workflow.Move{{Op: workflow.Advance, Role: workflow.PM, Reason: reason, Delivered: closeStage(task.GetCycle())}}
 	}
 	return d
+}
+
+// AwaitsPerson reports whether a task that Proceed has left alone stays until someone answers it or moves it.
+func AwaitsPerson(task *pb.Task) bool {
+	state := workflow.StateOf(task)
+	return workflow.OpenQuestion(task) != nil || state.Added() || state == workflow.Review && Proven(task)
 }
 
 // Refresh gives a failed task fresh budgets, keeping its commits.

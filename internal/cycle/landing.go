@@ -46,7 +46,7 @@ func Land(task *pb.Task, tip string) Decision {
 func Eject(task *pb.Task, candidate *pb.Candidate, settings *pb.RunSettings) Decision {
 	var d Decision
 	c := task.GetCycle()
-	c.Base, c.ReviewedCommit, c.PassedCommit = candidate.GetOnto(), "", ""
+	rebase(c, candidate.GetOnto())
 	if failed := FailedCheck(candidate.GetChecks()); failed != nil {
 		raiseRedMerge(c, failed)
 	} else {
@@ -57,9 +57,14 @@ func Eject(task *pb.Task, candidate *pb.Candidate, settings *pb.RunSettings) Dec
 	return d
 }
 
+// rebase makes a task build on another commit. All of its work, of every stage, is then judged anew.
+func rebase(c *pb.Cycle, base string) {
+	c.Base, c.StageBase, c.GreenCommit, c.ReviewedCommit, c.PassedCommit = base, "", "", "", ""
+}
+
 // underRepair reports whether a task's head may still lack its base, or hold conflict markers.
 func underRepair(c *pb.Cycle) bool {
-	return slices.ContainsFunc(c.GetOpen(), func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })
+	return !c.GetHeadStands() && slices.ContainsFunc(c.GetOpen(), func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })
 }
 
 func raiseRedMerge(c *pb.Cycle, failed *pb.CheckResult) {
@@ -74,7 +79,8 @@ func CatchUp(task *pb.Task, tip string) {
 		return
 	}
 	// Only the worker will see which files conflict, so markers are looked for in all.
-	c.Base, c.ReviewedCommit, c.GreenCommit, c.Conflicts = tip, "", "", []string{"."}
+	rebase(c, tip)
+	c.Conflicts = []string{"."}
 	raise(c, fromMerge, "the result branch has moved on and is merged into the worktree: resolve the conflicts, if there are any", "")
 }
 

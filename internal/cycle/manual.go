@@ -17,21 +17,23 @@ const (
 )
 
 // ByHand keeps a run's task consistent with a legal move that a caller makes, or refuses the move for want of evidence.
-func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run) error {
+func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, machine workflow.Machine) error {
 	c, from := task.GetCycle(), workflow.StateOf(task)
+	submits := to == workflow.Review || move.Op == workflow.Submit
 	switch {
 	case move.Op == workflow.Complete:
 		return fmt.Errorf("task %s completes when the merge queue lands it, which needs green checks on the merged tree", task.GetId())
+	case move.Op == workflow.Advance:
+		return fmt.Errorf("task %s goes on to its next stage by itself, once it is approved", task.GetId())
 	case move.Op == workflow.SetState && to == workflow.Approved:
 		return fmt.Errorf("task %s cannot be set to approved, since set-state never lands code: green checks and a passed review approve it", task.GetId())
-	case to == workflow.Review && underRepair(c):
+	case submits && underRepair(c):
 		return fmt.Errorf("task %s must first be repaired on top of the result branch, which takes an agent: return it to submitted", task.GetId())
-	case to == workflow.Approved && !Proven(task):
+	case (to == workflow.Approved || move.Op == workflow.Approve) && !Proven(task):
 		return fmt.Errorf("task %s cannot be approved: there is no record of green checks and a passed review for its commit", task.GetId())
 	case from == workflow.Completed && to != workflow.Completed:
-		c = &pb.Cycle{}
-		task.Cycle, task.Placement.DoneBy = c, ""
-		if task.GetPlacement().GetOrigin() != string(vocab.FromPlan) {
+		Restart(task, machine)
+		if c = task.GetCycle(); task.GetPlacement().GetOrigin() != string(vocab.FromPlan) {
 			// The schedule knows only the plan's tasks, so any other starts at once.
 			c.Base = run.GetTip()
 		}
@@ -40,19 +42,65 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run) e
 	case to == workflow.Running:
 		Claim(task, run.GetTip())
 		c.Writer = nil
-	case to == workflow.Review:
+	case submits:
 		submit(c, Claim(task, run.GetTip()))
 	case to == workflow.Completed && from != workflow.Completed:
 		task.Placement.DoneBy = DoneByPerson
-	case move.Op == workflow.Reject:
-		c.Open = append(c.Open, adopt(c, &pb.Finding{
-			Severity: string(vocab.Important), Description: cmp.Or(move.Reason, "rejected with no reason given"),
-		}, fromPerson))
+	case move.Op == workflow.Reject, move.Op.Added() && to == workflow.Submitted && from != workflow.Failed && c.GetHeadStands():
+		object(c, move.Reason)
 		startRound(c)
-	case move.Op == workflow.Retry:
+	case from == workflow.Failed && move.Op != workflow.SetState:
 		Refresh(task, run.GetSettings())
 	case move.Op == workflow.SetState && to == workflow.Submitted:
 		c.HeadStands = false
 	}
 	return nil
+}
+
+// Restart forgets all of a task's work, and puts it at its first stage.
+func Restart(task *pb.Task, machine workflow.Machine) {
+	task.Cycle, task.Placement.DoneBy = &pb.Cycle{}, ""
+	machine.Begin(task)
+}
+
+// object opens a person's finding.
+func object(c *pb.Cycle, reason string) {
+	c.Open = append(c.Open, adopt(c, &pb.Finding{
+		Severity: string(vocab.Important), Description: cmp.Or(reason, "rejected with no reason given"),
+	}, fromPerson))
+}
+
+// AfterRefusal decides what a no at a gate leads to. Work that was done goes back for a fix; a task that was to begin is blocked.
+func AfterRefusal(task *pb.Task, gate *pb.Question) Decision {
+	var d Decision
+	reason := fmt.Sprintf("%s rejected it at the gate before %s: %s", gate.GetAnsweredBy(), gate.GetGate(), cmp.Or(gate.GetAnswer(), "no reason given"))
+	if workflow.StateOf(task) != workflow.Approved {
+		d.fail(workflow.Blocked, reason)
+		return d
+	}
+	if c := task.GetCycle(); c != nil {
+		object(c, gate.GetAnswer())
+		startRound(c)
+	}
+	d.sendBack(reason)
+	return d
+}
+
+// FinishFix returns the cycle of the task that a no at the end of a run calls for.
+func FinishFix(run *pb.Run, reason string) *pb.Cycle {
+	c := &pb.Cycle{Base: run.GetTip()}
+	object(c, reason)
+	return c
+}
+
+// HandBack submits a person's commit, which descends from base, for a failed task. It gets the checks and a full review.
+func HandBack(task *pb.Task, commit, base, remark string) {
+	c := task.GetCycle()
+	if base != c.GetBase() {
+		rebase(c, base)
+	}
+	submit(c, commit)
+	c.Round, c.RoundBase, c.Repairs, c.Asked = 0, "", 0, 0
+	c.GreenCommit, c.ReviewedCommit, c.Requeued, c.Conversation = "", "", false, nil
+	c.Report = &pb.Report{Status: string(vocab.Done), FixReport: remark, Notes: c.GetReport().GetNotes()}
 }

@@ -17,8 +17,8 @@ const maxQuestions = 5
 
 // Evidence is what the hub saw for itself in git.
 type Evidence struct {
-	// Changes are the files changed from the job's base to the commit made or judged.
-	Changes []*pb.FileChange
+	// Changes are the files changed from the job's base to the commit judged, and StageChanges from the stage's.
+	Changes, StageChanges []*pb.FileChange
 	// Markers are the files that still hold conflict markers.
 	Markers []string
 }
@@ -31,7 +31,7 @@ func Checkpoint(task *pb.Task, commit string) {
 }
 
 // AfterReport decides what an implementer's report leads to. It is never taken as proof of anything.
-func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings *pb.RunSettings) Decision {
+func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings *pb.RunSettings, machine workflow.Machine) Decision {
 	var d Decision
 	c, report := task.GetCycle(), proto.CloneOf(outcome.GetReport())
 	Checkpoint(task, outcome.GetCommit())
@@ -45,12 +45,16 @@ func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings
 			d.fail(workflow.Infeasible, fmt.Sprintf("still unclear after %d answers: %s", maxQuestions, question))
 			break
 		}
-		d.move(workflow.Suspend, workflow.Role(task.GetRole()), question)
+		if !machine.Has(workflow.Suspend) {
+			d.fail(workflow.Infeasible, "the workflow allows no questions, and the implementer asks: "+question)
+			break
+		}
+		d.Moves = []workflow.Move{{Op: workflow.Suspend, Role: workflow.Role(task.GetRole()), Reason: question, Asks: workflow.QuestionType(report.GetQuestionType())}}
 	default:
 		// A fix's report must not erase what the reviewer and later tasks have yet to read.
 		report.Notes = cmp.Or(report.GetNotes(), c.GetReport().GetNotes())
 		report.Concerns = cmp.Or(report.GetConcerns(), c.GetReport().GetConcerns())
-		c.Report, c.Changes = report, evidence.Changes
+		c.Report = report
 		submit(c, outcome.GetCommit())
 		d.move(workflow.Submit, workflow.Role(task.GetRole()), report.GetStatus())
 		if len(evidence.Markers) > 0 {

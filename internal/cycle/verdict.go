@@ -11,10 +11,11 @@ import (
 )
 
 // AfterChecks decides what the checks of a task's own commit lead to. Red ones spend no review.
-func AfterChecks(task *pb.Task, checks *pb.CheckRun, settings *pb.RunSettings) Decision {
+// Every commit that is submitted comes this way, whoever made it, so this is where its files are recorded.
+func AfterChecks(task *pb.Task, checks *pb.CheckRun, evidence Evidence, settings *pb.RunSettings) Decision {
 	var d Decision
 	c := task.GetCycle()
-	c.Checks = checks
+	c.Checks, c.Changes, c.StageChanges = checks, evidence.Changes, evidence.StageChanges
 	if pinned := Pin(c.GetDetected(), checks.GetDetected()); pinned != nil {
 		c.Detected = pinned
 	}
@@ -40,7 +41,10 @@ func AfterChecks(task *pb.Task, checks *pb.CheckRun, settings *pb.RunSettings) D
 func AfterReview(task *pb.Task, review *pb.Review, settings *pb.RunSettings) Decision {
 	var d Decision
 	c := task.GetCycle()
-	c.ReviewedCommit, c.CannotVerify, c.Open = c.GetHead(), review.GetCannotVerify(), nil
+	if c.GetStageBase() == "" {
+		c.CannotVerify = nil
+	}
+	c.ReviewedCommit, c.CannotVerify, c.Open = c.GetHead(), append(c.CannotVerify, review.GetCannotVerify()...), nil
 	for _, raised := range review.GetFindings() {
 		d.sort(c, adopt(c, raised, fromReview))
 	}

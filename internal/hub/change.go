@@ -1,19 +1,15 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/hub/store"
-	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 const hubActor = "hub"
@@ -100,60 +96,12 @@ func (c *change) administer(operation, subject, detail string) {
 
 // decline records a refusal in the audit trail and makes it the command's answer.
 func (c *change) decline(task *pb.Task, operation string, refusal error) {
+	c.declineIn(c.run(task.GetRunId()), task, operation, refusal)
+}
+
+func (c *change) declineIn(run *pb.Run, task *pb.Task, operation string, refusal error) {
 	c.refusal = audited{refusal}
-	c.emit(c.run(task.GetRunId()), task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: refusal.Error()}}})
-}
-
-// create stores a new task in the state "submitted".
-func (c *change) create(run *pb.Run, task *pb.Task) {
-	task.State, task.CreatedAt, task.RunId = string(workflow.Submitted), c.now, run.GetId()
-	task.Project = cmp.Or(run.GetProject(), task.GetProject())
-	task.Stage, task.Workflow = c.hub.machine.Stage, c.hub.machine.Version
-	c.tasks[task.GetId()] = task
-	c.emit(run, task, &pb.Event{Kind: &pb.Event_Transition{Transition: &pb.Transition{Operation: string(workflow.Create), To: task.GetState()}}})
-}
-
-func (c *change) carryOut(run *pb.Run, task *pb.Task, decision cycle.Decision) {
-	for _, event := range decision.Events {
-		c.emit(run, task, event)
-	}
-	for _, move := range decision.Moves {
-		c.move(run, task, move)
-	}
-}
-
-// move is the only way that a task changes state. An illegal move discards the whole change.
-func (c *change) move(run *pb.Run, task *pb.Task, move workflow.Move) {
-	transition, err := c.hub.machine.Apply(task, move)
-	if err != nil {
-		c.tx.Fail(err)
-		return
-	}
-	c.emit(run, task, &pb.Event{Kind: &pb.Event_Transition{Transition: transition}})
-	if workflow.State(transition.GetFrom()) == workflow.Waiting {
-		c.closeQuestion(run, task, move)
-	}
-	if workflow.StateOf(task) == workflow.Waiting {
-		question := &pb.Question{
-			Id: c.tx.NewID(store.QuestionIDs), TaskId: task.GetId(), RunId: run.GetId(),
-			TaskTitle: task.GetTitle(), Text: move.Reason, AskedAt: c.now,
-		}
-		task.Questions = append(task.Questions, question)
-		c.tx.MarkQuestion(question, true)
-		c.emit(run, task, &pb.Event{Kind: &pb.Event_QuestionAsked{QuestionAsked: question}})
-	}
-}
-
-func (c *change) closeQuestion(run *pb.Run, task *pb.Task, move workflow.Move) {
-	last := len(task.GetQuestions()) - 1
-	question := task.GetQuestions()[last]
-	c.tx.MarkQuestion(question, false)
-	if move.Op != workflow.Revive {
-		task.Questions = slices.Delete(task.Questions, last, last+1)
-		return
-	}
-	question.Answer, question.AnsweredBy = move.Reason, c.actor
-	c.emit(run, task, &pb.Event{Kind: &pb.Event_QuestionAnswered{QuestionAnswered: question}})
+	c.emit(run, task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: refusal.Error()}}})
 }
 
 // alarm names a timer, so that setting it again replaces it.

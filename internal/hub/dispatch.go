@@ -164,6 +164,7 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 	default:
 		a.Brief, a.Findings, a.Answers = c.briefOf(run, task), progress.GetOpen(), task.GetQuestions()
 		a.Report, a.Checks, a.Conflicts = progress.GetReport(), progress.GetChecks(), progress.GetConflicts()
+		a.Stage = c.machine(task.GetWorkflow()).StageOf(task)
 		if kind.Writes() {
 			a.FromCheckpoint, a.Conversation = progress.GetCheckpoint() != "", progress.GetConversation()
 		}
@@ -182,7 +183,7 @@ func (c *change) briefOf(run *pb.Run, task *pb.Task) string {
 	for _, ancestor := range o.graph.Ancestors(position, cycle.MaxNotedTasks) {
 		earlier = append(earlier, c.tx.Task(c.tx.TaskAt(run.GetId(), uint64(ancestor))))
 	}
-	brief := cycle.Brief(o.plan, o.plan.GetTasks()[position], earlier)
+	brief := cycle.Brief(o.plan, o.plan.GetTasks()[position], earlier, cycle.PartOf(task, c.machine(task.GetWorkflow())))
 	c.writeBrief(run, task, brief)
 	return brief
 }

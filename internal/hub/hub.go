@@ -52,7 +52,6 @@ type Hub struct {
 	store   *store.Store
 	repos   *repo.Shelf
 	logs    *joblog.Logs
-	machine workflow.Machine
 	fleet   *fleet
 	metrics *metrics
 
@@ -73,6 +72,7 @@ type Hub struct {
 	ctx      context.Context
 	children sync.WaitGroup
 	plans    map[string]*ordered
+	machines map[string]workflow.Machine
 	alarms   map[alarm]*time.Timer
 	merging  map[string]bool
 }
@@ -80,7 +80,7 @@ type Hub struct {
 // New returns a hub that does nothing until Run is called.
 func New(config Config) *Hub {
 	h := &Hub{
-		config: config, store: config.Store, machine: workflow.BuiltIn(),
+		config: config, store: config.Store, machines: map[string]workflow.Machine{},
 		repos: repo.NewShelf(filepath.Join(config.Dir, gitDir), config.Checkout), logs: joblog.New(filepath.Join(config.Dir, logsDir)),
 		commands: make(chan command), stopped: make(chan struct{}),
 		plans: map[string]*ordered{}, alarms: map[alarm]*time.Timer{}, merging: map[string]bool{},

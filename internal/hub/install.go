@@ -98,13 +98,13 @@ func (c *change) installTask(run *pb.Run, o *ordered, position int) *pb.Task {
 	task := c.task(planTaskID(run, written))
 	switch {
 	case task == nil:
-		task = &pb.Task{Id: planTaskID(run, written), Role: string(workflow.Develop), Cycle: &pb.Cycle{}, Placement: &pb.Placement{Key: node.Key}}
-		c.create(run, task)
+		task = &pb.Task{Id: planTaskID(run, written), Cycle: &pb.Cycle{}, Placement: &pb.Placement{Key: node.Key}}
+		c.create(run, task, c.machine(run.GetWorkflow()))
 	case outdated(task, o.plan, written):
 		const reason = "its text in the plan changed"
 		c.withdraw(run, task, reason)
+		cycle.Restart(task, c.machine(run.GetWorkflow()))
 		c.move(run, task, workflow.Move{Op: workflow.SetState, To: workflow.Submitted, Role: workflow.Hub, Reason: reason})
-		task.Cycle, task.Placement.DoneBy = &pb.Cycle{}, ""
 	}
 	task.Title = written.GetTitle()
 	task.Placement = &pb.Placement{
@@ -160,12 +160,12 @@ func (c *change) addTask(run *pb.Run, origin vocab.Origin, written *pb.PlanTask,
 		written.Id = fmt.Sprintf("%s-%d", name, n)
 	}
 	task := &pb.Task{
-		Id: run.GetId() + "." + written.GetId(), Title: written.GetTitle(), Role: string(workflow.Develop), Cycle: progress,
+		Id: run.GetId() + "." + written.GetId(), Title: written.GetTitle(), Cycle: progress,
 		Placement: &pb.Placement{PlanId: written.GetId(), Key: written.GetId(), Origin: string(origin), Tier: written.GetTier()},
 	}
-	c.create(run, task)
+	c.create(run, task, c.machine(run.GetWorkflow()))
 	c.place(run, task)
-	c.writeBrief(run, task, cycle.Brief(c.planOf(run).plan, written, nil))
+	c.writeBrief(run, task, cycle.Brief(c.planOf(run).plan, written, nil, cycle.Part{}))
 	return task
 }
 
@@ -178,6 +178,14 @@ func (c *change) addFinalFix(run *pb.Run) *pb.Task {
 	}
 	written := &pb.PlanTask{Id: "final-fix", Title: "Fix what the final review found", Description: description, Tier: string(vocab.Capable)}
 	return c.addTask(run, vocab.FromFinal, written, progress)
+}
+
+func (c *change) addFinishFix(run *pb.Run, reason string) *pb.Task {
+	written := &pb.PlanTask{
+		Id: "finish-fix", Title: "Fix what was rejected at the end of the run", Tier: string(vocab.Capable),
+		Description: "A person judged the whole branch, and sent it back with these words. Do what they ask, with tests.\n\n" + reason,
+	}
+	return c.addTask(run, vocab.FromFinal, written, cycle.FinishFix(run, reason))
 }
 
 // addUpdate sends a person's commit to the merge queue, where it is checked like any other.

@@ -27,11 +27,14 @@ func fenceOf(job *pb.Job) *pb.Fence { return &pb.Fence{JobId: job.GetId(), Attem
 
 // syncJob gives a task the job that its state calls for, and no other.
 func (c *change) syncJob(run *pb.Run, task *pb.Task) {
-	running := workflow.StateOf(task) == workflow.Running
-	switch {
-	case running && task.GetJobId() == "":
+	standing := &run.Standings[task.GetPlacement().GetPosition()]
+	switch mayGoOn := live(run) && admitted(*standing); {
+	case workflow.StateOf(task) == workflow.Running && task.GetJobId() == "":
 		// A person holds it.
-	case live(run) && admitted(run.GetStandings()[task.GetPlacement().GetPosition()]):
+	case mayGoOn && c.holdAtGate(run, task):
+		*standing = pb.Standing_STANDING_WAITING
+		c.withdraw(run, task, "a gate holds the task")
+	case mayGoOn:
 		c.ensureJob(run, task, cycle.NeedOf(task, mergeq.Find(run.GetQueue(), task.GetId())))
 	default:
 		reason := &pb.Failure{Message: "the run is " + run.GetState()}
@@ -50,7 +53,7 @@ func (c *change) ensureJob(run *pb.Run, task *pb.Task, need cycle.Need) {
 		return
 	}
 	job := &pb.Job{
-		Id: c.tx.NewID(store.JobIDs), RunId: run.GetId(), TaskId: task.GetId(), StepIndex: *count,
+		Id: c.tx.NewID(store.JobIDs), RunId: run.GetId(), TaskId: task.GetId(), StepIndex: *count, Stage: task.GetStage(),
 		Kind: string(need.Kind), Round: need.Round, Commit: need.Commit, Base: need.Base,
 		Tier: string(cycle.TierOf(task, need, run.GetSettings())), Rank: rank(task),
 		PreviousWorkerId: task.GetCycle().GetWriterWorkerId(), PreviousAgent: task.GetCycle().GetWriterAgent(),

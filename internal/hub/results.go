@@ -84,7 +84,7 @@ func (c *change) checkpoint(s *Session, task *pb.Task, fence *pb.Fence, commit s
 // inspect looks in git for what an outcome claims, outside the writer. An outcome whose
 // commit is not there, or does not build on the task's base, loses it and becomes a failure.
 func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.Fence, outcome *pb.Outcome) (cycle.Evidence, error) {
-	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetRereview() == nil {
+	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetRereview() == nil && outcome.GetChecks() == nil {
 		return cycle.Evidence{}, nil
 	}
 	var (
@@ -107,10 +107,7 @@ func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.
 	var evidence cycle.Evidence
 	if !mayWrite(task, fence) {
 		outcome.Commit = ""
-		if vocab.JobKind(job.GetKind()) == vocab.Rereview {
-			evidence.Changes, err = repo.Changes(ctx, git.Commit(job.GetBase()), git.Commit(job.GetCommit()))
-		}
-		return evidence, err
+		return changesJudged(ctx, repo, task, job)
 	}
 	base := git.Commit(task.GetCycle().GetBase())
 	commit, sound, err := descends(ctx, repo, outcome.GetCommit(), base)
@@ -122,11 +119,22 @@ func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.
 		if outcome.GetFailure() == nil {
 			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, "the worker named no uploaded commit that descends from the task's base")
 		}
-	case outcome.GetReport() != nil:
-		if evidence.Changes, err = repo.Changes(ctx, base, commit); err == nil && len(task.GetCycle().GetConflicts()) > 0 {
-			// In every file, since the one that conflicted may have been moved.
-			evidence.Markers, err = repo.ConflictMarkers(ctx, base, commit)
-		}
+	case outcome.GetReport() != nil && len(task.GetCycle().GetConflicts()) > 0:
+		// In every file, since the one that conflicted may have been moved.
+		evidence.Markers, err = repo.ConflictMarkers(ctx, base, commit)
+	}
+	return evidence, err
+}
+
+// changesJudged lists the files that a job's verdict is about, where what follows depends on them.
+func changesJudged(ctx context.Context, repo *git.Repo, task *pb.Task, job *pb.Job) (evidence cycle.Evidence, err error) {
+	kind, commit := vocab.JobKind(job.GetKind()), git.Commit(job.GetCommit())
+	if workflow.StateOf(task) != workflow.Review || kind != vocab.Check && kind != vocab.Rereview {
+		return evidence, nil
+	}
+	evidence.Changes, err = repo.Changes(ctx, git.Commit(job.GetBase()), commit)
+	if stageBase := task.GetCycle().GetStageBase(); err == nil && kind == vocab.Check && stageBase != "" {
+		evidence.StageChanges, err = repo.Changes(ctx, git.Commit(stageBase), commit)
 	}
 	return evidence, err
 }
@@ -180,7 +188,7 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 	settings := run.GetSettings()
 	switch kind := vocab.JobKind(job.GetKind()); {
 	case kind.Writes():
-		c.carryOut(run, task, cycle.AfterReport(task, outcome, evidence, settings))
+		c.carryOut(run, task, cycle.AfterReport(task, outcome, evidence, settings, c.machine(task.GetWorkflow())))
 	case kind == vocab.Review:
 		c.carryOut(run, task, cycle.AfterReview(task, outcome.GetReview(), settings))
 	case kind == vocab.Rereview:
@@ -192,7 +200,7 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 	case workflow.StateOf(task) == workflow.Approved:
 		mergeq.Checked(mergeq.Find(run.GetQueue(), task.GetId()), outcome.GetChecks(), cycle.FailedCheck(outcome.GetChecks()) == nil)
 	default:
-		c.carryOut(run, task, cycle.AfterChecks(task, outcome.GetChecks(), settings))
+		c.carryOut(run, task, cycle.AfterChecks(task, outcome.GetChecks(), evidence, settings))
 	}
 }
 

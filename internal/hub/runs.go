@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -84,12 +83,16 @@ func (c *change) inPlay(run *pb.Run) []*pb.Task {
 func (c *change) end(run *pb.Run, state vocab.RunState, failure *pb.RunError) {
 	reason := "the run ended: " + failure.GetCode()
 	c.withdraw(run, nil, reason)
+	c.dropQuestion(&run.Questions)
 	for _, task := range c.inPlay(run) {
 		position := task.GetPlacement().GetPosition()
 		if cycle.Started(task) {
 			c.stop(run, task, reason)
 		}
 		c.withdraw(run, task, reason)
+		if workflow.StateOf(task) != workflow.Waiting {
+			c.dropQuestion(&task.Questions)
+		}
 		run.Standings[position] = standingOf(task, pb.Standing_STANDING_HELD)
 	}
 	c.setState(run, state, failure)
@@ -101,7 +104,7 @@ func (c *change) end(run *pb.Run, state vocab.RunState, failure *pb.RunError) {
 func (c *change) stop(run *pb.Run, task *pb.Task, reason string) {
 	c.withdraw(run, task, reason)
 	run.Queue = mergeq.Without(run.GetQueue(), task.GetId())
-	if !slices.Contains([]workflow.State{workflow.Completed, workflow.Failed}, workflow.StateOf(task)) {
+	if !workflow.StateOf(task).Finished() {
 		c.move(run, task, workflow.Move{Op: workflow.Fail, Role: workflow.Hub, Cause: workflow.Cancelled, Reason: reason})
 	}
 }

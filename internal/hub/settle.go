@@ -25,7 +25,7 @@ func standingOf(task *pb.Task, was pb.Standing) pb.Standing {
 		return pb.Standing_STANDING_COMPLETED
 	case state == workflow.Failed:
 		return pb.Standing_STANDING_FAILED
-	case state == workflow.Waiting:
+	case cycle.AwaitsPerson(task):
 		return pb.Standing_STANDING_WAITING
 	case cycle.Started(task):
 		return pb.Standing_STANDING_ACTIVE
@@ -83,8 +83,11 @@ func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
 
 // settleTask reports whether the task has just landed or been blocked.
 func (c *change) settleTask(run *pb.Run, task *pb.Task) (ended bool) {
-	c.carryOut(run, task, cycle.Advance(task))
-	if workflow.StateOf(task) != workflow.Approved {
+	machine := c.machine(task.GetWorkflow())
+	for d := cycle.Proceed(task, machine); len(d.Moves) > 0 && !c.tx.Failed(); d = cycle.Proceed(task, machine) {
+		c.carryOut(run, task, d)
+	}
+	if workflow.StateOf(task) != workflow.Approved || machine.GateAhead(task) != nil {
 		run.Queue = mergeq.Without(run.GetQueue(), task.GetId())
 	} else if mergeq.Find(run.GetQueue(), task.GetId()) == nil {
 		run.Queue = append(run.Queue, cycle.Candidate(task))
@@ -151,6 +154,9 @@ func (c *change) closeLayers(run *pb.Run, graph *schedule.Graph, layers []int32)
 
 func (c *change) settlePhase(run *pb.Run) {
 	phase := cycle.PhaseOf(run)
+	if c.holdAtFinish(run, phase) {
+		phase = cycle.AwaitAnswer
+	}
 	c.ensureJob(run, nil, cycle.NeedOfRun(run, phase))
 	switch phase {
 	case cycle.CheckBase, cycle.Work, cycle.ReviewAll, cycle.Tick:

@@ -19,6 +19,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 const (
@@ -87,8 +88,11 @@ func (h *Hub) StartRun(ctx context.Context, req *pb.StartRunRequest) (*pb.StartR
 			res.Run, res.Resumed, res.AfterSeq = run, true, run.GetLastEvent()
 			return c.resume(run, s)
 		}
-		res.Run = c.begin(branch, s)
-		return nil
+		machine, err := c.adopt(s.settings.GetPipeline(), s.settings.GetWorkflow())
+		if err == nil {
+			res.Run = c.begin(branch, s, machine)
+		}
+		return err
 	})
 }
 
@@ -151,10 +155,10 @@ func (h *Hub) checkCommits(ctx context.Context, s *start) error {
 	return nil
 }
 
-func (c *change) begin(branch string, s *start) *pb.Run {
+func (c *change) begin(branch string, s *start, machine workflow.Machine) *pb.Run {
 	run := &pb.Run{
 		Id: c.tx.NewID(store.RunIDs), Project: s.req.GetProject(), Branch: branch, Owner: c.actor,
-		Base: s.req.GetBase(), Tip: s.req.GetBase(), Settings: s.settings, CreatedAt: c.now,
+		Base: s.req.GetBase(), Tip: s.req.GetBase(), Settings: s.settings, Workflow: machine.GetVersion(), CreatedAt: c.now,
 	}
 	c.runs[run.GetId()] = run
 	c.tx.PlaceRun(run)
@@ -181,6 +185,7 @@ func (c *change) resume(run *pb.Run, s *start) error {
 	if run.GetSettings().GetRunBudget() != nil && s.settings.GetRunBudget() == nil || run.GetSettings().GetTaskBudget() != nil && s.settings.GetTaskBudget() == nil {
 		c.warn(run, "the run had a budget that this command does not give, so it goes on without it")
 	}
+	c.keepWorkflow(run, s.settings)
 	sameGate := cycle.SameGate(run.GetSettings(), s.settings)
 	run.Settings, run.FinalFixSpent = s.settings, false
 	c.announce(run)

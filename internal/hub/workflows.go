@@ -1,42 +1,133 @@
 package hub
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
-// GetWorkflow is not built yet.
-func (h *Hub) GetWorkflow(context.Context, *pb.GetWorkflowRequest) (*pb.GetWorkflowResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
+// resolve returns the workflow that a new task or run would follow.
+func resolve(tx *store.Tx, pipeline string, layer *pb.Workflow) (workflow.Machine, error) {
+	machine, err := workflow.Resolve(pipeline, tx.Pipeline(cmp.Or(pipeline, workflow.DefaultPipeline)), layer)
+	if err != nil {
+		return machine, refuse(Invalid, "the workflow cannot be used: %v", err)
+	}
+	return machine, nil
 }
 
-// ListPipelines is not built yet.
+// adopt resolves a workflow and stores it whole, so that what follows it is safe from later changes, an upgrade's too.
+func (c *change) adopt(pipeline string, layer *pb.Workflow) (workflow.Machine, error) {
+	machine, err := resolve(c.tx, pipeline, layer)
+	if err == nil {
+		c.tx.PutWorkflow(machine.Workflow)
+	}
+	return machine, err
+}
+
+func storedMachine(tx *store.Tx, version string) workflow.Machine {
+	whole := tx.Workflow(version)
+	if whole == nil {
+		tx.Fail(fmt.Errorf("the store lacks the workflow %q", version))
+		return workflow.BuiltIn()
+	}
+	return workflow.Machine{Workflow: whole}
+}
+
+// machine returns a stored workflow, which the writer then keeps at hand.
+func (c *change) machine(version string) workflow.Machine {
+	machine, held := c.hub.machines[version]
+	if !held {
+		if machine = storedMachine(c.tx, version); !c.tx.Failed() {
+			c.hub.machines[version] = machine
+		}
+	}
+	return machine
+}
+
+// keepWorkflow makes the settings of a resumed run name the workflow that it started with.
+func (c *change) keepWorkflow(run *pb.Run, settings *pb.RunSettings) {
+	if asked, _ := resolve(c.tx, settings.GetPipeline(), settings.GetWorkflow()); asked.GetVersion() != run.GetWorkflow() {
+		c.warn(run, "the run keeps the workflow that it started with, %s, with its stages and gates; --fresh starts anew with the one now given", run.GetWorkflow())
+	}
+	settings.Pipeline, settings.Workflow = run.GetSettings().GetPipeline(), run.GetSettings().GetWorkflow()
+}
+
+// GetWorkflow reads the workflow that a task or a run follows, or that a new one would.
+func (h *Hub) GetWorkflow(_ context.Context, req *pb.GetWorkflowRequest) (*pb.GetWorkflowResponse, error) {
+	res := &pb.GetWorkflowResponse{}
+	return res, h.store.View(func(tx *store.Tx) (err error) {
+		var machine workflow.Machine
+		switch task, run := tx.Task(req.GetTaskId()), tx.Run(req.GetRunId()); {
+		case task != nil:
+			machine = storedMachine(tx, task.GetWorkflow())
+		case req.GetTaskId() != "":
+			return noTask(req.GetTaskId())
+		case run != nil:
+			machine = storedMachine(tx, run.GetWorkflow())
+		case req.GetRunId() != "":
+			return noRun(req.GetRunId())
+		default:
+			machine, err = resolve(tx, req.GetPipeline(), req.GetLayer())
+		}
+		res.Workflow = machine.Workflow
+		return err
+	})
+}
+
+// ListPipelines names the pipelines, built in or stored.
 func (h *Hub) ListPipelines(context.Context, *pb.ListPipelinesRequest) (*pb.ListPipelinesResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
+	res := &pb.ListPipelinesResponse{}
+	return res, h.store.View(func(tx *store.Tx) error {
+		stored := tx.Pipelines()
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(workflow.BuiltInPipelines(), stored...)))) {
+			machine, err := resolve(tx, name, nil)
+			if err != nil {
+				return err
+			}
+			pipeline := &pb.Pipeline{Name: name, Version: machine.GetVersion(), Stored: slices.Contains(stored, name)}
+			for _, stage := range machine.GetStages() {
+				pipeline.Stages = append(pipeline.Stages, stage.GetName())
+			}
+			res.Pipelines = append(res.Pipelines, pipeline)
+		}
+		return nil
+	})
 }
 
-// PutPipeline is not built yet.
-func (h *Hub) PutPipeline(context.Context, *pb.PutPipelineRequest) (*pb.PutPipelineResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
+// PutPipeline stores a named layer.
+func (h *Hub) PutPipeline(ctx context.Context, req *pb.PutPipelineRequest) (*pb.PutPipelineResponse, error) {
+	layer := &pb.Workflow{}
+	proto.Merge(layer, req.GetLayer())
+	layer.Name, layer.Version = cmp.Or(req.GetName(), workflow.DefaultPipeline), ""
+	machine, err := workflow.Resolve(layer.GetName(), layer, nil)
+	if err != nil {
+		return nil, refuse(Invalid, "the workflow cannot be used: %v", err)
+	}
+	res := &pb.PutPipelineResponse{}
+	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {
+		res.Workflow = machine.Workflow
+		c.tx.PutPipeline(layer)
+		c.administer("pipeline-put", layer.GetName(), machine.GetVersion())
+		return nil
+	})
 }
 
-// DeletePipeline is not built yet.
-func (h *Hub) DeletePipeline(context.Context, *pb.DeletePipelineRequest) (*pb.DeletePipelineResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
-}
-
-// EscalateQuestion is not built yet.
-func (h *Hub) EscalateQuestion(context.Context, *pb.EscalateQuestionRequest) (*pb.EscalateQuestionResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
-}
-
-// ExplainTask is not built yet.
-func (h *Hub) ExplainTask(context.Context, *pb.ExplainTaskRequest) (*pb.ExplainTaskResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
-}
-
-// HandBackTask is not built yet.
-func (h *Hub) HandBackTask(context.Context, *pb.HandBackTaskRequest) (*pb.HandBackTaskResponse, error) {
-	return nil, refuse(Illegal, "not built yet")
+// DeletePipeline removes a stored layer.
+func (h *Hub) DeletePipeline(ctx context.Context, req *pb.DeletePipelineRequest) (*pb.DeletePipelineResponse, error) {
+	res := &pb.DeletePipelineResponse{}
+	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {
+		if c.tx.Pipeline(req.GetName()) == nil {
+			return refuse(NotFound, `the hub stores no pipeline %.60q: "hub workflow list" shows those that it does`, req.GetName())
+		}
+		c.tx.DeletePipeline(req.GetName())
+		c.administer("pipeline-delete", req.GetName(), "")
+		return nil
+	})
 }

@@ -34,13 +34,7 @@ func narration(event *pb.Event) string {
 	case *pb.Event_Detected:
 		return "detected " + Gate(e.Detected.GetChecks(), e.Detected.GetSetup())
 	case *pb.Event_Transition:
-		if move := e.Transition; !strings.HasPrefix(event.GetActor(), "worker:") && workflow.Role(move.GetRole()) != workflow.PM &&
-			workflow.Operation(move.GetOperation()) != workflow.Create && workflow.Operation(move.GetOperation()) != workflow.Fail {
-			if workflow.Role(move.GetRole()) == workflow.Hub {
-				return move.GetReason()
-			}
-			return joined(": ", move.GetOperation()+" by "+event.GetActor(), move.GetReason())
-		}
+		return narrateMove(event.GetActor(), e.Transition)
 	case *pb.Event_Refusal:
 		return "refused: " + e.Refusal.GetReason()
 	case *pb.Event_JobStarted:
@@ -54,6 +48,13 @@ func narration(event *pb.Event) string {
 		return JobName(e.JobFinished.GetJob()) + ": " + detail
 	case *pb.Event_QuestionAsked:
 		return fmt.Sprintf("asks question %s: %s", e.QuestionAsked.GetId(), e.QuestionAsked.GetText())
+	case *pb.Event_QuestionEscalated:
+		return joined(": ", fmt.Sprintf("%s passed question %s up to %s", event.GetActor(), e.QuestionEscalated.GetId(), workflow.Superuser), e.QuestionEscalated.GetEscalation())
+	case *pb.Event_QuestionAnswered:
+		// Any other answer is told by its move.
+		if gate := e.QuestionAnswered; workflow.Decision(gate.GetDecision()) == workflow.Yes && gate.GetGate() != "" {
+			return joined(": ", fmt.Sprintf("%s opened the gate before %s", event.GetActor(), gate.GetGate()), gate.GetAnswer())
+		}
 	case *pb.Event_FindingParked:
 		return "parked: " + e.FindingParked.GetDescription()
 	case *pb.Event_FindingDeferred:
@@ -70,6 +71,19 @@ func narration(event *pb.Event) string {
 	return ""
 }
 
+// narrateMove leaves out the moves that a job's own lines already tell of.
+func narrateMove(actor string, move *pb.Transition) string {
+	switch op, role := workflow.Operation(move.GetOperation()), workflow.Role(move.GetRole()); {
+	case op == workflow.Advance:
+		return "on to stage " + move.GetStage()
+	case strings.HasPrefix(actor, "worker:") || role == workflow.PM || op == workflow.Create || op == workflow.Fail:
+		return ""
+	case role == workflow.Hub:
+		return move.GetReason()
+	}
+	return joined(": ", move.GetOperation()+" by "+actor, move.GetReason())
+}
+
 // JobName returns what people call an attempt at a job.
 func JobName(job *pb.Job) string {
 	name := job.GetKind()
@@ -80,6 +94,9 @@ func JobName(job *pb.Job) string {
 		name = "base check"
 	case kind == vocab.Fix && job.GetRound() > 0:
 		name = fmt.Sprintf("fix round %d", job.GetRound())
+	}
+	if stage := job.GetStage(); stage != "" && stage != workflow.PlainStage {
+		name = stage + " " + name
 	}
 	if job.GetAttempt() > 1 {
 		name += fmt.Sprintf(" (attempt %d)", job.GetAttempt())

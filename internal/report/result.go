@@ -27,8 +27,8 @@ func Result(run *pb.Run, tasks []*pb.Task, events iter.Seq[*pb.Event]) *pb.RunRe
 		Progress: Progress(run, tasks[Current(run)]), SelfReview: selfReview(run), Usage: cycle.AddUsage(run.GetUsage(), nil),
 		ExecutionLog: executionLog(tasks, events),
 	}
-	if state := vocab.RunState(run.GetState()); !state.Ended() {
-		result.Status, result.Error = string(vocab.RunError), cmp.Or(run.GetError(), unfinished(state, tasks))
+	if !vocab.RunState(run.GetState()).Ended() {
+		result.Status, result.Error = string(vocab.RunError), cmp.Or(run.GetError(), unfinished(run, tasks))
 	}
 	for _, task := range tasks {
 		if vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromPlan {
@@ -62,16 +62,22 @@ func landedChanges(task *pb.Task) []*pb.FileChange {
 	return task.GetCycle().GetChanges()
 }
 
-func unfinished(state vocab.RunState, tasks []*pb.Task) *pb.RunError {
-	for _, task := range tasks {
-		if state == vocab.RunWaiting && workflow.StateOf(task) == workflow.Waiting {
-			question, id := task.GetQuestions()[len(task.GetQuestions())-1], task.GetPlacement().GetPlanId()
-			failure := cycle.Stopped(vocab.CodeWaiting, fmt.Sprintf("task %s asks: %s\nAnswer with: hub answer %s \"...\"", id, question.GetText(), question.GetId()))
-			failure.TaskId = id
-			return failure
-		}
+// unfinished names the first thing that a waiting run needs of a person.
+func unfinished(run *pb.Run, tasks []*pb.Task) *pb.RunError {
+	if state := vocab.RunState(run.GetState()); state != vocab.RunWaiting {
+		return cycle.Stopped(vocab.CodeUnfinished, fmt.Sprintf("the run is %s, and its work so far is kept", state))
 	}
-	return cycle.Stopped(vocab.CodeUnfinished, fmt.Sprintf("the run is %s, and its work so far is kept", state))
+	failure := cycle.Stopped(vocab.CodeWaiting, "the run waits for a person, and its work so far is kept")
+	asker, question := "the run", workflow.OpenQuestion(run)
+	if i := slices.IndexFunc(tasks, cycle.AwaitsPerson); i >= 0 {
+		failure.TaskId = tasks[i].GetPlacement().GetPlanId()
+		asker, question = "task "+failure.GetTaskId(), workflow.OpenQuestion(tasks[i])
+		failure.Message = fmt.Sprintf("%s is in state %s until a person moves it.\nSee who, and how, with: hub why %s", asker, tasks[i].GetState(), Word(tasks[i].GetId()))
+	}
+	if question != nil {
+		failure.Message = fmt.Sprintf("%s asks: %s\nAnswer with: %s", asker, question.GetText(), AnswerCommand(question))
+	}
+	return failure
 }
 
 // Current returns the position of the task that best shows where a run is: the first that

@@ -11,9 +11,17 @@ import (
 // Role is "agent.<name>" for a program, or "<organisation>.<name>" for a person.
 type Role string
 
+// The roles of the built-in stages.
+const (
+	Requirement Role = "agent.requirement"
+	Design      Role = "agent.design"
+	Develop     Role = "agent.develop"
+	Test        Role = "agent.test"
+	Deploy      Role = "agent.deploy"
+)
+
 // The roles that the hub gives a meaning.
 const (
-	Develop   Role = "agent.develop"
 	PM        Role = "agent.pm"
 	MainAgent Role = "agent.main_agent"
 	// Worker takes jobs. The hub makes the moves that their results call for.
@@ -50,27 +58,4 @@ func Holds(who *pb.Identity, roles ...Role) bool {
 // Reaches reports whether who's token is good for a project.
 func Reaches(who *pb.Identity, project string) bool {
 	return len(who.GetProjects()) == 0 || slices.Contains(who.GetProjects(), project)
-}
-
-// Authorize returns the role in which who may make op on task.
-func (m Machine) Authorize(task *pb.Task, op Operation, who *pb.Identity) (Role, error) {
-	r, _ := m.rule(op)
-	if r.holder && task.GetHolder() != "" && task.GetHolder() == who.GetName() {
-		return Role(task.GetRole()), nil
-	}
-	allowed := slices.Clone(r.roles)
-	if r.ownRole {
-		allowed = append(allowed, Role(task.GetRole()))
-	}
-	allowed = append(allowed, Superuser)
-	for _, role := range allowed {
-		if slices.Contains(who.GetRoles(), string(role)) {
-			return role, nil
-		}
-	}
-	entitled := list(allowed)
-	if r.holder {
-		entitled = "its holder, " + entitled
-	}
-	return "", fmt.Errorf("%s may not %s task %s: that is for %s", who.GetName(), op, task.GetId(), entitled)
 }

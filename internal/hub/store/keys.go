@@ -19,7 +19,7 @@ const (
 	tasks         space = "task"         // id -> Task
 	taskOrder     space = "task-order"   // run, or "" for none; position -> task id
 	briefs        space = "brief"        // task id -> text
-	questions     space = "question"     // id, while unanswered -> task id
+	questions     space = "question"     // id, while unanswered -> task or run id
 	runs          space = "run"          // id -> Run
 	runOrder      space = "run-order"    // project, or "" for all; newest first -> run id
 	runBranches   space = "run-branch"   // project, branch -> run id

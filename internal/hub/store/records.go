@@ -53,13 +53,13 @@ func (tx *Tx) PutBrief(taskID, text string) { tx.set(key(briefs, taskID), []byte
 
 // MarkQuestion lists a question as unanswered, or takes it off that list.
 func (tx *Tx) MarkQuestion(question *pb.Question, open bool) {
-	tx.index(key(questions, question.GetId()), question.GetTaskId(), open)
+	tx.index(key(questions, question.GetId()), cmp.Or(question.GetTaskId(), question.GetRunId()), open)
 }
 
-// Asker returns the id of the task that waits on a question, or "".
+// Asker returns the id of the task or run that waits on a question, or "".
 func (tx *Tx) Asker(questionID string) string { return string(tx.get(key(questions, questionID))) }
 
-// Askers returns the ids of all tasks that wait on a question.
+// Askers returns the ids of all tasks and runs that wait on a question.
 func (tx *Tx) Askers() []string { return tx.values(within(questions)) }
 
 // Run returns a run, or nil.

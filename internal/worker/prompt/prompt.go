@@ -86,6 +86,7 @@ func render(kind vocab.JobKind, override string, data Data) (string, error) {
 func withoutGaps(a *pb.Assignment) *pb.Assignment {
 	a = proto.CloneOf(a)
 	a.Settings = cmp.Or(a.Settings, &pb.RunSettings{})
+	a.Stage = cmp.Or(a.Stage, &pb.Stage{})
 	a.Report = cmp.Or(a.Report, &pb.Report{})
 	a.Checks = cmp.Or(a.Checks, &pb.CheckRun{})
 	return a
@@ -103,7 +104,8 @@ func example(kind string) Data {
 				Id: text, Severity: string(vocab.Important), Description: text, File: text, Line: 1,
 				Source: "merge", Ruling: text, Output: text,
 			}},
-			Answers: []*pb.Question{{Text: text, Answer: text}},
+			Answers: []*pb.Question{{Text: text, Answer: text, Decision: "approve"}},
+			Stage:   &pb.Stage{Name: text, Role: text, Prompt: text},
 			Report:  &pb.Report{Status: string(vocab.Done), TestSummary: text, Concerns: text, FixReport: text, Notes: text},
 			Checks: &pb.CheckRun{
 				Results: []*pb.CheckResult{{Name: text, Passed: true, Flaky: true, Detail: text, Output: text}},

@@ -1,0 +1,184 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Surroundings are what a task's explanation may look at. Run is nil for a task of its own.
+type Surroundings struct {
+	Run     *pb.Run
+	Machine workflow.Machine
+	// Task and TaskAt find another task of the run, by its key or its position.
+	Task     func(key string) *pb.Task
+	TaskAt   func(position int) *pb.Task
+	Job      func(id string) *pb.Job
+	Staffing func(*pb.Run, *pb.Job) Staffing
+}
+
+// Staffing says why no worker could take a job. It is zero when one could, given a free slot.
+type Staffing struct {
+	// Unserved says what every connected worker lacks.
+	Unserved string
+	// Rests has a line for each agent that could take the job, when all of them rest.
+	Rests        []string
+	OutOfService bool
+}
+
+// wait is a value of Explanation.waits_for.
+type wait string
+
+func byItself(what wait, command, format string, args ...any) *pb.Explanation {
+	return &pb.Explanation{WaitsFor: string(what), Reason: fmt.Sprintf(format, args...), Command: command}
+}
+
+func byPerson(what wait, command, format string, args ...any) *pb.Explanation {
+	explanation := byItself(what, command, format, args...)
+	explanation.NeedsPerson = true
+	return explanation
+}
+
+const sameFlags = "with the flags that it had"
+
+// Explain says what a task waits for, and the command that moves it.
+func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
+	run, id, state := s.Run, Word(task.GetId()), workflow.StateOf(task)
+	runState := vocab.RunState(run.GetState())
+	switch question := workflow.OpenQuestion(task); {
+	case state == workflow.Completed && task.GetCycle().GetLandedCommit() != "":
+		return byItself("nothing", "hub fetch "+run.GetId(), "It is completed, and landed on %s as %s.", run.GetBranch(), short(task.GetCycle().GetLandedCommit()))
+	case state == workflow.Completed:
+		return byItself("nothing", "hub task show "+id, "%s", joined(": ", "It is completed", task.GetReason()))
+	case task.GetPlacement().GetPosition() < 0:
+		return byPerson("resume", resumeCommand(run), "It is no longer in the plan. Put it back, and give the run's command again, %s.", sameFlags)
+	case question.GetGate() != "":
+		return byPerson("gate", AnswerCommand(question), "The gate before %s waits for %s: %s", question.GetGate(), workflow.Superuser, question.GetText())
+	case question != nil:
+		return byPerson("answer", AnswerCommand(question), "It waits for an answer from %s: %s", s.Machine.Entitled(task, workflow.Revive), question.GetText())
+	case state == workflow.Failed && (workflow.Cause(task.GetCause()) != workflow.Cancelled || !runState.Ended()):
+		return explainFailure(task)
+	case run == nil || cycle.AwaitsPerson(task) || state == workflow.Running && task.GetJobId() == "":
+		return explainMove(task, s.Machine)
+	case runState.Ended():
+		return byPerson("resume", resumeCommand(run), "Run %s has ended: %s\nGive its command again, %s.", run.GetId(), Clip(run.GetError().GetMessage(), lineWidth), sameFlags)
+	case runState == vocab.RunPaused:
+		return byPerson("resume", "hub resume "+run.GetId(), "Run %s is paused.", run.GetId())
+	case task.GetJobId() != "":
+		return s.explainJob(task, s.Job(task.GetJobId()))
+	case state == workflow.Approved:
+		ahead := slices.IndexFunc(run.GetQueue(), func(c *pb.Candidate) bool { return c.GetTaskId() == task.GetId() })
+		if ahead > 0 {
+			return byItself("queue", "hub why "+Word(run.GetQueue()[0].GetTaskId()), "It is in the merge queue, behind %d more.", ahead)
+		}
+		return byItself("queue", "hub watch "+run.GetId(), "It is first in the merge queue, and is being merged.")
+	}
+	return s.explainOrder(task)
+}
+
+func explainFailure(task *pb.Task) *pb.Explanation {
+	explanation := byPerson("retry", moveCommand(workflow.Retry, task), "%s", joined(": ", "It has failed", task.GetReason()))
+	if c := task.GetCycle(); c.GetHead() != "" || c.GetCheckpoint() != "" {
+		explanation.Reason += fmt.Sprintf("\nA retry goes on from its commits, with fresh budgets. Or mend them yourself: \"hub fetch %s\", commit, and \"hub hand-back %[1]s\".", Word(task.GetId()))
+	}
+	return explanation
+}
+
+// explainMove names the moves that are open, the one that leads on first.
+func explainMove(task *pb.Task, machine workflow.Machine) *pb.Explanation {
+	ops := slices.DeleteFunc(machine.Legal(task), func(op workflow.Operation) bool { return op == workflow.Fail })
+	if i := slices.Index(ops, workflow.Reject); i >= 0 {
+		ops = append(slices.Delete(ops, i, i+1), workflow.Reject)
+	}
+	var options []string
+	for _, op := range ops {
+		options = append(options, fmt.Sprintf("%s (%s)", op, machine.Entitled(task, op)))
+	}
+	return byPerson("person", moveCommand(ops[0], task), "It stays in state %s until someone moves it: %s.", task.GetState(), strings.Join(options, " or "))
+}
+
+// explainJob is for a task's job or, with a nil task, the run's own.
+func (s Surroundings) explainJob(task *pb.Task, job *pb.Job) *pb.Explanation {
+	name, logs := JobName(job), "hub logs --follow --run "+s.Run.GetId()
+	if task != nil {
+		logs = "hub logs --follow " + Word(task.GetId())
+	}
+	if job.GetWorkerId() != "" {
+		return byItself("job", logs, "The job %q is under way on worker %s.", name, job.GetWorkerName())
+	}
+	if over := cycle.OverBudget(s.Run, task, vocab.JobKind(job.GetKind())); over != nil {
+		flag := " --budget MORE"
+		if over.GetTaskId() != "" {
+			flag = " --task-budget MORE"
+		}
+		return byPerson("budget", resumeCommand(s.Run)+flag, "The job %q may not start, since %s.", name, over.GetMessage())
+	}
+	const mostRests = 5
+	staff := s.Staffing(s.Run, job)
+	rests := strings.Join(staff.Rests[:min(len(staff.Rests), mostRests)], "; ")
+	switch {
+	case staff.Unserved != "":
+		return byPerson("worker", "worker run", "The job %q is ready, but %s. A local hub has a worker only during: %s", name, staff.Unserved, resumeCommand(s.Run))
+	case staff.OutOfService:
+		return byPerson("rest", "worker doctor", "Every agent that could take the job %q is out of service until it is mended on its machine: %s.", name, rests)
+	case rests != "":
+		return byItself("rest", "hub workers", "Every agent that could take the job %q is resting: %s.", name, rests)
+	case job.GetNotBefore() != nil:
+		return byItself("backoff", logs, "%s", joined(": ", fmt.Sprintf("The job %q failed, and is tried again shortly", job.GetKind()), job.GetLastFailure()))
+	}
+	return byItself("slot", "hub workers", "The job %q is ready, and waits for a free slot. More workers, or more --slots, start it sooner.", name)
+}
+
+// explainOrder is for a task that the schedule holds or skips.
+func (s Surroundings) explainOrder(task *pb.Task) *pb.Explanation {
+	run, standings := s.Run, s.Run.GetStandings()
+	blocked := slices.Index(standings, pb.Standing_STANDING_FAILED)
+	if blocked >= 0 && !run.GetSettings().GetAllowPartial() {
+		other := s.TaskAt(blocked)
+		return byPerson("tasks", moveCommand(workflow.Retry, other), "Nothing new starts while task %s is blocked: %s", other.GetPlacement().GetKey(), other.GetReason())
+	}
+	if !run.GetBaseChecked() && run.GetJobId() != "" {
+		explanation := s.explainJob(nil, s.Job(run.GetJobId()))
+		explanation.WaitsFor, explanation.Reason = "base", "No task starts before the checks have run on the base. "+explanation.GetReason()
+		return explanation
+	}
+	skipped := standings[task.GetPlacement().GetPosition()] == pb.Standing_STANDING_SKIPPED
+	if other := s.hindrance(task, skipped, map[string]bool{}); other != nil {
+		explanation := Explain(other, s)
+		explanation.WaitsFor, explanation.Reason = "tasks", fmt.Sprintf("It waits for task %s, %s. As for that one: %s", other.GetPlacement().GetKey(), OneLine(other.GetTitle()), explanation.GetReason())
+		return explanation
+	}
+	if skipped && blocked >= 0 {
+		return byPerson("tasks", moveCommand(workflow.Retry, s.TaskAt(blocked)), "It is skipped, since half or more of an earlier layer failed.")
+	}
+	return byItself("tasks", "hub watch "+run.GetId(), "It waits for an update or a final fix to land on %s, so that it starts from there.", run.GetBranch())
+}
+
+// hindrance follows a task's edges to one that holds it up and is not itself merely held.
+func (s Surroundings) hindrance(task *pb.Task, skipped bool, seen map[string]bool) *pb.Task {
+	for _, edge := range task.GetPlacement().GetEdges() {
+		if seen[edge.GetKey()] || skipped && !edge.GetNeeded() {
+			continue
+		}
+		seen[edge.GetKey()] = true
+		other := s.Task(edge.GetKey())
+		switch standing := s.Run.GetStandings()[other.GetPlacement().GetPosition()]; {
+		case standing == pb.Standing_STANDING_FAILED && skipped:
+			return other
+		case skipped && standing != pb.Standing_STANDING_SKIPPED:
+		case standing == pb.Standing_STANDING_READY, !schedule.Unstarted(standing) && !workflow.StateOf(other).Finished():
+			return other
+		default:
+			if further := s.hindrance(other, skipped, seen); further != nil {
+				return further
+			}
+		}
+	}
+	return nil
+}
