@@ -141,6 +141,8 @@ func (f *File) keys(root fs.FS) []key {
 		{"tick", into(&s.NoTick, off)},
 		{"red_proof", into(&s.NoRedProof, off)},
 		{"join", into(&f.Join, list(joinGroup))},
+		{"pipeline", into(&s.Pipeline, lowered)},
+		{"workflow", into(&s.Workflow, func(v value) (*pb.Workflow, error) { return projectWorkflow(v, root) })},
 		{"prompts", func(v value) (err error) {
 			s.Prompts, err = prompts(v, root)
 			return err
@@ -185,14 +187,15 @@ func prompts(v value, root fs.FS) (map[string]string, error) {
 	var keys []key
 	for _, kind := range []vocab.JobKind{vocab.Implement, vocab.Fix, vocab.Review, vocab.Rereview, vocab.Final} {
 		keys = append(keys, key{string(kind), func(v value) (err error) {
-			templates[string(kind)], err = template(v, root)
+			templates[string(kind)], err = namedFile(v, root)
 			return err
 		}})
 	}
 	return templates, v.fields(keys)
 }
 
-func template(v value, root fs.FS) (string, error) {
+// namedFile reads the file of the repository that a value names.
+func namedFile(v value, root fs.FS) (string, error) {
 	written, err := v.word()
 	if err != nil {
 		return "", err
@@ -204,11 +207,11 @@ func template(v value, root fs.FS) (string, error) {
 	text, err := readText(root, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", v.errorf("names %q, which does not exist; give a template file's path from the repository's root", written)
+		return "", v.errorf("names %q, which does not exist; give a file's path from the repository's root", written)
 	case err != nil:
 		return "", v.errorf("cannot be read: %v", err)
 	case strings.TrimSpace(text) == "":
-		return "", v.errorf("names %q, which is empty; write the template or remove the key", written)
+		return "", v.errorf("names %q, which is empty; write it or remove the key", written)
 	}
 	return text, nil
 }

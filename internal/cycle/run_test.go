@@ -120,7 +120,7 @@ func TestABriefHoldsThePlanAndShortNotesFromLandedTasks(t *testing.T) {
 	brief := cycle.Brief(&pb.Plan{Preamble: "Use Go."}, task, []*pb.Task{
 		{State: "completed", Cycle: &pb.Cycle{LandedCommit: "c1", Report: &pb.Report{Notes: "use Open" + strings.Repeat(".", 1<<20)}}},
 		{State: "failed", Cycle: &pb.Cycle{Report: &pb.Report{Notes: "never landed"}}},
-	})
+	}, cycle.Part{})
 	for _, want := range []string{"# Task 3: Sessions\n", "- a.go", "MUST expire", "AC-1: idle ones end", "do not redo:\n\n- 3.1 store", "Use Go.", "use Open"} {
 		if !strings.Contains(brief, want) {
 			t.Errorf("the brief lacks %q", want)

@@ -43,7 +43,9 @@ func (w *walk) follow(d cycle.Decision) *walk {
 	w.t.Helper()
 	w.events = append(w.events, d.Events...)
 	w.move(d.Moves...)
-	w.move(cycle.Advance(w.task).Moves...)
+	for d := cycle.Proceed(w.task, workflow.BuiltIn()); len(d.Moves) > 0; d = cycle.Proceed(w.task, workflow.BuiltIn()) {
+		w.move(d.Moves...)
+	}
 	return w
 }
 
@@ -70,7 +72,7 @@ func (w *walk) report(status, commit string, markers ...string) *walk {
 	cycle.Claim(w.task, w.run.GetTip())
 	w.move(workflow.Move{Op: workflow.Claim})
 	outcome := &pb.Outcome{Commit: commit, Result: &pb.Outcome_Report{Report: &pb.Report{Status: status, Concerns: "the concern"}}}
-	return w.follow(cycle.AfterReport(w.task, outcome, cycle.Evidence{Markers: markers}, w.run.GetSettings()))
+	return w.follow(cycle.AfterReport(w.task, outcome, cycle.Evidence{Markers: markers}, w.run.GetSettings(), workflow.BuiltIn()))
 }
 
 func (w *walk) write(markers ...string) *walk {
@@ -85,12 +87,12 @@ func checks(passed bool) *pb.CheckRun {
 
 func (w *walk) green() *walk {
 	w.t.Helper()
-	return w.follow(cycle.AfterChecks(w.task, checks(true), w.run.GetSettings()))
+	return w.follow(cycle.AfterChecks(w.task, checks(true), cycle.Evidence{}, w.run.GetSettings()))
 }
 
 func (w *walk) red() *walk {
 	w.t.Helper()
-	return w.follow(cycle.AfterChecks(w.task, checks(false), w.run.GetSettings()))
+	return w.follow(cycle.AfterChecks(w.task, checks(false), cycle.Evidence{}, w.run.GetSettings()))
 }
 
 // review always gives a favourable verdict, so that only the findings can count.
@@ -119,7 +121,7 @@ func (w *walk) tryByHand(move workflow.Move) error {
 		w.t.Fatal(err)
 	}
 	before := proto.CloneOf(w.task)
-	if err = cycle.ByHand(w.task, move, to, w.run); err == nil {
+	if err = cycle.ByHand(w.task, move, to, w.run, workflow.BuiltIn()); err == nil {
 		w.follow(cycle.Decision{Moves: []workflow.Move{move}})
 	} else if !proto.Equal(before, w.task) {
 		w.t.Errorf("a refused %s changed the task", move.Op)

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -170,6 +171,15 @@ func (r *Repo) Expand(ctx context.Context, abbreviation string) (Commit, bool) {
 		return "", false
 	}
 	return found[0], true
+}
+
+// Resolve returns the commit that a person names, in any of the ways that git takes.
+func (r *Repo) Resolve(ctx context.Context, revision string) (Commit, error) {
+	found, err := r.git.lookUp(ctx, revision+"^{commit}\n")
+	if err != nil || len(found) != 1 {
+		return "", cmp.Or(err, fmt.Errorf("%q names no commit of this repository", revision))
+	}
+	return found[0], nil
 }
 
 // CheckpointTrailer is the last line of the message of a commit that only keeps unfinished work.

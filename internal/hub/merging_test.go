@@ -74,7 +74,7 @@ func TestConflictMarkersNeverLandAndTheWorkIsKept(t *testing.T) {
 func TestAnUnrepairedCommitCannotBeSubmittedByHand(t *testing.T) {
 	inWorld(t, func(w *world) {
 		conflicted(w)
-		w.refused(w.move("r1-2", "submit"), hub.Illegal, "must first be repaired")
+		w.refused(w.move("r1-2", "set-state review"), hub.Illegal, "must first be repaired")
 		w.doAll()
 		w.ended("success", "1 2 README")
 	})

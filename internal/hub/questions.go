@@ -66,14 +66,19 @@ func (c *change) holdAtFinish(run *pb.Run, phase cycle.Phase) bool {
 func (h *Hub) ListQuestions(_ context.Context, req *pb.ListQuestionsRequest) (*pb.ListQuestionsResponse, error) {
 	res := &pb.ListQuestionsResponse{}
 	return res, h.store.View(func(tx *store.Tx) error {
-		for _, id := range tx.Askers() {
-			if question := openQuestion(tx, id); req.GetRunId() == "" || question.GetRunId() == req.GetRunId() {
-				res.Questions = append(res.Questions, question)
-			}
-		}
-		slices.SortFunc(res.Questions, func(a, b *pb.Question) int { return cmp.Compare(store.Serial(a.GetId()), store.Serial(b.GetId())) })
+		res.Questions = openQuestions(tx, req.GetRunId())
 		return nil
 	})
+}
+
+func openQuestions(tx *store.Tx, runID string) (open []*pb.Question) {
+	for _, id := range tx.Askers() {
+		if question := openQuestion(tx, id); runID == "" || question.GetRunId() == runID {
+			open = append(open, question)
+		}
+	}
+	slices.SortFunc(open, func(a, b *pb.Question) int { return cmp.Compare(store.Serial(a.GetId()), store.Serial(b.GetId())) })
+	return open
 }
 
 // openQuestion takes the id of a question, or of the task or run that asks it. It returns nil if none is open.

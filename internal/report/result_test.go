@@ -44,7 +44,7 @@ func TestRunThatHasNotEndedIsARecoverableError(t *testing.T) {
 	a.run.State, a.run.Error = "paused", nil
 	same(t, "paused", a.result().GetStatus()+" "+a.result().GetError().GetCode(), "error unfinished")
 
-	a.run.State, a.tasks[2].State, a.tasks[2].Questions = "waiting", "waiting", []*pb.Question{{Id: "q1"}, {Id: "q2", Text: "Which?"}}
+	a.run.State, a.tasks[2].State, a.tasks[2].Questions = "waiting", "waiting", []*pb.Question{{Id: "q1", AnsweredBy: "ann"}, {Id: "q2", Text: "Which?"}}
 	failure := a.result().GetError()
 	same(t, "waiting", fmt.Sprintln(failure.GetCode(), failure.GetTaskId(), failure.GetRecoverable()), "waiting 3 true\n")
 	holds(t, failure.GetMessage(), "Which?", "hub answer q2")

@@ -25,7 +25,7 @@ func TestEveryStateAllowsItsOperationsAndNoOthers(t *testing.T) {
 		"completed": {},
 	} {
 		for _, op := range []workflow.Operation{"claim", "submit", "approve", "reject", "complete", "suspend", "revive", "fail", "retry", "set-state"} {
-			before := &pb.Task{Id: "t1", State: from, Reason: "earlier"}
+			before := &pb.Task{Id: "t1", State: from, Stage: "develop", Reason: "earlier"}
 			task := proto.CloneOf(before)
 			audit, err := machine.Apply(task, workflow.Move{Op: op, To: workflow.Review, Role: workflow.PM, Reason: "why"})
 			to, allowed := legal[op]
@@ -33,7 +33,7 @@ func TestEveryStateAllowsItsOperationsAndNoOthers(t *testing.T) {
 				to, allowed = "review", true
 			}
 			if allowed {
-				want := &pb.Transition{Operation: string(op), From: from, To: to, Role: "agent.pm", Reason: "why", Attempt: task.GetAttempt()}
+				want := &pb.Transition{Operation: string(op), From: from, To: to, Role: "agent.pm", Reason: "why", Attempt: task.GetAttempt(), Stage: "develop"}
 				if err != nil || task.GetState() != to || !proto.Equal(audit, want) {
 					t.Errorf("%s from %s: state %s, audit %v, error %v", op, from, task.GetState(), audit, err)
 				}
@@ -92,10 +92,10 @@ func TestEachRoleMakesOnlyItsOwnMoves(t *testing.T) {
 		{"ann", "bob", "agent.test", "claim"},
 		{"ann", "bob", "agent.develop", ""},
 		{"ann", "bob", "agent.worker", ""},
-		{"ann", "bob", "agent.pm", "approve reject complete"},
+		{"ann", "bob", "agent.pm", "approve reject advance complete"},
 		{"ann", "bob", "agent.main_agent", "revive"},
 		{"ann", "bob", "owner.operator", "revive fail retry"},
-		{"ann", "bob", "owner.superuser", "claim submit approve reject complete suspend revive fail retry set-state"},
+		{"ann", "bob", "owner.superuser", "claim approve reject advance complete revive fail retry set-state"},
 		{"", "", "", ""},
 	} {
 		var may []string

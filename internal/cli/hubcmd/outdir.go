@@ -18,6 +18,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 const (
@@ -116,10 +117,12 @@ type outWriter struct {
 	written int
 	// underReview is the latest review whose diff is not yet written.
 	underReview *pb.Job
+	// stages holds each task's stage, by its key.
+	stages map[string]string
 }
 
 func (o *outDir) writer(hub *connection) *outWriter {
-	return &outWriter{outDir: o, hub: hub, ledger: []byte(report.LedgerHeader(o.work.plan.GetSource()) + "\n")}
+	return &outWriter{outDir: o, hub: hub, stages: map[string]string{}, ledger: []byte(report.LedgerHeader(o.work.plan.GetSource()) + "\n")}
 }
 
 func (w *outWriter) take(ctx context.Context, batch *pb.WatchEventsResponse) {
@@ -151,6 +154,11 @@ func (w *outWriter) record(event *pb.Event) {
 		w.ledger = append(w.ledger, line+"\n"...)
 	}
 	key, job, outcome := event.GetTaskKey(), event.GetJobFinished().GetJob(), event.GetJobFinished().GetOutcome()
+	if move := event.GetTransition(); move != nil {
+		w.stages[key] = move.GetStage()
+	} else if stage := w.stages[key]; stage != "" && stage != workflow.PlainStage {
+		key += "-" + stage
+	}
 	switch started := vocab.JobKind(event.GetJobStarted().GetKind()); {
 	case started == vocab.Review || started == vocab.Rereview:
 		w.underReview = event.GetJobStarted()

@@ -50,6 +50,7 @@ func planningFlags(flags *pflag.FlagSet) *settingFlags {
 
 func runningFlags(flags *pflag.FlagSet) *settingFlags {
 	f := planningFlags(flags)
+	bind(f, flags.String, "pipeline", "", pipelineUsage, func(s *pb.RunSettings, name string) { s.Pipeline = pipelineName(name) })
 	bind(f, flags.Bool, "allow-partial", false, "go on past a blocked task, skipping only those that need it", func(s *pb.RunSettings, on bool) { s.AllowPartial = on })
 	bind(f, flags.Bool, "allow-red-base", false, "start although the checks fail on HEAD", func(s *pb.RunSettings, on bool) { s.AllowRedBase = on })
 	bind(f, flags.StringSlice, "label", nil, "a `LABEL` that workers must have (repeatable)", func(s *pb.RunSettings, labels []string) { s.Labels = labels })

@@ -125,7 +125,7 @@ func nextStep(res *pb.GetRunResponse, hub *connection) string {
 	case res.GetRun().GetError() != nil:
 		return res.GetRun().GetError().GetMessage()
 	case state == vocab.RunWaiting:
-		return `It waits for a person: see "hub questions".`
+		return `It waits for a person: see "hub questions", or "hub why TASK".`
 	case hub.local != nil && (state == vocab.RunPaused || res.GetUnserved() != ""):
 		return `Nothing is working on it: run its "hub run" command again to go on.`
 	case state == vocab.RunPaused:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,12 +22,14 @@ func taskCommand() *cobra.Command {
 		moveCommand(workflow.Submit, "Hand a running task in for review"),
 		moveCommand(workflow.Approve, "Pass a task under review"),
 		moveCommand(workflow.Reject, "Send a task under review back; the reason is the finding"),
-		moveCommand(workflow.Complete, "Finish an approved task"),
+		moveCommand(workflow.Advance, "Hand an approved task to its next stage"),
+		moveCommand(workflow.Complete, "Finish a task that is approved at its last stage"),
 		moveCommand(workflow.Suspend, "Make a running task wait; the reason is the question"),
 		moveCommand(workflow.Revive, "Queue a waiting task again; the reason is the answer"),
 		moveCommand(workflow.Fail, "Mark an unfinished task failed"),
 		moveCommand(workflow.Retry, "Queue a failed task again"),
 		moveCommand(workflow.SetState, "Put a task in any state, with a reason; it never lands code"),
+		moveCommand("", "Make any move by its name, such as one that a workflow adds"),
 	)
 }
 
@@ -38,9 +41,21 @@ func createTaskCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&req.Title, "title", "", "the task's `TITLE`")
 	cmd.Flags().StringVar(&req.Description, "description", "", "what is to be done")
-	cmd.Flags().StringVar(&req.Role, "role", string(workflow.Develop), "the `ROLE` that may claim it")
+	cmd.Flags().StringVar(&req.Role, "role", "", "the `ROLE` that may claim it (default: that of the first stage, agent.develop)")
+	cmd.Flags().StringVar(&req.Pipeline, "pipeline", "", pipelineUsage)
+	cmd.Flags().StringVar(&req.Project, "project", "", "the `PROJECT` that it belongs to (default: this repository's)")
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
+		here, err := currentFolder(ctx)
+		if err != nil {
+			return err
+		}
+		req.Pipeline = pipelineName(req.GetPipeline())
+		// The settings here are those of this repository's project alone.
+		if own := hub.project(ctx); req.GetProject() == "" || req.GetProject() == own {
+			req.Project, req.Workflow = own, here.config.Settings.GetWorkflow()
+			req.Pipeline = cmp.Or(req.GetPipeline(), here.config.Settings.GetPipeline())
+		}
 		res, err := hub.CreateTask(ctx, req)
 		if err != nil {
 			return err
@@ -93,12 +108,15 @@ func showTaskCommand() *cobra.Command {
 		}
 		cli.Print("%s  %s\nstate: %s\nrole: %s", task.GetId(), report.OneLine(task.GetTitle()), task.GetState(), task.GetRole())
 		for _, fact := range [][2]string{
-			{"description", task.GetDescription()}, {"holder", task.GetHolder()}, {"cause", task.GetCause()},
+			{"stage", task.GetStage()}, {"description", task.GetDescription()}, {"holder", task.GetHolder()}, {"cause", task.GetCause()},
 			{"reason", task.GetReason()}, {"commit", string(workOf(task))},
 		} {
 			if fact[1] != "" {
 				cli.Print("%s: %s", fact[0], report.OneLine(fact[1]))
 			}
+		}
+		for _, stage := range task.GetDeliverables() {
+			cli.Print("delivered by %s: %s", stage.GetStage(), report.OneLine(stage.GetSummary()))
 		}
 		for _, finding := range task.GetCycle().GetOpen() {
 			cli.Print("open finding %s", report.OneLine(finding.GetId()+": "+finding.GetDescription()))
@@ -130,7 +148,12 @@ func moveCommand(op workflow.Operation, short string) *cobra.Command {
 	req := &pb.TransitionTaskRequest{Operation: string(op)}
 	cmd := &cobra.Command{Use: string(op) + " ID", Short: short, Example: fmt.Sprintf(`  hub task %s t1 --reason "..."`, op), Args: cobra.ExactArgs(1)}
 	flags := cmd.Flags()
-	if op == workflow.SetState {
+	switch op {
+	case "":
+		cmd.Use, cmd.Example, cmd.Args = "move ID OPERATION", `  hub task move t1 sign-off --reason "audited"`, cobra.ExactArgs(2)
+	case workflow.Suspend:
+		flags.StringVar(&req.QuestionType, "type", "", "question, or approval or confirm, which only owner.superuser may answer")
+	case workflow.SetState:
 		cmd.Use, cmd.Example, cmd.Args = "set-state ID STATE", `  hub task set-state t1 submitted --reason "claimed by mistake"`, cobra.RangeArgs(1, 2)
 		flags.StringVar(&req.ToState, "to", "", "the `STATE`, in place of the argument")
 	}
@@ -143,7 +166,11 @@ func moveCommand(op workflow.Operation, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		req.TaskId, req.ToState = task.GetId(), cmp.Or(first(args[1:]), req.GetToState())
+		if req.TaskId = task.GetId(); op == "" {
+			req.Operation = strings.ToLower(args[1])
+		} else {
+			req.ToState = cmp.Or(first(args[1:]), req.GetToState())
+		}
 		res, err := hub.TransitionTask(ctx, req)
 		if err != nil {
 			return err
@@ -152,6 +179,9 @@ func moveCommand(op workflow.Operation, short string) *cobra.Command {
 			return cli.PrintJSON(cli.Message{Message: res.GetTask()})
 		}
 		cli.Print("%s is %s", task.GetId(), res.GetTask().GetState())
+		if gate := workflow.OpenQuestion(res.GetTask()); gate.GetGate() != "" {
+			cli.Say("the gate before %s holds it for %s: %s", gate.GetGate(), gate.GetAddressee(), report.AnswerCommand(gate))
+		}
 		hub.warnIfUnattended(ctx, task.GetRunId())
 		return nil
 	})

@@ -1,0 +1,154 @@
+package config
+
+import (
+	"io/fs"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+// LoadWorkflow reads a file that holds one layer of a workflow. Only the hub, which has the layers below, can tell whether it is sound.
+func LoadWorkflow(root fs.FS, name string) (*pb.Workflow, error) {
+	text, err := readText(root, name)
+	if err != nil {
+		return nil, err
+	}
+	return parseWorkflow(name, text)
+}
+
+func parseWorkflow(name, text string) (*pb.Workflow, error) {
+	top, err := parse(name, text)
+	if err != nil || top.absent() {
+		return &pb.Workflow{}, err
+	}
+	return layer(top)
+}
+
+// projectWorkflow reads a layer that is written in place, or in the file named.
+func projectWorkflow(v value, root fs.FS) (*pb.Workflow, error) {
+	if v.node.Kind != yaml.ScalarNode {
+		return layer(v)
+	}
+	text, err := namedFile(v, root)
+	if err != nil {
+		return nil, err
+	}
+	return parseWorkflow(v.node.Value, text)
+}
+
+func layer(v value) (*pb.Workflow, error) {
+	w := &pb.Workflow{}
+	return w, v.fields([]key{
+		{"states", into(&w.States, names)},
+		{"roles", into(&w.Roles, names)},
+		{"stages", into(&w.Stages, stages)},
+		{"transitions", into(&w.Transitions, byOperation(transition))},
+		{"permissions", into(&w.Permissions, byOperation(permission))},
+		{"gates", into(&w.Gates, list(gate))},
+	})
+}
+
+// lowered reads a name, in which letter case does not count.
+func lowered(v value) (string, error) {
+	name, err := v.word()
+	return strings.ToLower(name), err
+}
+
+func separates(r rune) bool { return strings.ContainsRune(",，、", r) }
+
+// names reads a list of names, also when they are written on one line with no brackets.
+func names(v value) ([]string, error) {
+	lines, err := each(v, lowered)
+	return strings.FieldsFunc(strings.Join(lines, " "), func(r rune) bool { return separates(r) || unicode.IsSpace(r) }), err
+}
+
+func byOperation[T any](read func(op string, v value) (T, error)) func(value) ([]T, error) {
+	return func(v value) (items []T, err error) {
+		err = v.pairs(func(name, content value) error {
+			op, err := lowered(name)
+			if err != nil {
+				return err
+			}
+			item, err := read(op, content)
+			items = append(items, item)
+			return err
+		})
+		return items, err
+	}
+}
+
+func transition(op string, v value) (*pb.TransitionRule, error) {
+	rule := &pb.TransitionRule{Operation: op}
+	if v.node.Kind == yaml.MappingNode {
+		return rule, v.fields([]key{{"from", into(&rule.From, names)}, {"to", into(&rule.To, lowered)}})
+	}
+	if on, err := v.flag(); err != nil || on {
+		return nil, v.errorf(`must be {from: STATE, to: STATE}, with a space after each colon, or "off"`)
+	}
+	rule.Off = true
+	return rule, nil
+}
+
+func permission(op string, v value) (*pb.Permission, error) {
+	roles, err := names(v)
+	return &pb.Permission{Operation: op, Roles: roles}, err
+}
+
+func stages(v value) ([]*pb.Stage, error) {
+	groups, err := each(v, func(v value) (group []*pb.Stage, err error) {
+		if v.node.Kind != yaml.MappingNode {
+			bare, err := names(v)
+			for _, name := range bare {
+				group = append(group, &pb.Stage{Name: name})
+			}
+			return group, err
+		}
+		stage := &pb.Stage{}
+		err = v.fields([]key{{"name", into(&stage.Name, lowered)}, {"role", into(&stage.Role, lowered)}, {"prompt", into(&stage.Prompt, value.word)}})
+		if err == nil && stage.GetName() == "" {
+			err = v.errorf(`has a stage with no "name"`)
+		}
+		return []*pb.Stage{stage}, err
+	})
+	return slices.Concat(groups...), err
+}
+
+func gate(v value) (_ *pb.Gate, err error) {
+	g := &pb.Gate{}
+	if v.node.Kind != yaml.MappingNode {
+		g.Before, err = lowered(v)
+		return g, err
+	}
+	err = v.fields([]key{
+		{"before", into(&g.Before, lowered)},
+		{"paths", into(&g.Paths, gatePaths)},
+		{"type", into(&g.Type, lowered)},
+		{"question", into(&g.Question, value.word)},
+		{"off", into(&g.Off, value.flag)},
+	})
+	if err == nil && g.GetBefore() == "" {
+		err = v.errorf(`has a gate with no "before": give a stage, land or finish`)
+	}
+	return g, err
+}
+
+// gatePaths splits "db/, api/" as well, since a pattern that matches nothing would leave its gate open without a word.
+func gatePaths(v value) (paths []string, err error) {
+	written, err := each(v, value.word)
+	for _, line := range written {
+		braces := 0
+		for _, path := range strings.FieldsFunc(strings.ReplaceAll(line, `\`, "/"), func(r rune) bool {
+			braces += strings.Count(string(r), "{") - strings.Count(string(r), "}")
+			return r == '\n' || braces == 0 && separates(r)
+		}) {
+			if path = strings.TrimSpace(path); path != "" {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths, err
+}
