@@ -81,7 +81,7 @@ func TestARepeatedRequestChangesNothingEvenAfterARestart(t *testing.T) {
 func TestMovesByHandNeedEvidenceAndLandNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.begin(2, w.request("", "", "2"))
-		w.refused(w.move("r1-3", "claim"), hub.Illegal, "waits for the tasks before it")
+		w.refused(w.move("r1-3", "claim"), hub.Illegal, "cannot start yet")
 		w.do("implement r1-2")
 		w.refused(w.move("r1-2", "approve"), hub.Illegal, "no record of green checks")
 		w.do("check r1-2")
