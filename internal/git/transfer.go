@@ -22,6 +22,9 @@ const (
 		"badTimezone=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,missingSpaceBeforeDate=ignore," +
 		"missingSpaceBeforeEmail=ignore,multipleAuthors=ignore,zeroPaddedDate=ignore,zeroPaddedFilemode=ignore"
 
+	// allocationLimit stops a small delta from growing into all of the machine's memory. Git streams large files, and makes no deltas of them.
+	allocationLimit = "GIT_ALLOC_LIMIT=1g"
+
 	// emptyPackHeader opens a pack of version 2 with no objects.
 	emptyPackHeader = "PACK\x00\x00\x00\x02\x00\x00\x00\x00"
 )
@@ -68,7 +71,7 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	hasObjects := len(header) > 0 && string(header) != emptyPackHeader
 	if len(header) > 0 {
 		// With --strict, whatever any object refers to must be in the pack or in the repository.
-		if err := g.stream(ctx, buffered, io.Discard, "index-pack", "--stdin", "--fix-thin", "--strict="+oddities); err != nil {
+		if err := g.with(allocationLimit).stream(ctx, buffered, io.Discard, "index-pack", "--stdin", "--fix-thin", "--strict="+oddities); err != nil {
 			return blamePack(err)
 		}
 	}

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -52,11 +53,14 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 		// The result does not count, but the money is spent.
 		if run := c.run(c.tx.TakeUnbilled(s.id, result.GetFence())); run != nil && (task == nil || task.GetRunId() == run.GetId()) {
 			c.bill(run, task, cycle.Plausible(outcome.GetUsage()))
+		} else if task.GetCycle().GetWriterWorkerId() != s.id {
+			// A worker leaves no mark on a task that it never had.
+			task = nil
 		}
-		if task != nil {
-			c.checkpoint(s, task, result.GetFence(), outcome.GetCommit())
-			if outcome.GetFailure() == nil {
-				c.emit(c.run(task.GetRunId()), task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: "result", Reason: refusal}}})
+		c.checkpoint(s, task, result.GetFence(), outcome.GetCommit())
+		if outcome.GetFailure() == nil {
+			if listed, _ := h.countRefusal(Caller(ctx).GetName(), ""); listed {
+				c.emit(c.run(task.GetRunId()), task, refusalEvent("result", refusal))
 			}
 		}
 		return nil
@@ -111,7 +115,14 @@ func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.
 	}
 	base := git.Commit(task.GetCycle().GetBase())
 	commit, sound, err := descends(ctx, repo, outcome.GetCommit(), base)
+	if sound {
+		err = repo.CheckGrowth(ctx, base, commit)
+	}
 	switch {
+	case errors.Is(err, git.ErrOvergrown):
+		outcome.Commit = ""
+		cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_AGENT, git.ErrOvergrown.Error())
+		return evidence, nil
 	case err != nil:
 		return evidence, err
 	case !sound:
