@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -73,7 +74,6 @@ func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
 	defer restoreSignals()
 	context.AfterFunc(ctx, restoreSignals)
 
-	root.Version, root.SilenceErrors, root.SilenceUsage = Version(), true, true
 	root.SetArgs(args)
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -99,6 +99,10 @@ func OutliveReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) 
 func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	group.AddCommand(commands...)
+	for _, cmd := range commands[:min(len(commands), 3)] {
+		example, _, _ := strings.Cut(cmd.Example, "\n")
+		group.Example = strings.TrimPrefix(group.Example+"\n"+example, "\n")
+	}
 	return group
 }
 

@@ -116,12 +116,12 @@ func (p *prompt) text(width int) []string {
 // promptLines is how many lines a prompt needs beside its question's text.
 const promptLines = 3
 
-// draw returns the prompt, with the cursor's column on its last line, and whether the whole question is in it.
-func (p *prompt) draw(width, height int) (lines []string, column int, whole bool) {
+// draw returns the prompt, with the cursor's column on its last line, and whether the question is clipped.
+func (p *prompt) draw(width, height int) (lines []string, column int, clipped bool) {
 	const marker = "> "
 	text := p.text(width)
 	room := max(height-promptLines, 0)
-	if whole = len(text) <= room; !whole {
+	if clipped = len(text) > room; clipped {
 		if text = text[:room]; room > 0 {
 			text[room-1] = faint.Styled(gap + "… the whole question is printed above")
 		}
@@ -131,5 +131,5 @@ func (p *prompt) draw(width, height int) (lines []string, column int, whole bool
 	for i := range lines {
 		lines[i] = ansi.Truncate(lines[i], width, "…")
 	}
-	return lines[max(0, len(lines)-max(height, 1)):], min(len(marker)+column, width), whole
+	return lines[max(0, len(lines)-max(height, 1)):], min(len(marker)+column, width), clipped
 }

@@ -1,7 +1,9 @@
 package live
 
 import (
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -14,11 +16,31 @@ type frame struct {
 	row, column int
 }
 
+// compose gives a question the room that it needs, and otherwise leaves a third of the window to the printed lines.
+// It reports whether the question had to be clipped.
+func compose(s scene, asked *prompt, width, height int, now time.Time) (f frame, clipped bool) {
+	const leastRoom = 6
+	f.lines = []string{""}
+	room := max(height*2/3, min(height, leastRoom)) - 1
+	if asked == nil {
+		f.lines = append(f.lines, s.draw(width, max(room, 1), now)...)
+		return f, false
+	}
+	var question []string
+	question, f.column, clipped = asked.draw(width, min(height-1, max(height-3, promptLines+1)))
+	if room = min(room, height-len(question)-2); room > 0 {
+		f.lines = slices.Concat(f.lines, s.draw(width, room, now), []string{""})
+	}
+	f.lines = append(f.lines, question...)
+	f.row = len(f.lines) - 1
+	return f, clipped
+}
+
 // home returns the way back to the frame's first line, in a window that may have narrowed since it was drawn.
 func (f frame) home(width int) string {
 	rows := f.column / width
 	for _, line := range f.lines[:f.row] {
-		rows += max(1, (ansi.StringWidth(line)+width-1)/width)
+		rows += 1 + strings.Count(ansi.Hardwrap(line, width, true), "\n")
 	}
 	return "\r" + up(rows)
 }

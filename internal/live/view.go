@@ -182,46 +182,22 @@ func (v *View) refreshLocked(present bool) {
 	present = present && v.scene.run != nil
 	v.askLocked(present && v.config.Answer != nil)
 	width, height := v.tty.size()
-	var next frame
-	switch {
-	case !present || v.config.Plain:
-		v.tty.set(asFound)
-	case v.keyboard != nil:
-		v.tty.set(byKey)
-		next = v.compose(width-1, height-1)
-	default:
-		v.tty.set(quiet)
-		next = v.compose(width-1, height-1)
+	next, mode := frame{}, asFound
+	if present && !v.config.Plain {
+		var asked *prompt
+		if mode = quiet; v.keyboard != nil {
+			mode, asked = byKey, v.prompt
+		}
+		var clipped bool
+		// The last column is left free, since terminals differ over a line that fills it.
+		if next, clipped = compose(v.scene, asked, max(width-1, 1), height-1, time.Now()); clipped {
+			v.printQuestion(width - 1)
+		}
 	}
+	v.tty.set(mode)
 	size := [2]int{width, height}
 	if len(v.unprinted) > 0 || size != v.size || next.column != v.shown.column || !slices.Equal(next.lines, v.shown.lines) {
 		_, _ = v.tty.file.WriteString(repaint(v.shown, v.unprinted, next, width))
 	}
 	v.shown, v.size, v.unprinted = next, size, nil
-}
-
-// compose gives a question all the room that it needs, and otherwise leaves a third of the window to the printed lines.
-func (v *View) compose(width, height int) frame {
-	const leastRoom = 6
-	width = max(width, 1)
-	f, room := frame{lines: []string{""}}, max(height*2/3, min(height, leastRoom))-1
-	var asked []string
-	if v.keyboard != nil {
-		var whole bool
-		if asked, f.column, whole = v.prompt.draw(width, min(height-1, max(height-3, promptLines+1))); !whole {
-			v.printQuestion(width)
-		}
-		room = min(room, height-len(asked)-2)
-	}
-	if room > 0 || asked == nil {
-		f.lines = append(f.lines, v.scene.draw(width, max(room, 1), time.Now())...)
-	}
-	if asked != nil {
-		if room > 0 {
-			f.lines = append(f.lines, "")
-		}
-		f.lines = append(f.lines, asked...)
-		f.row = len(f.lines) - 1
-	}
-	return f
 }

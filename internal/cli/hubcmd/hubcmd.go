@@ -9,24 +9,24 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/config"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
-// Main runs the program and returns its exit status.
-func Main(args []string) cli.Status {
+// Command returns the program's commands.
+func Command() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "hub",
 		Short: "Turn the plan you already wrote into a reviewed, tested branch",
 		Example: `  hub run openspec/changes/add-auth
   hub status`,
 	}
-	run, solve := runCommand(), solveCommand()
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run plans:", []*cobra.Command{run, planCommand(), solve, initCommand()}},
+		{"Run plans:", []*cobra.Command{runCommand(), planCommand(), solveCommand(), initCommand(), cli.SchemaCommand("hub", config.Name, config.Schema)}},
 		{"Inspect and steer:", []*cobra.Command{
 			statusCommand(), watchCommand(), dashboardCommand(), logsCommand(), whyCommand(), questionsCommand(), answerCommand(), escalateCommand(),
 			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), handBackCommand(), workersCommand(), auditCommand(), taskCommand(), mcpCommand(),
@@ -40,10 +40,15 @@ func Main(args []string) cli.Status {
 			root.AddCommand(cmd)
 		}
 	}
-	cmd, err := cli.Execute(root, args)
+	return cli.Finish(root, completions())
+}
+
+// Main runs the program and returns its exit status.
+func Main(args []string) cli.Status {
+	cmd, err := cli.Execute(Command(), args)
 	status := cli.StatusOf(err)
 	// The arguments are searched too, since a bad flag stops the parsing of those after it.
-	wantsResult := cmd == solve || cmd == run && (slices.Contains(args, "--json") || run.Flag("json").Value.String() == "true")
+	wantsResult := cmd.CommandPath() == "hub solve" || cmd.CommandPath() == "hub run" && (slices.Contains(args, "--json") || cmd.Flag("json").Value.String() == "true")
 	if _, said := errors.AsType[cli.Status](err); err != nil && !said && wantsResult {
 		code := vocab.CodeFailed
 		if status == cli.BadInput {

@@ -14,16 +14,22 @@ import (
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/config"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker"
 )
 
+// Command returns the program's commands.
+func Command() *cobra.Command {
+	root := &cobra.Command{Use: "worker", Short: "Run coding agents for a Felloe hub", Example: "  worker doctor\n  worker run --slots 2"}
+	root.AddCommand(runCommand(), doctorCommand(), cli.SchemaCommand("worker", config.WorkerName, config.WorkerSchema))
+	return cli.Finish(root, cli.Completions{})
+}
+
 // Main runs the program and returns its exit status.
 func Main(args []string) cli.Status {
-	root := &cobra.Command{Use: "worker", Short: "Run coding agents for a Felloe hub"}
-	root.AddCommand(runCommand(), doctorCommand())
-	_, err := cli.Execute(root, args)
+	_, err := cli.Execute(Command(), args)
 	return cli.StatusOf(err)
 }
 
