@@ -22,7 +22,7 @@ func TestTheLiveViewFollowsARunAndCtrlCKeepsItsWork(t *testing.T) {
 		fix:2) echo draft >draft.txt; printf '` + noise + `editing 问候.go\n'; hold fix ;;`)
 	run := w.runAtTerminal()
 	fix := w.held("fix", run.process)
-	const view = `\nr1 greet  █{15}░{15}  1/2 tasks  \dm\d\ds  \$0.25\+\nTASK  TITLE       STEP .*\n2     用中文问候  fix +1/5 +local +\dm\d\ds +\$0.25 +editing 问候.go$`
+	const view = `\nr1 greet  █{15}░{15}  1/2 tasks  \dm\d\ds  \$0.25\nTASK  TITLE       STEP .*\n2     用中文问候  fix +1/5 +local +\dm\d\ds +\$0.25 +editing 问候.go$`
 	wantText(t, run.sees(view), "task 1: landed as", "rude")
 
 	watch := w.atTerminal("hub", "watch")

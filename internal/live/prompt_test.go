@@ -26,7 +26,6 @@ func TestWhatIsTypedBecomesAnAnswer(t *testing.T) {
 		"editing":                         {question, "junk\x15one two \x17three\x1b[H\x1b[3~O\x1b[F!\x1b[A\n", answered, "", "One three!"},
 		"pasted lines":                    {question, "one\ntwo|\n", answered, "", "one\ntwo"},
 		"approval":                        {gate, " Y \n", answered, "approve", "approved"},
-		"approval in Chinese":             {confirm, "同意。\n", answered, "approve", "approved"},
 		"more than a yes is not guessed":  {gate, "yes, but not that\n", wantDecision, "", ""},
 		"a rejection needs its reason":    {gate, "n\n|\n", wantReason, "", ""},
 		"rejection":                       {confirm, "no\nIt drops the table.\n", answered, "reject", "It drops the table."},

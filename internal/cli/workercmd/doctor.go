@@ -52,8 +52,9 @@ func doctorCommand() *cobra.Command {
 		Long: `Check git, the configuration, the wrap command, the agents and their logins, the
 data folder, the hub and the token, and say how to mend each. Give it the flags that
 "worker run" gets. Trying a login makes one short call to that agent's model.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return d.examine(cmd.Context()) },
+		Example: "  worker doctor\n  worker doctor --agent codex --config ./worker.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return d.examine(cmd.Context()) },
 	}
 	d.register(cmd.Flags())
 	cmd.Flags().BoolVar(&d.json, "json", false, "print the report as JSON")
