@@ -2,11 +2,28 @@
 BUF      := go tool -modfile=.ci/tools/buf/go.mod buf
 LINT     := go tool -modfile=.ci/tools/lint/go.mod golangci-lint
 TESTFLAGS ?=
+FUZZTIME  ?= 30s
 
-.PHONY: bench build chaos demo test test-agents test-browser test-postgres lint gen check-gen
+PREFIX    ?= $(HOME)/.local
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION   ?= $(shell git describe --tags --always --dirty)
+
+# Every build of the programs has these settings, and so shares compiled packages with the others.
+BUILD_ENV   := CGO_ENABLED=0
+BUILD_FLAGS := -trimpath
+
+.PHONY: bench build chaos demo dist fuzz install test test-agents test-browser test-install test-postgres lint gen check-gen
 
 build: ## Build bin/hub and bin/worker.
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+	$(BUILD_ENV) go build $(BUILD_FLAGS) -o bin/ ./cmd/...
+
+install: build ## Install hub and worker in PREFIX/bin.
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install bin/hub bin/worker "$(DESTDIR)$(PREFIX)/bin"
+
+dist: ## Write an archive for each of PLATFORMS, and their checksums, to DIST.
+	$(BUILD_ENV) BUILD_FLAGS="$(BUILD_FLAGS)" packaging/dist.sh "$(DIST)" "$(VERSION)" $(PLATFORMS)
 
 demo: build ## Run the example plan with a scripted agent, or with AGENT=claude.
 	@examples/demo/run.sh "$(CURDIR)/bin/hub" $(AGENT)
@@ -22,6 +39,15 @@ test-postgres: ## Test the PostgreSQL store and failover. Needs PostgreSQL's ser
 
 test-browser: ## Test the dashboard in a browser. Needs Chromium.
 	go test -timeout 20m $(TESTFLAGS) -tags browser -run Browser ./internal/e2e
+
+test-install: ## Install the programs from an archive and with "go install", and run a plan with each pair.
+	$(BUILD_ENV) BUILD_FLAGS="$(BUILD_FLAGS)" packaging/test.sh
+
+fuzz: ## Run each fuzz target for FUZZTIME.
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' internal | sort | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $${file%/*}"; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) || exit; \
+	done
 
 chaos: ## Run 200 seeded fault schedules against the real programs.
 	go test -timeout 2h -count=1 -v -run Chaos ./internal/e2e -schedules 200

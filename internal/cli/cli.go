@@ -111,8 +111,14 @@ func Say(format string, args ...any) {
 	fmt.Fprintln(Stream{os.Stderr}, report.Plain(fmt.Sprintf(format, args...)))
 }
 
+// release is set by the linker, in "make dist".
+var release string
+
 // Version returns the version that the program was built from.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

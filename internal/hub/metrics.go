@@ -36,6 +36,7 @@ func newMetrics(h *Hub) *metrics {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	add.NewGauge(prometheus.GaugeOpts{Name: "felloe_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": h.config.Version}}).Set(1)
+	add.NewGauge(prometheus.GaugeOpts{Name: "felloe_leader", Help: "1 on the hub that leads, 0 on a standby."}).Set(1)
 	m := &metrics{
 		registry:    registry,
 		events:      counter("felloe_events_total", "Events committed."),

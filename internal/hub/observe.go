@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -58,11 +59,9 @@ func (s *Session) logStay() {
 	log := s.hub.config.Log.With("worker", s.worker.GetName(), "id", s.id)
 	log.Info("worker joined", "slots", s.worker.GetSlots(), "agents", s.worker.GetAgents(), "labels", s.worker.GetLabels(), "version", s.worker.GetVersion())
 	context.AfterFunc(s.ctx, func() {
-		reason := context.Cause(s.ctx).Error()
-		if s.draining.Load() {
-			reason = "it stopped"
-		} else if context.Cause(s.ctx) == context.Canceled { //nolint:errorlint // a wrapped one has words of its own
-			reason = "its stream closed"
+		reason := "its stream closed"
+		if cause := context.Cause(s.ctx); !errors.Is(cause, context.Canceled) {
+			reason = cause.Error()
 		}
 		log.Info("worker left", "reason", reason)
 	})

@@ -76,13 +76,19 @@ func outlives(run *pb.Run, keep *pb.Retention, now time.Time) (whole, logs bool)
 // outlived lists what is due to go. It reads no run while everything is kept for ever.
 func (h *Hub) outlived(keep *pb.Retention, now time.Time) (due []*pb.PrunedRun, err error) {
 	more := cmp.Or(keep.GetRuns().AsDuration(), keep.GetFailedRuns().AsDuration(), keep.GetLogs().AsDuration()) > 0
-	for req := (&pb.ListRunsRequest{}); more; more = req.GetPageToken() != "" {
-		page, err := h.ListRuns(context.Background(), req)
-		if err != nil {
+	for start := ""; more; more = start != "" {
+		var page []*pb.Run
+		if err := h.store.View(func(tx *store.Tx) error {
+			var ids []string
+			ids, start = tx.RunPage("", start, maxRunPage)
+			for _, id := range ids {
+				page = append(page, tx.Run(id))
+			}
+			return nil
+		}); err != nil {
 			return nil, err
 		}
-		req.PageToken = page.GetNextPageToken()
-		for _, run := range page.GetRuns() {
+		for _, run := range page {
 			whole, logs := outlives(run, keep, now)
 			if !whole && !logs {
 				continue

@@ -1,7 +1,10 @@
 package agent
 
 import (
+	"encoding/json"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -69,6 +73,46 @@ func FuzzOutput(f *testing.F) {
 			if sane := spent >= 0 && spent <= 3*maxAmount && rest >= 0 && rest <= maxRest; err != nil || outcome.GetResult() == nil || !sane {
 				t.Errorf("outcome %v: %v", outcome, err)
 			}
+		}
+	})
+}
+
+// FuzzReview checks that forgiving a model's slips never changes a verdict: encoding/json reads the same one, with as many findings.
+func FuzzReview(f *testing.F) {
+	f.Add(`{"specCompliant": true, "qualityApproved": true, "findings": []}`)
+	f.Add(`{"SpecCompliant": true, "quality_approved": false, "Findings": [{"severity": " Critical", "description": ["a", 1], "line": "4-5"}]}`)
+	f.Add(`{"specCompliant": true, "speccompliant": false, "qualityApproved": "true", "findings": null, "cannotVerify": "x"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		found, err := parseResult(text)
+		var plain map[string]json.RawMessage
+		if err != nil || json.Unmarshal([]byte(text), &plain) != nil {
+			return
+		}
+		outcome := found.outcome(vocab.Review)
+		if cycle.Validate(vocab.Review, outcome, nil); outcome.GetFailure() != nil {
+			return
+		}
+		review, verdicts := outcome.GetReview(), 0
+		for key, value := range plain {
+			named := func(spellings ...string) bool {
+				return string(value) != "null" && slices.ContainsFunc(spellings, func(name string) bool { return strings.EqualFold(key, name) })
+			}
+			same := true
+			var findings []json.RawMessage
+			switch {
+			case named("specCompliant", "spec_compliant"):
+				same, verdicts = string(value) == strconv.FormatBool(review.GetSpecCompliant()), verdicts+1
+			case named("qualityApproved", "quality_approved"):
+				same, verdicts = string(value) == strconv.FormatBool(review.GetQualityApproved()), verdicts+1
+			case named("findings"):
+				same = json.Unmarshal(value, &findings) == nil && len(findings) == len(review.GetFindings())
+			}
+			if !same {
+				t.Errorf("%q is %s, and the review was read as %v", key, value, review)
+			}
+		}
+		if verdicts != 2 {
+			t.Errorf("a review with %d verdicts was read as %v", verdicts, review)
 		}
 	})
 }

@@ -1,0 +1,109 @@
+package hub_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/hub/repo"
+)
+
+func (w *world) backUp(req *pb.BackupRequest) []byte {
+	for _, name := range []string{"ca.key", "ca.pem", hub.TokenFile} {
+		w.ok(os.WriteFile(filepath.Join(w.dir, name), []byte(name), 0o600))
+	}
+	var backup bytes.Buffer
+	w.ok(w.WriteBackup(w.ctx, req, &backup))
+	return backup.Bytes()
+}
+
+// restore loses the hub with its folder, and a day later serves a backup in their place. The workers are left to connect.
+func (w *world) restore(backup []byte) {
+	w.stop()
+	// The tests' clock starts long before there was any hub.
+	time.Sleep(max(24*time.Hour, time.Until(time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC))))
+	w.dir = w.t.TempDir()
+	must(hub.Restore(w.ctx, bytes.NewReader(backup), w.dir))
+	w.repo = must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
+	w.boot()
+}
+
+func TestAttemptThatOutlivesItsHubCountsAfterARestore(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a := w.begin(1, w.request("", "1"))
+		w.prove("implement r1-1", nil)
+		held := w.job("implement r1-2")
+		w.restore(w.backUp(&pb.BackupRequest{}))
+		a.connect()
+		w.same("", held.finish(held.wellDone()))
+		w.doAll()
+		w.ended("success", "1 2 README")
+	})
+}
+
+func TestRestoredHubGivesOutNoAttemptTwice(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a := w.begin(1, w.request(""))
+		backup := w.backUp(&pb.BackupRequest{})
+		// Each time, the worker is left with a second attempt at the job that is on its first in the backup.
+		w.job("implement r1-1").finish(failure(pb.FailureKind_FAILURE_KIND_RELEASED))
+		for range 2 {
+			forgotten := w.job("implement r1-1")
+			w.restore(backup)
+			a.connect()
+			w.sleep(time.Second)
+			current := w.job("implement r1-1")
+			if refusal := forgotten.finish(failure(pb.FailureKind_FAILURE_KIND_AGENT)); !strings.Contains(refusal, "no longer holds its lease") {
+				t.Fatalf("the result of %v was taken for that of %v", fenceOf(forgotten.GetJob()), fenceOf(current.GetJob()))
+			}
+		}
+		w.doAll()
+		w.ended("success", "1 README")
+	})
+}
+
+func TestRestoredHubGivesOutNoIDOrEventNumberTwice(t *testing.T) {
+	inWorld(t, func(w *world) {
+		backup := w.backUp(&pb.BackupRequest{})
+		used := map[string]bool{}
+		for range 3 {
+			run := w.start(w.request("")).GetRun()
+			task := must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "By hand"})).GetTask().GetId()
+			w.ok(w.move(task, "claim"))
+			w.ok(w.move(task, "suspend"))
+			for _, id := range []string{run.GetId(), run.GetJobId(), task, w.task(task).GetQuestions()[0].GetId()} {
+				if used[id] {
+					t.Fatalf("%s was given out again", id)
+				}
+				used[id] = true
+			}
+			seen := w.events(0)
+			w.restore(backup)
+			news := w.events(seen[len(seen)-1].GetSeq())
+			if len(news) == 0 || news[0].GetAdministered().GetOperation() != "restore" {
+				t.Fatalf("a watcher that goes on where it was gets %v", news)
+			}
+		}
+	})
+}
+
+func TestBackupHoldsLogsRefsAndCommitsThatHaveNoRef(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		unnamed := git.Commit(w.commit(tree{"loose": "end\n"}, w.base))
+		w.ok(w.repo.Keep(w.ctx, "r1", git.Commit(w.base)))
+		refs, withLogs, without := w.keptRefs(), w.backUp(&pb.BackupRequest{}), w.backUp(&pb.BackupRequest{NoLogs: true})
+
+		w.restore(withLogs)
+		w.same(refs, w.keptRefs())
+		w.same("1 true", len(must(w.repo.Known(w.ctx, []git.Commit{unnamed}))), w.hasLog("r1"))
+		w.restore(without)
+		w.same("false", w.hasLog("r1"))
+	})
+}
