@@ -104,6 +104,35 @@ func TestMCPClientsTakeATaskFromClaimToCompleteWithinTheirRoles(t *testing.T) {
 	wantText(t, owner.ok("list_runs", nil), `"runs":[]`)
 }
 
+func TestMCPToolsFollowTheProjectsStagesAndLeaveApprovalsToAPerson(t *testing.T) {
+	w := newWorld(t)
+	w.Write(files{"felloe.yaml": "pipeline: sdlc\n"})
+	served := w.serve()
+	in := newInbox(t)
+	w.hub("webhook", "create", "team", in.url, "--event", "question.escalated").ok()
+	analyst, pm := w.as("analyst", "agent.requirement").assistant(), w.as("pm", "agent.pm").assistant()
+	router, owner := w.as("router", "agent.main_agent").assistant(), w.assistant()
+	pm.ok("create_task", arguments{"title": "Refunds"})
+	analyst.moves("claim_task", "running")
+	analyst.moves("suspend_task", "waiting")
+	router.ok("escalate_question", arguments{"question_id": "t1", "reason": "It costs money"})
+	router.refused("answer_question", arguments{"question_id": "q1", "answer": "Yes"}, "owner.superuser")
+	wantText(t, analyst.ok("explain_task", arguments{"task_id": "t1"}), `"needsPerson":true`, "hub answer q1")
+	owner.ok("answer_question", arguments{"question_id": "q1", "answer": "Yes"})
+
+	analyst.moves("claim_task", "running")
+	analyst.moves("suspend_task", "waiting", "question_type", "approval")
+	router.refused("answer_question", arguments{"question_id": "q2", "decision": "approve"}, "owner.superuser")
+	owner.ok("answer_question", arguments{"question_id": "q2", "decision": "approve"})
+	analyst.moves("move_task", "running", "operation", "claim")
+	analyst.moves("submit_task", "review")
+	pm.moves("approve_task", "approved")
+	pm.refused("complete_task", arguments{"task_id": "t1"}, "advance")
+	pm.moves("advance_task", "submitted")
+	analyst.refused("claim_task", arguments{"task_id": "t1"}, "agent.design")
+	served.await(in.posts, `"type":"question.escalated".*"escalation":"It costs money"`)
+}
+
 func TestAnMCPClientStartsARunThatOutlivesIt(t *testing.T) {
 	w := newWorld(t)
 	w.agent(`implement:1) if first ask; then report needs_context 'Which language?'; else behave; fi ;;

@@ -24,6 +24,8 @@ Questions of the types "approval" and "confirm" are for a person. Answer one onl
 type Config struct {
 	Hub     *client.Client
 	Version string
+	// Create makes a task under the project and the workflow of the current repository.
+	Create func(context.Context, *pb.CreateTaskRequest) (*pb.CreateTaskResponse, error)
 	// Start starts or resumes a run, and leaves it going. notes is what a person would have been told.
 	Start func(context.Context, RunRequest) (runID, notes string, err error)
 }

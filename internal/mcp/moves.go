@@ -70,14 +70,14 @@ func (s *server) addMoves() {
 	addMove[plainMove](s, "submit_task", workflow.Submit, proceeds, "Hand in a task that you hold: running to review. Say in reason what you delivered.")
 	addMove[plainMove](s, "approve_task", workflow.Approve, proceeds, "Pass a task: review to approved. For agent.pm. A run's task also needs green checks and a passed review.")
 	addMove[reasonedMove](s, "reject_task", workflow.Reject, proceeds, "Send a task back: review to submitted. For agent.pm. The reason is the finding to fix.")
-	addMove[plainMove](s, "advance_task", workflow.Operation("advance"), proceeds, "Hand a task to the next stage of its pipeline: approved to submitted. For agent.pm.")
+	addMove[plainMove](s, "advance_task", workflow.Advance, proceeds, "Hand a task to the next stage of its pipeline: approved to submitted. For agent.pm.")
 	addMove[plainMove](s, "complete_task", workflow.Complete, proceeds, "Finish a task after its last stage: approved to completed. For agent.pm.")
 	addMove[reasonedMove](s, "mark_failed", workflow.Fail, overrides, "Give up an unfinished task: to failed.")
 	addMove[plainMove](s, "retry_task", workflow.Retry, proceeds, "Queue a failed task again: failed to submitted.")
 	addMove[suspension](s, "suspend_task", workflow.Suspend, proceeds, "Ask a question about a task that you hold: running to waiting. The reason is the question.")
 	addMove[plainMove](s, "revive_task", workflow.Revive, overrides, "Queue a waiting task again: waiting to submitted. The reason is the answer to its question.")
 	addMove[stateChange](s, "set_task_state", workflow.SetState, overrides, "Put a task in any state, as a last resort. For owner.superuser. It never lands code.")
-	add(s, "transition_task", overrides, "Apply an operation that a project's own workflow adds.", func(ctx context.Context, in namedMove) (proto.Message, error) {
+	add(s, "move_task", overrides, "Apply an operation that a project's own workflow adds.", func(ctx context.Context, in namedMove) (proto.Message, error) {
 		return s.move(ctx, workflow.Operation(in.Operation), in.request())
 	})
 }

@@ -15,8 +15,8 @@ type newTask struct {
 	Title       string `json:"title"`
 	Description string `json:"description,omitempty" jsonschema:"what is to be done"`
 	Role        string `json:"role,omitempty" jsonschema:"the role that may claim it; by default that of the pipeline's first stage"`
-	Pipeline    string `json:"pipeline,omitempty" jsonschema:"a named pipeline, such as sdlc; by default one stage"`
-	Project     string `json:"project,omitempty" jsonschema:"needed with a token that is limited to projects"`
+	Pipeline    string `json:"pipeline,omitempty" jsonschema:"a named pipeline, such as sdlc; by default the project's"`
+	Project     string `json:"project,omitempty" jsonschema:"by default this repository's"`
 }
 
 type taskFilter struct {
@@ -28,7 +28,7 @@ type taskFilter struct {
 func (s *server) addTasks() {
 	add(s, "create_task", proceeds, "Make a task that belongs to no run. No worker takes it: it is moved with these tools.",
 		func(ctx context.Context, in newTask) (proto.Message, error) {
-			return s.Hub.CreateTask(ctx, &pb.CreateTaskRequest{Title: in.Title, Description: in.Description, Role: in.Role, Pipeline: in.Pipeline, Project: in.Project})
+			return s.Create(ctx, &pb.CreateTaskRequest{Title: in.Title, Description: in.Description, Role: in.Role, Pipeline: in.Pipeline, Project: in.Project})
 		})
 	add(s, "list_tasks", reads, "List tasks in brief.", s.listTasks)
 	add(s, "get_task", reads, "Read a task, with its findings, questions and answers.", func(ctx context.Context, in taskID) (proto.Message, error) {

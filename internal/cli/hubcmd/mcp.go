@@ -46,9 +46,12 @@ Flags after "--" are those of "hub run", for the runs that the tool start_run st
 			}
 			defer hub.close()
 			cli.OutliveReaders()
-			return mcp.Serve(cmd.Context(), mcp.Config{Hub: hub.Client, Version: cli.Version(), Start: func(ctx context.Context, req mcp.RunRequest) (string, string, error) {
-				return flags.startDetached(ctx, runFlags, req)
-			}})
+			return mcp.Serve(cmd.Context(), mcp.Config{
+				Hub: hub.Client, Version: cli.Version(), Create: hub.createTaskHere,
+				Start: func(ctx context.Context, req mcp.RunRequest) (string, string, error) {
+					return flags.startDetached(ctx, runFlags, req)
+				},
+			})
 		},
 	}
 	flags.register(cmd.Flags())

@@ -46,17 +46,7 @@ func createTaskCommand() *cobra.Command {
 	cmd.Flags().StringVar(&req.Project, "project", "", "the `PROJECT` that it belongs to (default: this repository's)")
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
-		here, err := currentFolder(ctx)
-		if err != nil {
-			return err
-		}
-		req.Pipeline = pipelineName(req.GetPipeline())
-		// The settings here are those of this repository's project alone.
-		if own := hub.project(ctx); req.GetProject() == "" || req.GetProject() == own {
-			req.Project, req.Workflow = own, here.config.Settings.GetWorkflow()
-			req.Pipeline = cmp.Or(req.GetPipeline(), here.config.Settings.GetPipeline())
-		}
-		res, err := hub.CreateTask(ctx, req)
+		res, err := hub.createTaskHere(ctx, req)
 		if err != nil {
 			return err
 		}
@@ -66,6 +56,21 @@ func createTaskCommand() *cobra.Command {
 		cli.Print("%s", res.GetTask().GetId())
 		return nil
 	})
+}
+
+// createTaskHere makes a task that, unless it names another project, follows this repository's workflow.
+func (c *connection) createTaskHere(ctx context.Context, req *pb.CreateTaskRequest) (*pb.CreateTaskResponse, error) {
+	here, err := currentFolder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	req.Pipeline = pipelineName(req.GetPipeline())
+	// The settings here are those of this repository's project alone.
+	if own := c.project(ctx); req.GetProject() == "" || req.GetProject() == own {
+		req.Project, req.Workflow = own, here.config.Settings.GetWorkflow()
+		req.Pipeline = cmp.Or(req.GetPipeline(), here.config.Settings.GetPipeline())
+	}
+	return c.CreateTask(ctx, req)
 }
 
 func listTasksCommand() *cobra.Command {

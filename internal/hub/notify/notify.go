@@ -94,9 +94,9 @@ func summarize(kind Type, data *pb.NotificationData) (summary, command string) {
 		subject = fmt.Sprintf("Task %s (%s)", data.GetTaskId(), data.GetTaskTitle())
 	}
 	question := data.GetQuestion()
-	asks, answer := "asks a question", fmt.Sprintf(`hub answer %s "..."`, question.GetId())
+	asks, answer := "asks a question", report.AnswerCommand(question)
 	if question.GetGate() != "" {
-		asks, answer = "waits for approval", fmt.Sprintf("hub answer %s --approve", question.GetId())
+		asks = "waits for approval"
 	}
 	switch kind {
 	case QuestionAsked:
@@ -104,7 +104,7 @@ func summarize(kind Type, data *pb.NotificationData) (summary, command string) {
 	case QuestionEscalated:
 		return subject + " has a question that was passed up to " + question.GetAddressee(), answer
 	case TaskBlocked:
-		return subject + " is blocked", "hub why " + data.GetTaskId()
+		return subject + " is blocked", "hub why " + report.Word(data.GetTaskId())
 	case RunWaiting:
 		return subject + " waits for a person", "hub status " + data.GetRunId()
 	}
