@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// shim is a folder that leads one program's PATH, with testdata/git-shim.sh in it as git.
+type shim struct {
+	w   *world
+	dir string
+}
+
+// lifeline is a pipe that every git behind a shim holds open while it lives, as does a script that opens "$E2E/alive".
+type lifeline struct {
+	w    *world
+	pipe *os.File
+}
+
+// lifeline must be made before any shim is used.
+func (w *world) lifeline() lifeline {
+	w.t.Helper()
+	path := filepath.Join(w.scratch, "alive")
+	check(w.t, syscall.Mkfifo(path, 0o600))
+	pipe, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	check(w.t, err)
+	w.t.Cleanup(func() { _ = pipe.Close() })
+	return lifeline{w, pipe}
+}
+
+// wantSlack waits until no process holds the pipe.
+func (l lifeline) wantSlack() {
+	l.w.t.Helper()
+	_ = l.pipe.SetReadDeadline(time.Now().Add(patience)) // Where pipes have none, the read does not wait.
+	if _, err := l.pipe.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		l.w.t.Errorf("a process is left running: %v", err)
+	}
+}
+
+func (w *world) shim(name string) shim {
+	w.t.Helper()
+	s := shim{w, w.folder("shim-" + name)}
+	script, err := filepath.Abs("testdata/git-shim.sh")
+	check(w.t, errors.Join(err, os.Symlink(script, filepath.Join(s.dir, "git"))))
+	return s
+}
+
+func (s shim) path() string { return "PATH=" + s.dir + ":" + bin }
+
+// aim names the only process that a trap may kill.
+func (s shim) aim(p *process) { s.w.in(s.dir).Write(files{"pid": fmt.Sprintln(p.cmd.Process.Pid)}) }
+
+// arm sets a trap at a point such as "after-update-ref".
+func (s shim) arm(point string) { s.w.in(s.dir).Write(files{point: ""}) }
+
+// disarm leaves the traps with nothing to kill.
+func (s shim) disarm() { check(s.w.t, os.RemoveAll(filepath.Join(s.dir, "pid"))) }
+
+// sprung lists the points at which the program was killed.
+func (s shim) sprung() []string {
+	points, err := os.ReadFile(filepath.Join(s.dir, "sprung"))
+	if !errors.Is(err, fs.ErrNotExist) {
+		check(s.w.t, err)
+	}
+	return strings.Fields(string(points))
+}
