@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -106,7 +107,7 @@ func (c *Client) Close() error { return c.conn.Close() }
 type bearer string
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+	return map[string]string{"authorization": "Bearer " + string(b), vocab.ProtocolHeader: strconv.Itoa(vocab.Protocol)}, nil
 }
 
 func (bearer) RequireTransportSecurity() bool { return true }
@@ -176,6 +177,8 @@ func (c *Client) Explain(err error) error {
 	}
 	where := strings.Join(c.Token.Addresses, ", ")
 	switch {
+	case failed.Code() == codes.Unimplemented:
+		return refusal{codes.Unimplemented, fmt.Sprintf("the hub at %s is older than this program (%s): upgrade the hub", where, failed.Message())}
 	case failed.Code() != codes.Unavailable:
 		return refusal{failed.Code(), failed.Message()}
 	case strings.Contains(failed.Message(), auth.ErrWrongHub.Error()):

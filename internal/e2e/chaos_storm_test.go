@@ -87,16 +87,15 @@ func newStorm(w *world, faults []fault) *storm {
 	w.agent(`implement:*) exec 9>"$E2E/alive"; ` + sleep + ` 300 >/dev/null 2>&1 & work; ` + sleep + ` 0.25; report done ;; review:2) reject F1 wrong ;;`)
 
 	s.hubNode = &node{shim: w.shim("hub")}
-	s.server = w.with(s.hubNode.shim.path()).serve("--lease", chaosLease.String())
-	w.setenv("FELLOE_TOKEN=" + s.server.token)
-	w.remote = true
+	s.server = w.through(s.hubNode.shim).serve("--lease", chaosLease.String())
+	w.sendTo(s.server)
 	s.hubNode.launch = s.restartHub
 	s.supervise(s.hubNode, s.server.process)
 	for _, name := range []string{"ann", "bob"} {
 		n := &node{shim: w.shim(name)}
 		n.link = s.newLink(func(message proto.Message) fate { return s.overhear(n, message) })
 		n.launch = func() *process {
-			return w.in(w.scratch).with("WORKER="+name, n.shim.path()).start("worker", "run", "--data", filepath.Join(w.scratch, "worker-"+name),
+			return w.in(w.scratch).through(n.shim).with("WORKER="+name).start("worker", "run", "--data", filepath.Join(w.scratch, "worker-"+name),
 				"--name", name, "--agent-cmd", agentCmd, "--hub", n.link.address(), "--slots", "2", "--checkpoint-every", "200ms")
 		}
 		s.workers = append(s.workers, n)
@@ -180,7 +179,7 @@ var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)\D`)
 
 // restartHub does not wait for the hub, since a trap may kill it before it listens.
 func (s *storm) restartHub() *process {
-	p := s.with(s.hubNode.shim.path()).hub("serve", "--data", s.server.data, "--listen", "127.0.0.1:0", "--lease", chaosLease.String())
+	p := s.through(s.hubNode.shim).hub("serve", "--data", s.server.data, "--listen", "127.0.0.1:0", "--lease", chaosLease.String())
 	go func() {
 		for !p.over() {
 			text, grown := p.stderr.read()

@@ -4,6 +4,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -28,8 +29,9 @@ type process struct {
 // start starts a program of the world's PATH in the repository.
 func (w *world) start(program string, args ...string) *process {
 	w.t.Helper()
+	argv := slices.Concat(w.wrapper, []string{filepath.Join(bin, program)}, args)
 	p := &process{
-		t: w.t, name: program + " " + strings.Join(args, " "), cmd: exec.Command(filepath.Join(bin, program), args...),
+		t: w.t, name: program + " " + strings.Join(args, " "), cmd: exec.Command(argv[0], argv[1:]...),
 		stdout: newOutput(), stderr: newOutput(), ended: make(chan struct{}),
 	}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = w.Dir, w.env, p.stdout, p.stderr

@@ -52,7 +52,14 @@ func (w *world) shim(name string) shim {
 	return s
 }
 
-func (s shim) path() string { return "PATH=" + s.dir + ":" + bin }
+// through returns the same world with the shim for git.
+func (w *world) through(s shim) *world { return w.with("PATH=" + s.dir + ":" + bin) }
+
+// sendTo sends later commands to a hub that a variant of the world serves.
+func (w *world) sendTo(hub *server) {
+	w.setenv("FELLOE_TOKEN=" + hub.token)
+	w.remote = true
+}
 
 // aim names the only process that a trap may kill.
 func (s shim) aim(p *process) { s.w.in(s.dir).Write(files{"pid": fmt.Sprintln(p.cmd.Process.Pid)}) }

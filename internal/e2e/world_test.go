@@ -33,6 +33,8 @@ type world struct {
 	env     []string
 	// remote is set once commands go to a served hub.
 	remote bool
+	// wrapper is a command that runs the world's programs, if they need one.
+	wrapper []string
 }
 
 // newWorld makes the test parallel, and returns a repository with one commit, an agent

@@ -15,6 +15,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -44,6 +45,16 @@ func (e *Error) Error() string {
 	}
 	return fmt.Sprintf("git %s: %s", e.Command, e.Stderr)
 }
+
+// Unwrap returns the system's error when git says that it found no room.
+func (e *Error) Unwrap() error {
+	if noRoom.MatchString(e.Stderr) {
+		return syscall.ENOSPC
+	}
+	return nil
+}
+
+var noRoom = regexp.MustCompile(`(?m)(: No space left on device|: Dis[ck] quota exceeded|\. Out of diskspace)$`)
 
 // answeredNo reports whether git ended with status 1, which many commands use as an answer.
 func answeredNo(err error) bool {

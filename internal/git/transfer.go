@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 const (
@@ -90,7 +91,7 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 }
 
 func blamePack(err error) error {
-	if _, refused := errors.AsType[*Error](err); refused {
+	if _, refused := errors.AsType[*Error](err); refused && !errors.Is(err, syscall.ENOSPC) {
 		return fmt.Errorf("%w: %w", ErrBadPack, err)
 	}
 	return err

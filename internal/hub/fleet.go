@@ -9,6 +9,9 @@ import (
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
+// lateLook is the part of a lease by which a timer must be late to show that the hub was frozen.
+const lateLook = 8
+
 // fleet is what the hub knows only while it runs: who is connected, and when each lease ends.
 type fleet struct {
 	term   time.Duration
@@ -22,11 +25,12 @@ type fleet struct {
 
 // lease is one attempt's hold on a job.
 type lease struct {
-	job      *pb.Job
-	ends     time.Time
-	timer    *time.Timer
-	activity string
-	logged   int
+	job *pb.Job
+	// The timer is due several times before the lease ends, to notice when the hub itself has been frozen.
+	ends, due time.Time
+	timer     *time.Timer
+	activity  string
+	logged    int
 }
 
 func newFleet(term time.Duration, expire func(*pb.Job)) *fleet {
@@ -63,6 +67,14 @@ func (f *fleet) remove(s *Session) {
 	}
 }
 
+// setTrouble reports whether that is news.
+func (f *fleet) setTrouble(s *Session, trouble string) (changed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	changed, s.trouble = s.trouble != trouble, trouble
+	return changed
+}
+
 // available returns the connected workers that take jobs.
 func (f *fleet) available() []*Session {
 	f.mu.Lock()
@@ -80,7 +92,7 @@ func (f *fleet) grant(job *pb.Job, term time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	l := &lease{job: job, ends: time.Now().Add(term)}
-	l.timer = time.AfterFunc(term, func() {
+	l.timer = time.AfterFunc(f.nextLook(l), func() {
 		if f.lapsed(l) {
 			f.expire(job)
 		}
@@ -88,21 +100,29 @@ func (f *fleet) grant(job *pb.Job, term time.Duration) {
 	f.leases[job.GetId()] = l
 }
 
-// lapsed reports whether a lease whose timer has fired is really over, and otherwise sets the timer again.
+func (f *fleet) nextLook(l *lease) time.Duration {
+	wait := min(time.Until(l.ends), f.term/beatsPerLease)
+	l.due = time.Now().Add(wait)
+	return wait
+}
+
+// lapsed ends a lease whose timer has fired if it is really over, and otherwise sets the timer again.
 func (f *fleet) lapsed(l *lease) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.leases[l.job.GetId()] != l {
 		return false
 	}
-	if time.Since(l.ends) > f.term/2 {
-		// A timer this late means that the hub itself was frozen, and the heartbeats are still unread.
+	if time.Since(l.due) > f.term/lateLook {
+		// The hub has not been listening, so the worker's silence proves nothing.
 		l.ends = time.Now().Add(f.term)
 	}
-	if left := time.Until(l.ends); left > 0 {
-		l.timer.Reset(left)
+	if time.Now().Before(l.ends) {
+		l.timer.Reset(f.nextLook(l))
 		return false
 	}
+	// From now on a heartbeat is answered with Cancel, so the worker reports this attempt before it is given the next.
+	delete(f.leases, l.job.GetId())
 	// A silent worker's stream may stay open, and must not be given the job again.
 	if s := f.sessions[l.job.GetWorkerId()]; s != nil {
 		s.silent.Store(true)

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -64,6 +65,8 @@ type Hub struct {
 	committed, progressed signal
 	// posted wakes the outbox.
 	posted signal
+	// complaint is the latest. Its trouble may be over.
+	complaint atomic.Pointer[complaint]
 
 	// One backup and one pruning run at a time.
 	backingUp, pruning sync.Mutex
@@ -174,7 +177,7 @@ func (h *Hub) commit(group []command) {
 			// The commit may have been made. Its caller asks the next leader, which knows.
 			results[i] = fmt.Errorf("%w: %w", errStopping, err)
 		} else if err != nil {
-			results[i] = fmt.Errorf("the hub cannot write to its store, and changed nothing: %w", err)
+			results[i] = h.blameStore(err)
 		}
 		cmd.done <- results[i]
 	}
@@ -203,7 +206,7 @@ func (h *Hub) insist(apply func(*change) error) {
 		if err == nil || errors.Is(err, errStopping) {
 			return
 		}
-		h.config.Log.Error("cannot apply a command; trying again", "error", err)
+		h.complain(err)
 		select {
 		case <-h.stopped:
 			return

@@ -45,10 +45,13 @@ func (c *change) askGit(current *pb.Run) {
 
 func (h *Hub) takeStep(runID, project string, step gitStep) {
 	var record func(*change, *pb.Run)
-	repo, err := h.repos.Open(h.ctx, project)
-	if err == nil {
-		record, err = step(h.ctx, repo)
-	}
+	err := outlast(h.ctx, func() error {
+		repo, err := h.repos.Open(h.ctx, project)
+		if err == nil {
+			record, err = step(h.ctx, repo)
+		}
+		return h.blameDisk(err)
+	})
 	if h.ctx.Err() != nil {
 		return
 	}

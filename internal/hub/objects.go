@@ -113,10 +113,11 @@ func (h *Hub) upload(ctx context.Context, header *pb.PushHeader, pack io.Reader,
 	}
 	repo, err := h.repos.Open(ctx, header.GetProject())
 	if err != nil {
-		return err
+		return h.blameDisk(err)
 	}
 	err = repo.Unpack(ctx, http.MaxBytesReader(nil, io.NopCloser(pack), limit), commits...)
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch err = h.blameDisk(err); {
 	case tooLarge:
 		return refuse(Invalid, "the upload is over the limit of %d MiB, and none of it was kept: keep large files out of git", limit>>20)
 	case errors.Is(err, git.ErrBadPack):
@@ -124,7 +125,7 @@ func (h *Hub) upload(ctx context.Context, header *pb.PushHeader, pack io.Reader,
 	case err != nil:
 		return err
 	}
-	return repo.Keep(ctx, namespace, commits...)
+	return h.blameDisk(repo.Keep(ctx, namespace, commits...))
 }
 
 func (h *Hub) uploadNamespace(who *pb.Identity, header *pb.PushHeader) (namespace string, err error) {

@@ -5,7 +5,11 @@ import (
 	"sync"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
+
+// maxReported bounds what a worker that sends results and no heartbeats can make the hub remember.
+const maxReported = 4 * vocab.MaxSlots
 
 // overdue holds the attempts that a worker still has although their leases are over. Their
 // work is kept only until another attempt begins, so the worker must report them first.
@@ -38,7 +42,10 @@ func (o *overdue) expect(fence *pb.Fence) {
 func (o *overdue) received(fence *pb.Fence) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.reported[keyOf(fence)] = true
+	// What is not remembered costs only the wait for another heartbeat.
+	if len(o.reported) < maxReported {
+		o.reported[keyOf(fence)] = true
+	}
 	delete(o.expected, keyOf(fence))
 }
 

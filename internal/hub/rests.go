@@ -39,6 +39,10 @@ func (c *change) rest(agent restingAgent, length time.Duration, reason string, o
 func (f *fleet) restOf(agent restingAgent) (r rest, resting bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if s := f.sessions[agent.worker]; s != nil && s.trouble != "" {
+		// Its next heartbeat may say otherwise.
+		return rest{time.Now().Add(maxBeat), s.trouble, true}, true
+	}
 	r, resting = f.rests[agent]
 	return r, resting && time.Now().Before(r.until)
 }
@@ -76,7 +80,7 @@ func (c *change) obstacle(run *pb.Run, job *pb.Job, workers []*Session) *pb.RunE
 			if !resting || !r.outOfService {
 				return nil
 			}
-			reasons = append(reasons, fmt.Sprintf("%s on worker %s is out of service: %s", name, s.worker.GetName(), strings.Join(strings.Fields(r.reason), " ")))
+			reasons = append(reasons, fmt.Sprintf("%s on worker %s is out of service: %s", cmp.Or(name, "checking"), s.worker.GetName(), strings.Join(strings.Fields(r.reason), " ")))
 		}
 	}
 	if len(reasons) == 0 {

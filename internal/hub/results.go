@@ -50,15 +50,16 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 		}
 		refusal = fmt.Sprintf("attempt %d at job %.40s no longer holds its lease", result.GetFence().GetAttempt(), result.GetFence().GetJobId())
 		task := c.task(result.GetTaskId())
-		// The result does not count, but the money is spent.
-		if run := c.run(c.tx.TakeUnbilled(s.id, result.GetFence())); run != nil && (task == nil || task.GetRunId() == run.GetId()) {
+		// The result does not count, but the money is spent. There is no run for one that has been sent before.
+		run := c.run(c.tx.TakeUnbilled(s.id, result.GetFence()))
+		if run != nil && (task == nil || task.GetRunId() == run.GetId()) {
 			c.bill(run, task, cycle.Plausible(outcome.GetUsage()))
 		} else if task.GetCycle().GetWriterWorkerId() != s.id {
 			// A worker leaves no mark on a task that it never had.
 			task = nil
 		}
 		c.checkpoint(s, task, result.GetFence(), outcome.GetCommit())
-		if outcome.GetFailure() == nil {
+		if repeated := run == nil && task != nil; outcome.GetFailure() == nil && !repeated {
 			if listed, _ := h.countRefusal(Caller(ctx).GetName(), ""); listed {
 				c.emit(c.run(task.GetRunId()), task, refusalEvent("result", refusal))
 			}

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/hub/joblog"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
@@ -25,6 +24,7 @@ const (
 	beatsPerLease = 4
 	maxBeat       = 10 * time.Second
 	maxActivity   = 300
+	maxTrouble    = 1000
 )
 
 // Session is one worker's stream.
@@ -43,16 +43,18 @@ type Session struct {
 
 	draining, silent atomic.Bool
 	overdue          *overdue
+	// trouble is why the worker can take no job. The fleet's lock guards it.
+	trouble string
 }
 
 // Join admits a worker. The session's context ends when the session does; the caller must then call Leave.
 func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Context, error) {
 	worker := hello.GetWorker()
-	switch {
+	switch skew := vocab.CheckProtocol("the worker", hello.GetProtocol()); {
 	case hello == nil:
 		return nil, nil, refuse(Invalid, "the first message must be Hello")
-	case hello.GetProtocol() > vocab.Protocol:
-		return nil, nil, refuse(Illegal, "the worker speaks protocol %d and the hub %d: upgrade the hub", hello.GetProtocol(), vocab.Protocol)
+	case skew != nil:
+		return nil, nil, &Error{Illegal, skew}
 	case worker.GetSlots() < 1 || worker.GetSlots() > vocab.MaxSlots:
 		return nil, nil, refuse(Invalid, "a worker must have from 1 to %d slots", vocab.MaxSlots)
 	}
@@ -71,7 +73,15 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 	s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Welcome{Welcome: &pb.Welcome{
 		HeartbeatInterval: durationpb.New(min(h.config.Lease/beatsPerLease, maxBeat)), Lease: durationpb.New(h.config.Lease),
 	}}})
+	// The worker is alive, even if the store cannot admit it now.
+	for _, fence := range hello.GetAttempts() {
+		h.fleet.renew(s.id, fence)
+	}
 	err := h.do(ctx, s.actor(), func(c *change) error {
+		if err := ctx.Err(); err != nil {
+			// A stream that the worker has given up must not replace its next.
+			return err
+		}
 		h.fleet.add(s)
 		s.renew(hello.GetAttempts())
 		for _, job := range c.tx.HeldBy(s.id) {
@@ -123,94 +133,12 @@ func (h *Hub) appendLog(job *pb.Job, data []byte) {
 	}
 }
 
-// Receive takes one message from the worker.
-func (s *Session) Receive(message *pb.WorkRequest) {
-	switch m := message.GetMessage().(type) {
-	case *pb.WorkRequest_Heartbeat:
-		s.renew(m.Heartbeat.GetAttempts())
-		// Only now does a sleeper take jobs again, when it has shown what it still holds.
-		if woke := s.silent.Swap(false); s.overdue.keepOnly(m.Heartbeat.GetAttempts()) || woke {
-			s.hub.insist(func(c *change) error { c.offer = true; return nil })
-		}
-	case *pb.WorkRequest_Output:
-		s.keepOutput(m.Output)
-	case *pb.WorkRequest_Progress:
-		s.hub.fleet.with(s.id, m.Progress.GetFence(), func(l *lease) { l.activity = fmt.Sprintf("%.*s", maxActivity, m.Progress.GetActivity()) })
-		s.hub.progressed.fire()
-	case *pb.WorkRequest_Rest:
-		s.hub.insist(func(c *change) error {
-			for _, name := range s.worker.GetAgents() {
-				c.rest(restingAgent{s.id, name}, m.Rest.GetDuration().AsDuration(), m.Rest.GetReason(), true)
-			}
-			return nil
-		})
-	case *pb.WorkRequest_Drain:
-		s.draining.Store(true)
-	case *pb.WorkRequest_Checkpoint, *pb.WorkRequest_Result:
-		select {
-		case s.reports <- message:
-		case <-s.ctx.Done():
-		}
-	}
-}
-
-func (s *Session) renew(attempts []*pb.Fence) {
-	for _, fence := range attempts {
-		if !s.hub.fleet.renew(s.id, fence) {
-			s.cancel(fence, "the attempt no longer holds its lease", true)
-		}
-	}
-}
-
 // cancel tells the worker to stop an attempt. With mayHoldWork, it gets no new job until it has reported.
 func (s *Session) cancel(fence *pb.Fence, reason string, mayHoldWork bool) {
 	if mayHoldWork {
 		s.overdue.expect(fence)
 	}
 	s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Cancel{Cancel: &pb.Cancel{Fence: fence, Reason: reason}}})
-}
-
-func (s *Session) keepOutput(output *pb.Output) {
-	var job *pb.Job
-	data := output.GetData()
-	s.hub.fleet.with(s.id, output.GetFence(), func(l *lease) {
-		room := joblog.MaxAttemptBytes - l.logged
-		if room < 0 {
-			return
-		}
-		if job, l.logged = l.job, l.logged+len(data); len(data) > room {
-			data = append(data[:room:room], "\n[the rest of this attempt's output is not kept]\n"...)
-		}
-	})
-	if job != nil {
-		s.hub.appendLog(job, data)
-	}
-}
-
-// ApplyReports applies checkpoints and results in order until the session ends.
-// A fault ends it, and the worker then sends its results again.
-func (s *Session) ApplyReports() {
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case message := <-s.reports:
-			if err := s.apply(message); err != nil {
-				s.end(err)
-			}
-		}
-	}
-}
-
-func (s *Session) apply(message *pb.WorkRequest) error {
-	if checkpoint := message.GetCheckpoint(); checkpoint != nil {
-		return s.hub.keepCheckpoint(s.ctx, s, checkpoint)
-	}
-	refusal, err := s.hub.accept(s.ctx, s, message.GetResult())
-	if err == nil {
-		s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Ack{Ack: &pb.Ack{Fence: message.GetResult().GetFence(), Refusal: refusal}}})
-	}
-	return err
 }
 
 // ListWorkers reads the connected workers.

@@ -117,13 +117,17 @@ func (h *Hub) GetResult(_ context.Context, req *pb.GetResultRequest) (*pb.GetRes
 func (h *Hub) Watch(ctx context.Context, req *pb.WatchEventsRequest, send func(*pb.WatchEventsResponse) error) error {
 	after := req.GetAfterSeq()
 	var activity *pb.RunActivity
+	heard := h.complaint.Load()
 	for first := true; ; first = false {
 		committed, progressed := h.committed.wait(), h.progressFor(req)
 		batch, more, err := h.readEvents(req, after)
 		if err != nil {
 			return err
 		}
-		if count := len(batch.GetEvents()); count > 0 || first || !proto.Equal(batch.GetActivity(), activity) {
+		if latest := h.complaint.Load(); latest != heard {
+			heard, batch.Trouble = latest, latest.text
+		}
+		if count := len(batch.GetEvents()); count > 0 || first || batch.GetTrouble() != "" || !proto.Equal(batch.GetActivity(), activity) {
 			activity = batch.GetActivity()
 			if count > 0 {
 				after = batch.GetEvents()[count-1].GetSeq()

@@ -115,9 +115,6 @@ const (
 	FromUpdate Origin = "update"
 )
 
-// Protocol is the version of the conversation between hub and worker.
-const Protocol = 1
-
 // MaxMessage is the largest message of the API, in bytes. It is set by the largest plan.
 const MaxMessage = 64 << 20
 

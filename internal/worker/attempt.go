@@ -35,6 +35,10 @@ type attemptID struct {
 
 func idOf(fence *pb.Fence) attemptID { return attemptID{fence.GetJobId(), fence.GetAttempt()} }
 
+func fenceOf(a *pb.Assignment) *pb.Fence {
+	return &pb.Fence{JobId: a.GetJob().GetId(), Attempt: a.GetJob().GetAttempt()}
+}
+
 // attempt is one assignment, from its arrival until the hub acknowledges its result.
 type attempt struct {
 	*pb.Assignment
@@ -58,7 +62,7 @@ type attempt struct {
 }
 
 func (w *Worker) newAttempt(assignment *pb.Assignment, stop context.CancelCauseFunc) *attempt {
-	fence := &pb.Fence{JobId: assignment.GetJob().GetId(), Attempt: assignment.GetJob().GetAttempt()}
+	fence := fenceOf(assignment)
 	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -110,8 +114,14 @@ func (a *attempt) hideSecrets(outcome *pb.Outcome) {
 	outcome.Commit = commit
 }
 
-// takeNews returns what to send, the result last, and whether the attempt has ended.
-func (a *attempt) takeNews(resultSent bool) (messages []*pb.WorkRequest, ended bool) {
+// sent is what one stream has carried for an attempt. The next sends it again, since it may never have arrived.
+type sent struct {
+	checkpoint git.Commit
+	result     bool
+}
+
+// takeNews returns what to send, the result last, and what has then been sent.
+func (a *attempt) takeNews(before sent) (messages []*pb.WorkRequest, after sent) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	add := func(message *pb.WorkRequest) { messages = append(messages, message) }
@@ -125,18 +135,22 @@ func (a *attempt) takeNews(resultSent bool) (messages []*pb.WorkRequest, ended b
 		add(&pb.WorkRequest{Message: &pb.WorkRequest_Progress{Progress: &pb.Progress{Fence: a.fence, Activity: a.activity}}})
 	}
 	taskID := a.GetJob().GetTaskId()
-	if a.checkpoint != "" {
+	// A result holds later work, which a checkpoint sent again must not displace.
+	if a.checkpoint != before.checkpoint && a.result == nil {
 		add(&pb.WorkRequest{Message: &pb.WorkRequest_Checkpoint{Checkpoint: &pb.Checkpoint{Fence: a.fence, TaskId: taskID, Commit: string(a.checkpoint)}}})
 	}
-	if a.result != nil && !resultSent {
+	if a.result != nil && !before.result {
 		add(&pb.WorkRequest{Message: &pb.WorkRequest_Result{Result: &pb.Result{Fence: a.fence, TaskId: taskID, Outcome: a.result}}})
 	}
-	a.output, a.overflowed, a.activity, a.checkpoint = nil, false, "", ""
-	return messages, a.result != nil
+	a.output, a.overflowed, a.activity = nil, false, ""
+	return messages, sent{a.checkpoint, a.result != nil}
 }
 
-// take starts an assignment. The job runs in work, and its result travels in link.
+// take starts an assignment, unless it has already. The job runs in work, and its result travels in link.
 func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
+	if w.attempt(idOf(fenceOf(assignment))) != nil {
+		return
+	}
 	ctx, stop := context.WithCancelCause(work)
 	a := w.newAttempt(assignment, stop)
 	w.config.Log.Info("job started", "job", a.fence.GetJobId(), "kind", a.kind(), "task", a.GetJob().GetTaskId(), "attempt", a.fence.GetAttempt())
@@ -144,6 +158,10 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 		defer stop(nil)
 		w.learnSecrets(a)
 		outcome := w.performWithinBudget(ctx, a)
+		if outcome == nil {
+			w.drop(idOf(a.fence))
+			return
+		}
 		if failure := outcome.GetFailure(); failure.GetKind() == pb.FailureKind_FAILURE_KIND_LOGIN {
 			w.config.Log.Warn("an agent is out of service", "agent", outcome.GetAgent(), "reason", a.masker.Text(failure.GetMessage()))
 		}
@@ -214,20 +232,31 @@ func (a *attempt) commits() []git.Commit {
 	return []git.Commit{git.Commit(job.GetCommit()), git.Commit(job.GetBase())}
 }
 
-func (w *Worker) cancel(cancel *pb.Cancel) {
+func (w *Worker) attempt(id attemptID) *attempt {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if a := w.attempts[idOf(cancel.GetFence())]; a != nil {
+	return w.attempts[id]
+}
+
+func (w *Worker) cancel(cancel *pb.Cancel) {
+	if a := w.attempt(idOf(cancel.GetFence())); a != nil {
 		a.stop(errors.New(cancel.GetReason()))
 	}
 }
 
 func (w *Worker) forget(ack *pb.Ack) {
 	id := idOf(ack.GetFence())
+	if w.attempt(id) == nil {
+		return
+	}
 	w.config.Log.Info("job ended", "job", id.job, "attempt", id.number, "accepted", ack.GetRefusal() == "")
 	if err := os.RemoveAll(string(w.journalOf(id))); err != nil {
 		w.config.Log.Warn("cannot remove a finished job's folder", "error", err)
 	}
+	w.drop(id)
+}
+
+func (w *Worker) drop(id attemptID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.attempts, id)

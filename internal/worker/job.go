@@ -31,11 +31,19 @@ type bench struct {
 }
 
 // perform does a job. Whatever goes wrong on this machine becomes a failure that costs the task nothing.
+// It returns nil when the job's work is left for the worker's next start to report.
 func (w *Worker) perform(ctx context.Context, a *attempt) *pb.Outcome {
+	if lack := w.room.lack(); lack != "" {
+		return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, lack)
+	}
 	outcome, err := w.performIn(ctx, a)
-	switch {
+	switch lack := w.room.lackAfter(err); {
 	case err == nil:
-		return outcome
+		return w.room.excuse(outcome)
+	case errors.Is(err, errParked):
+		return nil
+	case lack != "":
+		return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, lack)
 	case ctx.Err() != nil:
 		return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, context.Cause(ctx).Error())
 	}
@@ -126,12 +134,16 @@ func (w *Worker) write(ctx context.Context, b bench) (*pb.Outcome, error) {
 	var checkpoints sync.WaitGroup
 	working, finished := context.WithCancel(ctx)
 	checkpoints.Go(func() { w.keepCheckpoints(working, b) })
-	outcome := run()
+	outcome := w.room.excuse(run())
 	finished()
 	checkpoints.Wait()
 	// Saved before the commit too: if the worker is killed in between, the agent need not run again.
 	w.keep(b.attempt, outcome)
-	w.collect(ctx, b.attempt, b.tree, outcome)
+	for w.collect(ctx, b.attempt, b.tree, outcome) != nil {
+		if err := w.awaitRoom(b.attempt); err != nil {
+			return nil, err
+		}
+	}
 	return outcome, nil
 }
 
@@ -186,7 +198,8 @@ func subject(a *pb.Assignment) string {
 }
 
 // collect commits whatever the agent left, however it ended and even if ctx has, and records that the worktree is free.
-func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktree, outcome *pb.Outcome) {
+// It fails only when the disk is full, and then changes nothing.
+func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktree, outcome *pb.Outcome) error {
 	if outcome.GetCommit() == "" {
 		var commit git.Commit
 		var err error
@@ -195,6 +208,9 @@ func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktr
 			commit, err = tree.Commit(ctx, w.work(a, tree))
 		default:
 			commit, err = tree.Snapshot(context.WithoutCancel(ctx), w.work(a, tree))
+		}
+		if lack := w.room.lackAfter(err); err != nil && lack != "" {
+			return errors.New(lack)
 		}
 		outcome.Commit = string(commit)
 		switch {
@@ -210,6 +226,7 @@ func (w *Worker) collect(ctx context.Context, a *attempt, tree *workspace.Worktr
 	}
 	w.keep(a, outcome)
 	_ = os.Remove(a.journal.path(slotFile)) // If it stays, a restart finds the commit already made.
+	return nil
 }
 
 // keepCheckpoints uploads the work so far at intervals, so that the loss of this machine costs little.

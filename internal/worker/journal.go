@@ -106,7 +106,9 @@ func (w *Worker) recover(link context.Context) error {
 			if err != nil {
 				return err
 			}
-			w.collect(link, a, p.clone.Slot(slot), outcome)
+			if err := w.collect(link, a, p.clone.Slot(slot), outcome); err != nil {
+				return fmt.Errorf("cannot commit what a job left: %w once the worker is started again", err)
+			}
 		}
 		w.carrying.Go(func() { w.deliver(link, a, outcome) })
 	}

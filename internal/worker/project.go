@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
+
+const projectsDir = "projects"
 
 // maxRecent is how many commits a project remembers having, to ask neither git nor the hub about them.
 const maxRecent = 32
@@ -27,15 +30,17 @@ type project struct {
 }
 
 func (w *Worker) project(ctx context.Context, name string) (*project, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	w.opening.Lock()
+	defer w.opening.Unlock()
 	if p := w.projects[name]; p != nil {
 		return p, nil
 	}
-	clone, err := workspace.Open(ctx, filepath.Join(w.config.Dir, "projects", fmt.Sprintf("%x", shortHash(name))))
+	clone, err := workspace.Open(ctx, filepath.Join(w.config.Dir, projectsDir, fmt.Sprintf("%x", shortHash(name))))
 	if err != nil {
 		return nil, err
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.projects[name] = &project{clone: clone}
 	return w.projects[name], nil
 }
@@ -101,13 +106,13 @@ func unavailable(missing []git.MissingSubmodule) error {
 
 // removeWorktrees frees the disk when the worker stops, unless one still holds work that is in no commit.
 func (w *Worker) removeWorktrees() {
-	for _, a := range w.held() {
-		if _, err := os.Stat(a.journal.path(slotFile)); err == nil {
-			return
-		}
+	if uncommitted, _ := fs.Glob(os.DirFS(w.journals()), "*/"+slotFile); len(uncommitted) > 0 {
+		return
 	}
-	for _, p := range w.projects {
-		if err := p.clone.RemoveWorktrees(context.Background()); err != nil {
+	// The folder also has the clones that only a worker that was killed has used.
+	clones, _ := os.ReadDir(filepath.Join(w.config.Dir, projectsDir))
+	for _, clone := range clones {
+		if err := workspace.RemoveWorktrees(context.Background(), filepath.Join(w.config.Dir, projectsDir, clone.Name())); err != nil {
 			w.config.Log.Warn("cannot remove worktrees", "error", err)
 		}
 	}

@@ -23,7 +23,7 @@ func TestOutputActivityAndResultAreMaskedAndNothingIsHeldBack(t *testing.T) {
 	a.setActivity("curl -u " + secret[:14] + "…")
 	w.deliver(t.Context(), a, cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_AGENT, "refused "+secret))
 
-	messages, _ := a.takeNews(false)
+	messages, _ := a.takeNews(sent{})
 	var sent []byte
 	for _, message := range messages {
 		encoded, err := proto.Marshal(message)

@@ -88,27 +88,35 @@ func (w *Worker) listen(link, work context.Context, stream pb.WorkerService_Work
 func (w *Worker) speak(ctx context.Context, stream pb.WorkerService_WorkClient, interval time.Duration) error {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	// reported has every attempt that this stream has announced, and whether it has sent its result.
-	reported := map[*attempt]bool{}
-	var told *rest
+	// reported has every attempt that this stream has announced.
+	reported := map[*attempt]sent{}
+	var (
+		told    *rest
+		trouble string
+	)
 	for beat, drained := false, false; ; {
 		var messages []*pb.WorkRequest
 		if !drained && w.draining.Load() {
 			drained, messages = true, append(messages, &pb.WorkRequest{Message: &pb.WorkRequest_Drain{Drain: &pb.Drain{}}})
 		}
 		attempts, before := w.held(), reported
-		reported = make(map[*attempt]bool, len(attempts))
+		reported = make(map[*attempt]sent, len(attempts))
 		for _, a := range attempts {
-			sent, announced := before[a]
-			news, ended := a.takeNews(sent)
-			messages, reported[a], beat = append(messages, news...), ended, beat || !announced
+			earlier, announced := before[a]
+			news, now := a.takeNews(earlier)
+			messages, reported[a], beat = append(messages, news...), now, beat || !announced
 		}
-		// Read after the results and sent before them, so that the hub does not fill the slot that one frees.
+		// Both are read after the results and sent before them, so that the hub does not fill the slot that one frees.
 		if r, now := w.rest.Load(), time.Now(); r != told && now.Before(r.until) {
 			told, messages = r, append([]*pb.WorkRequest{r.message(now)}, messages...)
 		}
+		if lack := w.room.lack(); lack != trouble {
+			if trouble, beat = lack, true; lack != "" {
+				w.config.Log.Warn("taking no jobs", "reason", lack)
+			}
+		}
 		if beat {
-			heartbeat := &pb.WorkRequest{Message: &pb.WorkRequest_Heartbeat{Heartbeat: &pb.Heartbeat{Attempts: fences(attempts)}}}
+			heartbeat := &pb.WorkRequest{Message: &pb.WorkRequest_Heartbeat{Heartbeat: &pb.Heartbeat{Attempts: fences(attempts), Trouble: trouble}}}
 			messages = append([]*pb.WorkRequest{heartbeat}, messages...)
 		}
 		for _, message := range messages {

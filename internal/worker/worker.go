@@ -68,6 +68,7 @@ type Worker struct {
 	config Config
 	lock   *flock.Flock
 	slots  *slots
+	room   room
 	// checking lets one check run at a time, since suites share ports.
 	checking chan struct{}
 	// news wakes the sender, which then looks at every attempt.
@@ -79,6 +80,9 @@ type Worker struct {
 	rest atomic.Pointer[rest]
 	// carrying counts the goroutines of attempts.
 	carrying sync.WaitGroup
+
+	// opening is held while git makes a clone. Heartbeats need mu, and must not wait for that.
+	opening sync.Mutex
 
 	mu       sync.Mutex
 	attempts map[attemptID]*attempt
@@ -104,7 +108,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 		checking: make(chan struct{}, 1), news: make(chan struct{}, 1), settled: make(chan struct{}, 1),
 		attempts: map[attemptID]*attempt{}, projects: map[string]*project{},
 	}
-	w.config.Sandbox.CloneOf = w.cloneOf
+	w.config.Sandbox.CloneOf, w.room.dir = w.cloneOf, config.Dir
 	locked, err := w.lock.TryLock()
 	if err == nil && !locked && config.AwaitFolder {
 		locked, err = w.lock.TryLockContext(ctx, redialPause)
@@ -164,6 +168,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		cutLink()
 		err = <-refused
 	case err = <-refused:
+		w.draining.Store(true)
 		stopWork(err)
 		cutLink()
 	}

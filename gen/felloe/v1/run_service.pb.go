@@ -1249,7 +1249,9 @@ type WatchEventsResponse struct {
 	// With run_id, once the stream has caught up: the run as these events leave it.
 	Run *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
 	// Comes with run, when asked for.
-	Activity      *RunActivity `protobuf:"bytes,3,opt,name=activity,proto3" json:"activity,omitempty"`
+	Activity *RunActivity `protobuf:"bytes,3,opt,name=activity,proto3" json:"activity,omitempty"`
+	// What holds the hub up and cannot be stored as an event, such as a full disk. It is repeated while it lasts.
+	Trouble       string `protobuf:"bytes,4,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1303,6 +1305,13 @@ func (x *WatchEventsResponse) GetActivity() *RunActivity {
 		return x.Activity
 	}
 	return nil
+}
+
+func (x *WatchEventsResponse) GetTrouble() string {
+	if x != nil {
+		return x.Trouble
+	}
+	return ""
 }
 
 // RunActivity is the work that a run has in hand.
@@ -1580,11 +1589,12 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x1b\n" +
 	"\tafter_seq\x18\x03 \x01(\x04R\bafterSeq\x12\x16\n" +
 	"\x06follow\x18\x04 \x01(\bR\x06follow\x12#\n" +
-	"\rwith_activity\x18\x05 \x01(\bR\fwithActivity\"\x95\x01\n" +
+	"\rwith_activity\x18\x05 \x01(\bR\fwithActivity\"\xaf\x01\n" +
 	"\x13WatchEventsResponse\x12(\n" +
 	"\x06events\x18\x01 \x03(\v2\x10.felloe.v1.EventR\x06events\x12 \n" +
 	"\x03run\x18\x02 \x01(\v2\x0e.felloe.v1.RunR\x03run\x122\n" +
-	"\bactivity\x18\x03 \x01(\v2\x16.felloe.v1.RunActivityR\bactivity\"\xa7\x01\n" +
+	"\bactivity\x18\x03 \x01(\v2\x16.felloe.v1.RunActivityR\bactivity\x12\x18\n" +
+	"\atrouble\x18\x04 \x01(\tR\atrouble\"\xa7\x01\n" +
 	"\vRunActivity\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.felloe.v1.TaskR\x05tasks\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.felloe.v1.JobR\x04jobs\x121\n" +

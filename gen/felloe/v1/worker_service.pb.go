@@ -436,7 +436,8 @@ func (x *Worker) GetProjects() []string {
 // Hello opens the stream.
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this protocol that the worker speaks: 1.
+	// The version of this protocol that the worker speaks: 1. The hub
+	// refuses one that it does not speak, and says which side to upgrade.
 	Protocol int32   `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	Worker   *Worker `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
 	// Every attempt that it is running or holds an unacknowledged result for.
@@ -552,8 +553,11 @@ func (x *Welcome) GetLease() *durationpb.Duration {
 
 // Heartbeat renews leases. The hub answers a stale attempt with Cancel.
 type Heartbeat struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempts      []*Fence               `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attempts []*Fence               `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// Why the worker can take no job until a person acts, as when its disk is full.
+	// It holds until a Heartbeat says otherwise, or the stream ends.
+	Trouble       string `protobuf:"bytes,2,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -593,6 +597,13 @@ func (x *Heartbeat) GetAttempts() []*Fence {
 		return x.Attempts
 	}
 	return nil
+}
+
+func (x *Heartbeat) GetTrouble() string {
+	if x != nil {
+		return x.Trouble
+	}
+	return ""
 }
 
 // Assignment hands over one attempt at a job.
@@ -1482,9 +1493,10 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\battempts\x18\x03 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\x84\x01\n" +
 	"\aWelcome\x12H\n" +
 	"\x12heartbeat_interval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\x12/\n" +
-	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"9\n" +
+	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"S\n" +
 	"\tHeartbeat\x12,\n" +
-	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\"\xfd\x05\n" +
+	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\x12\x18\n" +
+	"\atrouble\x18\x02 \x01(\tR\atrouble\"\xfd\x05\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +

@@ -44,7 +44,7 @@ type WorkerServiceClient interface {
 	// When the stream breaks the worker goes on working and dials again. An attempt
 	// that no Hello or Heartbeat names for a whole lease is given to another worker.
 	// So a job may run more than once, but exactly one result is accepted.
-	// Ignore messages that you do not know.
+	// Ignore messages that you do not know, and an Assignment that you hold already.
 	Work(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WorkRequest, WorkResponse], error)
 	// ListWorkers reads the connected workers.
 	ListWorkers(ctx context.Context, in *ListWorkersRequest, opts ...grpc.CallOption) (*ListWorkersResponse, error)
@@ -102,7 +102,7 @@ type WorkerServiceServer interface {
 	// When the stream breaks the worker goes on working and dials again. An attempt
 	// that no Hello or Heartbeat names for a whole lease is given to another worker.
 	// So a job may run more than once, but exactly one result is accepted.
-	// Ignore messages that you do not know.
+	// Ignore messages that you do not know, and an Assignment that you hold already.
 	Work(grpc.BidiStreamingServer[WorkRequest, WorkResponse]) error
 	// ListWorkers reads the connected workers.
 	ListWorkers(context.Context, *ListWorkersRequest) (*ListWorkersResponse, error)

@@ -101,7 +101,12 @@ func (e *execution) openView(leave func()) (view *live.View, closeView func()) {
 
 // followIn follows a run with all that a view, which may be nil, needs.
 func (c *connection) followIn(ctx context.Context, view *live.View, runID string, each func(*pb.WatchEventsResponse) (bool, error)) error {
-	return c.FollowWith(ctx, &pb.WatchEventsRequest{RunId: runID, WithActivity: view != nil}, each, func() {
+	return c.FollowWith(ctx, &pb.WatchEventsRequest{RunId: runID, WithActivity: view != nil}, func(batch *pb.WatchEventsResponse) (bool, error) {
+		if trouble := batch.GetTrouble(); trouble != "" {
+			cli.Say("warning: %s", trouble)
+		}
+		return each(batch)
+	}, func() {
 		c.sayAway()
 		view.Away()
 	})

@@ -32,6 +32,9 @@ type call struct {
 
 // identify reads the headers alone.
 func (c *call) identify(ctx context.Context) error {
+	if err := checkProtocol(ctx); err != nil {
+		return err
+	}
 	scheme, line, _ := strings.Cut(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ","), " ")
 	if !strings.EqualFold(scheme, "bearer") {
 		return refuse(hub.Unknown, `this call needs the header "authorization: Bearer <token>"`)

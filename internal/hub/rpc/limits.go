@@ -41,14 +41,15 @@ func decode(read func(any) error, req proto.Message) error {
 	if len(encoded) > limit {
 		return refuse(hub.Invalid, "the request has %d bytes, and the limit is %d MiB", len(encoded), limit>>20)
 	}
-	// What the hub does not know it must not store.
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, req); err != nil {
+	// What the hub does not know it must not store. What a later worker adds may be ignored, or it would name a later protocol.
+	work, isWork := req.(*pb.WorkRequest)
+	if err := (proto.UnmarshalOptions{DiscardUnknown: isWork}).Unmarshal(encoded, req); err != nil {
 		return refuse(hub.Invalid, "the request is not a valid %s: %w", proto.MessageName(req), err)
 	}
-	if work, is := req.(*pb.WorkRequest); is {
+	if isWork {
 		return checkWork(work)
 	}
-	return nil
+	return checkFields(req.ProtoReflect())
 }
 
 // checkWork bounds the parts of a worker's message that the hub keeps in memory.

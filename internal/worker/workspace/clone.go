@@ -27,6 +27,8 @@ type Clone struct {
 	slots map[int]*Worktree
 }
 
+const slotsFolder = "slots"
+
 // byProducts are what running tests leaves in a project that has no .gitignore yet, and that nobody means to commit.
 const byProducts = "/node_modules/\n/.venv/\n__pycache__/\n.pytest_cache/\n"
 
@@ -41,7 +43,7 @@ func Open(ctx context.Context, dir string) (*Clone, error) {
 	}
 	return &Clone{
 		repo:     repo,
-		slotsDir: filepath.Join(filepath.Dir(repo.CommonDir()), "slots"),
+		slotsDir: filepath.Join(filepath.Dir(repo.CommonDir()), slotsFolder),
 		slots:    map[int]*Worktree{},
 	}, nil
 }
@@ -62,9 +64,9 @@ func (c *Clone) Slot(n int) *Worktree {
 	return c.slots[n]
 }
 
-// RemoveWorktrees removes every worktree and keeps every commit. No job may be using one.
-func (c *Clone) RemoveWorktrees(ctx context.Context) error {
-	return removeTree(ctx, c.slotsDir)
+// RemoveWorktrees removes every worktree of the clone in dir, and keeps every commit. No job may be using one.
+func RemoveWorktrees(ctx context.Context, dir string) error {
+	return removeTree(ctx, filepath.Join(dir, slotsFolder))
 }
 
 // removeTree also removes the read-only folders that build tools leave.

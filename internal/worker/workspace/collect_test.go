@@ -35,7 +35,7 @@ func (p project) play(t *testing.T, start, base git.Commit, scenarios map[string
 			equal(t, s.agent.Sh(everything), before)
 			result := string(must(must(workspace.Open(t.Context(), s.dir)).Slot(0).Commit(t.Context(), work)))
 
-			ok(t, s.clone.RemoveWorktrees(t.Context()))
+			ok(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
 			s.bare.Git("prune", "--expire=now")
 			s.bare.Git("fsck", "--strict", "--no-dangling")
 			// A conflict marker names a commit, which differs with its message.

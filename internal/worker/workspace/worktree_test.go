@@ -99,7 +99,7 @@ func TestSlotsDoNotDisturbEachOther(t *testing.T) {
 	ok(t, jobs.Wait())
 	equal(t, s.bare.Git("branch"), "")
 
-	ok(t, s.clone.RemoveWorktrees(t.Context()))
+	ok(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
 	equal(t, exists(s.Dir()), false)
 	for n, result := range results {
 		equal(t, s.bare.Git("show", string(result)+":a"), fmt.Sprint(n))

@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// TestChaosReportsSabotage builds the programs with a safeguard taken out, and expects TestChaos to find the damage.
+func TestChaosReportsSabotage(t *testing.T) {
+	if *schedules < fullChaos {
+		t.Skipf("it builds the programs twice more, so it runs only with -schedules %d", fullChaos)
+	}
+	for name, c := range map[string]struct {
+		file, sound, broken string
+		// exposes picks the schedules that need the safeguard.
+		exposes func(fault) bool
+		damage  string
+	}{
+		"no fencing": {
+			"internal/hub/results.go", "job.GetWorkerId() == workerID && job.GetAttempt() == fence.GetAttempt()", `job.GetWorkerId() != ""`,
+			func(f fault) bool { return f.blow == stallLink && f.cue == resultCue && f.outlastsLease() },
+			"was accepted after it had lost its lease",
+		},
+		"no kept results": {
+			"internal/worker/journal.go", "renameio.WriteFile(a.journal.path(outcomeFile),", "renameio.WriteFile(a.journal.path(`elsewhere`),",
+			func(f fault) bool { return f.blow == killWorker && f.cue == resultCue && f.loses && !f.outlastsLease() },
+			"had finished, and its result was lost",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var seeds []string
+			var last uint64
+			for len(seeds) < 4 {
+				if last++; c.exposes(scheduleOf(last)[0]) {
+					seeds = append(seeds, fmt.Sprint(last))
+				}
+			}
+			// Its TestMain builds the programs, and so takes the overlay.
+			harness := exec.Command(os.Args[0], "-test.run", "^TestChaos$/^seed=("+strings.Join(seeds, "|")+")$", "-schedules", fmt.Sprint(last))
+			harness.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay(t, c.file, c.sound, c.broken))
+			said, err := harness.CombinedOutput()
+			reports := regexp.MustCompile(`chaos_audit_test.go:\d+: .*`).FindAllString(string(said), -1)
+			if all := strings.Join(reports, "\n"); err == nil || !strings.Contains(all, c.damage) {
+				t.Fatalf("the harness did not report %q:\n%s", c.damage, said)
+			} else {
+				t.Logf("with seeds %s the harness reported:\n%s", seeds, all)
+			}
+		})
+	}
+}
+
+// overlay writes the file that makes "go build" see a source with one phrase replaced.
+func overlay(t *testing.T, file, sound, broken string) string {
+	t.Helper()
+	original, err := filepath.Abs(filepath.Join(root, file))
+	check(t, err)
+	source, err := os.ReadFile(original)
+	check(t, err)
+	if strings.Count(string(source), sound) != 1 {
+		t.Fatalf("%s no longer has %q exactly once: say here how to take the safeguard out", file, sound)
+	}
+	changed := filepath.Join(t.TempDir(), "sabotaged.go")
+	check(t, os.WriteFile(changed, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
+	description, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
+	check(t, err)
+	check(t, os.WriteFile(changed+".json", description, 0o600))
+	return changed + ".json"
+}

@@ -1,0 +1,77 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/felloe-hq/felloe/internal/disk"
+)
+
+// complaintPause spaces the complaints about a trouble that lasts.
+const complaintPause = 30 * time.Second
+
+// complaint is a trouble of the hub's own. It is no event, since the store may be what is in trouble.
+type complaint struct {
+	text string
+	at   time.Time
+}
+
+// complain logs a trouble, and has watchers told of it.
+func (h *Hub) complain(err error) {
+	last := h.complaint.Load()
+	if last != nil && time.Since(last.at) < complaintPause {
+		return
+	}
+	if h.complaint.CompareAndSwap(last, &complaint{strings.ToValidUTF8(err.Error(), "\uFFFD"), time.Now()}) {
+		h.config.Log.Error("work is held up", "error", err)
+		h.committed.fire()
+	}
+}
+
+// holdup is a write that failed through no fault of what it wrote, and is worth trying until it works.
+// It does not unwrap, so that nothing takes it for a refusal.
+type holdup struct{ error }
+
+func (h *Hub) holdUp(err error) error {
+	h.complain(err)
+	return holdup{err}
+}
+
+// blameStore explains a commit that failed.
+func (h *Hub) blameStore(err error) error {
+	if disk.Refused(err) {
+		return h.holdUp(fullDisk(h.config.Dir, err))
+	}
+	return h.holdUp(fmt.Errorf("the hub cannot write to its store, and changed nothing: %w", err))
+}
+
+// blameDisk returns an error of git's as it is, unless the disk is full.
+func (h *Hub) blameDisk(err error) error {
+	if dir := filepath.Join(h.config.Dir, gitDir); disk.Explains(dir, err) {
+		return h.holdUp(fullDisk(dir, err))
+	}
+	return err
+}
+
+func fullDisk(dir string, err error) error {
+	return fmt.Errorf("the hub's disk is full: make room in %s, and runs go on with nothing lost (%w)", dir, err)
+}
+
+// outlast repeats a step for as long as it is held up.
+func outlast(ctx context.Context, step func() error) error {
+	for {
+		err := step()
+		if _, held := errors.AsType[holdup](err); !held {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(insistPause):
+		}
+	}
+}

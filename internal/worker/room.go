@@ -1,0 +1,68 @@
+package worker
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/disk"
+)
+
+// roomPause spaces the looks at a full disk, which gives no sign when it has room again.
+const roomPause = time.Second
+
+// errParked means that the worker is stopping with work that it has no room to commit. Its next start does.
+var errParked = errors.New("the work stays in its worktree")
+
+// room knows whether the data folder's disk is full.
+type room struct {
+	dir string
+	// wanted is more than there was when a write found no room. What that wrote has since been
+	// removed, so the disk may look fit, and trying again would only fail again.
+	wanted atomic.Uint64
+}
+
+// lack says that the disk is full, or nothing.
+func (r *room) lack() string {
+	wanted := r.wanted.Load()
+	if disk.Room(r.dir) >= max(wanted, disk.Reserve) {
+		r.wanted.CompareAndSwap(wanted, 0)
+		return ""
+	}
+	return fmt.Sprintf("the disk that holds %q is full: make room there, and the work goes on", r.dir)
+}
+
+// lackAfter is lack, taking account of an error that has just occurred.
+func (r *room) lackAfter(err error) string {
+	if disk.Refused(err) {
+		r.wanted.Store(disk.Room(r.dir) + disk.Reserve)
+	}
+	return r.lack()
+}
+
+// excuse takes the cost off a failure or a red check that came while the disk is full.
+func (r *room) excuse(outcome *pb.Outcome) *pb.Outcome {
+	kind := cycle.FailureOf(outcome).GetKind()
+	if kind != pb.FailureKind_FAILURE_KIND_AGENT && kind != pb.FailureKind_FAILURE_KIND_WORKER && cycle.FailedCheck(outcome.GetChecks()) == nil {
+		return outcome
+	}
+	if lack := r.lack(); lack != "" {
+		cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_RELEASED, lack)
+	}
+	return outcome
+}
+
+// awaitRoom keeps an attempt, with its worktree and its lease, until the disk has room or the worker stops.
+func (w *Worker) awaitRoom(a *attempt) error {
+	w.config.Log.Warn("waiting for room to commit a job's work", "job", a.fence.GetJobId())
+	a.setActivity("waiting for room on the disk")
+	for !w.draining.Load() {
+		if time.Sleep(roomPause); w.room.lack() == "" {
+			return nil
+		}
+	}
+	return errParked
+}
