@@ -94,7 +94,7 @@ func TestFullDiskOnAWorkerKeepsTheAgentsWorkAndCostsNothing(t *testing.T) {
 			makeRoom := worker.fill(dir)
 			agent.release()
 			worker.await(worker.stderr, "waiting for room")
-			run.await(run.stderr, "on worker ann the disk that holds .* is full")
+			run.await(run.stderr, "on ann, the worker's disk is full")
 			makeRoom()
 			run.exit(0)
 			w.wantCalls(c.calls)

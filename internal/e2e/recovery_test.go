@@ -157,7 +157,7 @@ func TestApprovalUnderAnExpiredLeaseOrForACancelledTaskLandsNothing(t *testing.T
 
 			cycle := w.task("r1-1").GetCycle()
 			wantEqual(t, "the commits that passed and landed", cycle.GetPassedCommit()+cycle.GetLandedCommit(), "")
-			wantEqual(t, "the branch's tip", decode(t, w.hub("status", "r1", "--json").ok(), &pb.GetRunResponse{}).GetRun().GetTip(), w.Git("rev-parse", "HEAD"))
+			wantText(t, w.hub("status", "r1", "--json").ok(), fmt.Sprintf(`"tip": "%s"`, w.Git("rev-parse", "HEAD")))
 		})
 	}
 }

@@ -111,7 +111,7 @@ func (c *change) tellTrouble(s *Session, trouble string) {
 	for _, job := range c.tx.HeldBy(s.id) {
 		if id := job.GetRunId(); !told[id] {
 			told[id] = true
-			c.warn(c.run(id), "on worker %s %.*s", s.worker.GetName(), maxTrouble, trouble)
+			c.warn(c.run(id), "on %s, %.*s", s.worker.GetName(), maxTrouble, trouble)
 		}
 	}
 }

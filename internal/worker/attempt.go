@@ -186,7 +186,7 @@ func (w *Worker) performWithinBudget(ctx context.Context, a *attempt) *pb.Outcom
 // deliver uploads an outcome's commit, for as long as that takes, and then has the result sent.
 func (w *Worker) deliver(ctx context.Context, a *attempt, outcome *pb.Outcome) {
 	w.charge(a, outcome.GetUsage())
-	for commit := git.Commit(outcome.GetCommit()); commit != "" && string(commit) != a.GetJob().GetCommit(); {
+	for commit := git.Commit(outcome.GetCommit()); commit != "" && string(commit) != a.GetJob().GetCommit() && !a.journal.has(uploadedFile); {
 		err := w.upload(ctx, a, commit)
 		code := status.Code(err)
 		if ctx.Err() != nil {
@@ -204,6 +204,8 @@ func (w *Worker) deliver(ctx context.Context, a *attempt, outcome *pb.Outcome) {
 			w.config.Log.Warn("the hub did not take a commit, which stays in this worker's clone", "commit", commit, "error", err)
 			outcome.Commit = ""
 			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, "upload the work: "+err.Error())
+		} else {
+			_ = os.WriteFile(a.journal.path(uploadedFile), nil, 0o600) // Without it, a restart uploads again.
 		}
 		break
 	}

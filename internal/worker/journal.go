@@ -25,6 +25,8 @@ const (
 	// slotFile is there while a slot's worktree holds work of this attempt that is in no commit.
 	slotFile    = "slot"
 	outcomeFile = "outcome.pb"
+	// uploadedFile is there once the hub has the outcome's commit. Having accepted the result, it would refuse another upload.
+	uploadedFile = "uploaded"
 )
 
 // journals is a folder for this hub alone, since another hub's jobs may have the same ids.
@@ -42,6 +44,11 @@ func shortHash(text string) []byte {
 }
 
 func (j journal) path(name string) string { return filepath.Join(string(j), name) }
+
+func (j journal) has(name string) bool {
+	_, err := os.Stat(j.path(name))
+	return err == nil
+}
 
 // begin is not synced: an attempt that a power cut erases is not announced, and the hub offers it again.
 func (j journal) begin(assignment *pb.Assignment) error {
@@ -107,7 +114,7 @@ func (w *Worker) recover(link context.Context) error {
 				return err
 			}
 			if err := w.collect(link, a, p.clone.Slot(slot), outcome); err != nil {
-				return fmt.Errorf("cannot commit what a job left: %w once the worker is started again", err)
+				return fmt.Errorf("cannot commit what a job left, which is kept for the next start: %w", err)
 			}
 		}
 		w.carrying.Go(func() { w.deliver(link, a, outcome) })

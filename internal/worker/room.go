@@ -32,7 +32,7 @@ func (r *room) lack() string {
 		r.wanted.CompareAndSwap(wanted, 0)
 		return ""
 	}
-	return fmt.Sprintf("the disk that holds %q is full: make room there, and the work goes on", r.dir)
+	return fmt.Sprintf("the worker's disk is full: make room in %q, and the work goes on", r.dir)
 }
 
 // lackAfter is lack, taking account of an error that has just occurred.
