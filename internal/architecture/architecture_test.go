@@ -44,7 +44,7 @@ func TestImportRules(t *testing.T) {
 	}{
 		{name: "the hub knows nothing of workers' code", from: []string{"internal/hub", "internal/host"}, not: []string{"internal/worker", "internal/client", "internal/cli"}, indirectToo: true},
 		{name: "the worker knows nothing of the hub's code", from: []string{"internal/worker", "internal/client", "cmd/worker"}, not: []string{"internal/hub", "internal/host", "go.etcd.io"}, indirectToo: true},
-		{name: "commands reach the hub only through the client", from: []string{"internal/cli", "internal/mcp", "cmd"}, not: []string{"internal/hub"}},
+		{name: "commands reach the hub only through the client", from: []string{"internal/cli", "internal/mcp", "internal/web", "cmd"}, not: []string{"internal/hub"}},
 		{name: "decisions do no I/O", from: pure, not: []string{"os", "syscall", "net/http", "log", "google.golang.org/grpc", "internal/git", "internal/hub", "internal/worker", "internal/client"}},
 		{name: "only the store knows its database", from: []string{"internal", "cmd"}, except: []string{"internal/hub/store"}, not: []string{"go.etcd.io"}},
 		{

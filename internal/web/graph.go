@@ -17,7 +17,7 @@ const (
 	maxCards = 60
 	// maxArrows is where arrows would hide more than they show.
 	maxArrows  = 3000
-	titleCells = 23
+	titleCells = 21
 )
 
 // grid is the measures of a drawing, in pixels.

@@ -7,6 +7,7 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer/html"
 	"github.com/yuin/goldmark/util"
 
 	"github.com/felloe-hq/felloe/internal/report"
@@ -32,7 +33,7 @@ func markdown(source string) (template.HTML, error) {
 	)
 	// The content policy allows no style attribute, which is how tables would be aligned.
 	tables := extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))
-	var html strings.Builder
-	err := goldmark.New(goldmark.WithParser(textOnly), goldmark.WithExtensions(tables)).Convert([]byte(source), &html)
-	return template.HTML(html.String()), err
+	var out strings.Builder
+	err := goldmark.New(goldmark.WithParser(textOnly), goldmark.WithExtensions(tables), goldmark.WithRendererOptions(html.WithHardWraps())).Convert([]byte(source), &out)
+	return template.HTML(out.String()), err
 }

@@ -25,7 +25,8 @@ func (c *recent[K, V]) at(key K) *V {
 	defer c.mu.Unlock()
 	found := entry[K, V]{key, new(V)}
 	if i := slices.IndexFunc(c.entries, func(e entry[K, V]) bool { return e.key == key }); i >= 0 {
-		found, c.entries = c.entries[i], slices.Delete(c.entries, i, i+1)
+		found = c.entries[i]
+		c.entries = slices.Delete(c.entries, i, i+1)
 	} else if len(c.entries) == maxRecent {
 		c.entries = slices.Delete(c.entries, 0, 1)
 	}

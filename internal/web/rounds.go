@@ -27,7 +27,7 @@ type round struct {
 	Base, Head string
 	Badge      badge
 	Report     *pb.Report
-	Checks     []*pb.CheckResult
+	Checks     []checkRow
 	Usage      *pb.Usage
 	// Findings are those that have no place in Files.
 	Findings []*pb.Finding
@@ -39,6 +39,12 @@ type round struct {
 
 	taskBase  string
 	submitted bool
+}
+
+type checkRow struct {
+	*pb.CheckResult
+	// Merged says that it ran in the merge queue, on the round's work together with the result branch.
+	Merged bool
 }
 
 // roundsOf reads a task's rounds from its events.
@@ -97,7 +103,9 @@ func (r *round) take(finished *pb.JobFinished, raised map[string]*pb.Finding) {
 			r.Badge = badge{judging, "to be judged"}
 		}
 	case outcome.GetChecks() != nil:
-		r.Checks = append(r.Checks, outcome.GetChecks().GetResults()...)
+		for _, result := range outcome.GetChecks().GetResults() {
+			r.Checks = append(r.Checks, checkRow{result, finished.GetJob().GetCommit() != r.Head})
+		}
 		if !ok {
 			r.Badge = badge{bad, "checks failed"}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -29,6 +30,8 @@ type taskView struct {
 	Brief        template.HTML
 	Rounds       []*round
 	History      []moment
+	// TestNotes are what the change did to the tests themselves.
+	TestNotes []string
 }
 
 func loadTask(ctx context.Context, v *visit) (view, error) {
@@ -53,7 +56,7 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 			return nil, err
 		}
 	}
-	shown.Badge = badgeOf(shown.Run, task)
+	shown.Badge, shown.TestNotes = badgeOf(shown.Run, task), cycle.TestNotes(task)
 	for _, question := range task.GetQuestions() {
 		if question.GetAnsweredBy() != "" {
 			shown.Answered = append(shown.Answered, question)
