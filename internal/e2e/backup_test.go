@@ -83,6 +83,7 @@ func TestPruneShowsThenDeletesByTheHubsOwnRetention(t *testing.T) {
 	for _, age := range []string{"0", "-1d", "90", "9999999d", "soon"} {
 		w.hub("prune", "--keep-runs", age).exit(2).says("such as 90d")
 	}
+	w.hub("prune", "--data", w.folder("another")).exit(2).says("both select a hub")
 	w.as("dana", "owner.operator").hub("prune").exit(1).says("owner.superuser")
 	wantText(t, w.hub("prune", "--dry-run").ok(), "WOULD DELETE", "r1", branch)
 	pruned := decode(t, w.hub("prune", "--json").ok(), &pb.PruneResponse{})

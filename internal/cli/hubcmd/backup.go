@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -19,26 +18,20 @@ import (
 	"github.com/felloe-hq/felloe/internal/host"
 )
 
-// connectedToExisting is connected, for a command that would otherwise succeed on a new, empty hub in a mistyped folder.
-func connectedToExisting(cmd *cobra.Command, run func(ctx context.Context, hub *connection, args []string) error) *cobra.Command {
+// connectedExactly is connected, for a command that must not succeed on another hub than the one meant.
+func connectedExactly(cmd *cobra.Command, run func(ctx context.Context, hub *connection, args []string) error) *cobra.Command {
 	var flags connectFlags
-	flags.register(cmd.Flags())
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := flags.checkExists(cmd.Context()); err != nil {
-			return err
-		}
-		hub, err := flags.connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer hub.close()
-		return run(cmd.Context(), hub, args)
-	}
-	return cmd
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return flags.checkExact(cmd.Context()) }
+	return flags.attach(cmd, run)
 }
 
-func (f *connectFlags) checkExists(ctx context.Context) error {
-	if remote, err := f.remote(); remote || err != nil {
+// checkExact refuses a folder that a token would override, and a mistyped one, in which a new hub would be made.
+func (f *connectFlags) checkExact(ctx context.Context) error {
+	remote, err := f.remote()
+	if err == nil && remote && f.data != "" {
+		return cli.Inputf("--data and a token both select a hub: leave out --data, or else --token and FELLOE_TOKEN")
+	}
+	if err != nil || remote {
 		return err
 	}
 	dir, _, err := f.localFolders(ctx)
@@ -56,7 +49,7 @@ func backupCommand() *cobra.Command {
 		req   pb.BackupRequest
 		force bool
 	)
-	cmd := connectedToExisting(&cobra.Command{
+	cmd := connectedExactly(&cobra.Command{
 		Use: "backup FILE", Short: "Save a hub to one file, while it serves",
 		Long: `Save the hub's store, git repositories, identity and logs to FILE, or with "-" to standard
 output. The hub goes on working. FILE appears only once it is whole. It holds the hub's
@@ -149,6 +142,6 @@ func restore(ctx context.Context, path, dir string) (err error) {
 	}
 	cli.Say(`restored the backup of %s into %s
 Make sure that the old hub has stopped, then start this one at its address with "hub serve --data %[2]s".
-Tokens are as they were then: revoke again any that were revoked since.`, manifest.GetCreatedAt().AsTime().Local().Format(time.DateTime), dir)
+Tokens are as they were then: revoke again any that were revoked since.`, cli.When(manifest.GetCreatedAt()), dir)
 	return nil
 }

@@ -104,10 +104,13 @@ func (c *connection) close() {
 
 // connected gives a command the connection flags, and runs it with the hub that they select.
 func connected(cmd *cobra.Command, run func(ctx context.Context, hub *connection, args []string) error) *cobra.Command {
-	var flags connectFlags
-	flags.register(cmd.Flags())
+	return new(connectFlags).attach(cmd, run)
+}
+
+func (f *connectFlags) attach(cmd *cobra.Command, run func(ctx context.Context, hub *connection, args []string) error) *cobra.Command {
+	f.register(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		hub, err := flags.connect(cmd.Context())
+		hub, err := f.connect(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package hubcmd
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -18,25 +17,20 @@ import (
 func retentionFlags(flags *pflag.FlagSet) *pb.Retention {
 	keep := &pb.Retention{}
 	limit := func(field **durationpb.Duration, name, what string) {
-		flags.Func(name, "delete "+what+" this `AGE` after their last event, such as 90d (default: keep them)", func(text string) error {
-			age, err := parseAge(text)
+		flags.Func(name, "the `AGE`, such as 90d, at which to delete "+what+" (default: never)", func(text string) error {
+			// Zero is refused, since some would mean "for ever" by it and others "not at all".
+			age, valid := cli.ParseSpan(text)
+			if !valid {
+				return errors.New("give a time above zero, such as 90d or 12h, or leave the flag out to keep them")
+			}
 			*field = durationpb.New(age)
-			return err
+			return nil
 		})
 	}
 	limit(&keep.Runs, "keep-runs", "runs that succeeded")
-	limit(&keep.FailedRuns, "keep-failed-runs", "runs that ended in error or partial, and could be resumed,")
+	limit(&keep.FailedRuns, "keep-failed-runs", "runs that ended in error or partial, and could be resumed")
 	limit(&keep.Logs, "keep-logs", "the logs of ended runs")
 	return keep
-}
-
-// parseAge refuses zero, which some would take to mean "for ever" and others "not at all".
-func parseAge(text string) (time.Duration, error) {
-	age, valid := cli.ParseSpan(text)
-	if !valid {
-		return 0, errors.New("give a time above zero, such as 90d or 12h, or leave the flag out to keep them")
-	}
-	return age, nil
 }
 
 func pruneCommand() *cobra.Command {
@@ -45,10 +39,10 @@ func pruneCommand() *cobra.Command {
 		keep   *pb.Retention
 		asJSON *bool
 	)
-	cmd := connectedToExisting(&cobra.Command{
+	cmd := connectedExactly(&cobra.Command{
 		Use: "prune", Short: "Delete old runs and logs",
-		Long: `Delete the runs and logs that are older than the flags say, or with no flag than those of
-"hub serve" do. A run that is running, waiting or paused is never touched, and no commit is deleted.`,
+		Long: `Delete ended runs and their logs, by the age of each run's last event. With no --keep flag,
+it goes by those of "hub serve". A run that is running, waiting or paused is never touched.`,
 		Example: `  hub prune --keep-runs 90d --keep-logs 14d --dry-run`,
 		Args:    cobra.NoArgs,
 	}, func(ctx context.Context, hub *connection, _ []string) error {
@@ -88,7 +82,7 @@ func printPruned(res *pb.PruneResponse, dryRun bool) {
 		if run.GetLogsOnly() {
 			what = "logs"
 		}
-		rows = append(rows, []string{run.GetId(), run.GetBranch(), run.GetState(), run.GetUpdatedAt().AsTime().Local().Format(time.DateTime), byteSize(run.GetLogBytes()), what})
+		rows = append(rows, []string{run.GetId(), run.GetBranch(), run.GetState(), cli.When(run.GetUpdatedAt()), byteSize(run.GetLogBytes()), what})
 	}
 	cli.PrintTable(rows)
 }

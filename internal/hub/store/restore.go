@@ -14,6 +14,6 @@ func (tx *Tx) SkipUsedNumbers(now time.Time) {
 	for counter, unit := range map[Counter]time.Duration{
 		RunIDs: time.Second, TaskIDs: time.Second, QuestionIDs: time.Second, JobIDs: time.Millisecond, eventSeqs: 10 * time.Microsecond,
 	} {
-		tx.set(key(counters, string(counter)), strconv.AppendUint(nil, max(tx.next(counter), uint64(elapsed/unit)), 10))
+		tx.set(key(counters, string(counter)), strconv.AppendUint(nil, max(tx.last(counter), uint64(elapsed/unit)), 10))
 	}
 }
