@@ -72,6 +72,12 @@ func (a *auditor) audit() {
 		}
 	}
 	a.require(a.run().GetTip() == a.tip, nil, "the tip moved with no landing")
+	for _, task := range a.tasks() {
+		why := a.explain(task.GetId())
+		a.require(why.GetReason() != "" && why.GetCommand() != "", nil, "nothing explains task "+task.GetId())
+		stuck := a.run().GetState() == string(vocab.RunWaiting) && task.GetState() != "completed"
+		a.require(!stuck || why.GetNeedsPerson(), nil, fmt.Sprintf("the run waits for a person, and task %s only for: %v", task.GetId(), why))
+	}
 }
 
 func (a *auditor) auditMove(event *pb.Event) {
@@ -110,6 +116,11 @@ func (a *auditor) auditLanding(event *pb.Event) {
 	a.require(tip == a.tip || a.proven[a.proof(a.run().GetSettings(), tip)], event, "the tip's tree never had green checks")
 	a.require(a.reviewed[landing.GetHead()] || strings.Contains(id, ".update"), event, "it was never reviewed")
 	a.require(a.contains(tip, a.tip) && a.contains(tip, landing.GetHead()), event, "the tip lost work")
+	if gates := a.run().GetSettings().GetWorkflow().GetGates(); len(gates) == 2 && gates[1].GetBefore() == "land" && a.tree(landing.GetBase())["shared"] != a.tree(landing.GetHead())["shared"] {
+		a.require(slices.ContainsFunc(a.task(id).GetQuestions(), func(q *pb.Question) bool {
+			return q.GetSubject() == landing.GetHead() && q.GetDecision() == "approve"
+		}), event, "it landed past a gate")
+	}
 	a.landed[id], a.tip = tip, tip
 }
 

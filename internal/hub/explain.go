@@ -21,10 +21,9 @@ func (h *Hub) ExplainTask(_ context.Context, req *pb.ExplainTaskRequest) (*pb.Ex
 			return noTask(req.GetTaskId())
 		}
 		res.Explanation = report.Explain(task, report.Surroundings{
-			Run: tx.Run(task.GetRunId()), Job: tx.Job, Staffing: h.staffing,
+			Run: tx.Run(task.GetRunId()), Task: tx.Task, Job: tx.Job, Staffing: h.staffing,
 			Machine: storedMachine(tx, task.GetWorkflow()),
 			TaskAt:  func(position int) *pb.Task { return tx.Task(tx.TaskAt(task.GetRunId(), uint64(position))) },
-			Task:    func(key string) *pb.Task { return tx.Task(task.GetRunId() + "-" + key) },
 		})
 		return nil
 	})

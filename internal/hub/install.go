@@ -19,7 +19,7 @@ import (
 // dropped is the position of a task that has left its run's plan.
 const dropped = -1
 
-func planTaskID(run *pb.Run, task *pb.PlanTask) string { return run.GetId() + "-" + schedule.Key(task) }
+func planTaskID(run *pb.Run, task *pb.PlanTask) string { return schedule.TaskID(run, schedule.Key(task)) }
 
 // outdated reports whether a task must start again to match the plan.
 func outdated(task *pb.Task, p *pb.Plan, written *pb.PlanTask) bool {

@@ -65,6 +65,7 @@ func newChaos(w *world, seed uint64) *chaos {
 	}
 	s := req.GetSettings()
 	s.Parallel, s.AllowPartial, s.MaxRetries, s.MaxFixRounds = c.chance(50), c.chance(50), proto.Int32(c.Int32N(3)), proto.Int32(c.Int32N(5))
+	s.Workflow = layer(oneOf(c, "", "", "", auditedFlow, "stages: [design, develop]\ngates: [develop, finish]", "gates: [develop, {before: land, paths: shared}]", "permissions: {approve: owner.operator}"))
 	c.auditor, c.meddling = newAuditor(w, req), oneOf(c, 0, 10, 30)
 	w.join("a", 2+c.Int32N(7))
 	w.start(req)
@@ -152,7 +153,7 @@ func mend(a *attempt) *pb.Outcome {
 
 func (c *chaos) meddle() {
 	var err error
-	switch plan := c.req.GetPlan(); c.IntN(16) {
+	switch plan := c.req.GetPlan(); c.IntN(18) {
 	case 0:
 		_, err = c.PauseRun(c.ctx, &pb.PauseRunRequest{RunId: "r1"})
 	case 1:
@@ -180,6 +181,11 @@ func (c *chaos) meddle() {
 	case 7:
 		c.req.UpdateCommits = []string{c.commit(c.tree(c.base).with(tree{oneOf(c, "shared", "theirs", "left"): fmt.Sprintln(c.seen)}), c.base)}
 		c.resume()
+	case 8:
+		_, err = c.AnswerQuestion(c.ctx, &pb.AnswerQuestionRequest{QuestionId: oneOf(c, "r1", oneOf(c, c.tasks()...).GetId()), Answer: oneOf(c, "yes", "no")})
+	case 9:
+		task, tip := oneOf(c, c.tasks()...), c.run().GetTip()
+		err = c.handBack(task.GetId(), c.commit(c.tree(tip).with(tree{oneOf(c, "shared", "mine", "broken"): fmt.Sprintln(c.seen)}), tip))
 	default:
 		c.moveAtRandom()
 	}
@@ -188,7 +194,7 @@ func (c *chaos) meddle() {
 }
 
 func (c *chaos) moveAtRandom() {
-	move := oneOf(c, "claim", "submit", "submit", "approve", "reject", "reject", "complete", "suspend", "revive", "fail", "retry", "retry",
+	move := oneOf(c, "claim", "submit", "submit", "approve", "reject", "reject", "complete", "suspend", "revive", "fail", "retry", "retry", "advance", "sign-off", "veto",
 		"set-state "+oneOf(c, "submitted", "running", "review"), "set-state "+oneOf(c, "approved", "completed", "waiting", "failed"))
 	c.okOrRefused(c.move(oneOf(c, c.tasks()...).GetId(), move))
 }
@@ -205,12 +211,21 @@ func (c *chaos) resume() {
 	c.audit()
 }
 
-// answer does what only a person can: it answers questions, and gives back tasks that were claimed by hand.
+// answer does what only a person can: it answers questions, approves, and gives back tasks that were claimed by hand.
 func (c *chaos) answer() {
+	for _, question := range c.questions() {
+		_, err := c.AnswerQuestion(c.ctx, &pb.AnswerQuestionRequest{QuestionId: question.GetId(), Answer: "yes"})
+		c.okOrRefused(err)
+		c.settle()
+	}
 	for _, task := range c.tasks() {
 		switch {
-		case task.GetState() == "waiting":
-			c.ok(c.move(task.GetId(), "revive"))
+		case task.GetState() == "audit":
+			if c.move(task.GetId(), "sign-off") != nil {
+				c.ok(c.move(task.GetId(), "veto"))
+			}
+		case task.GetState() == "review" && c.explain(task.GetId()).GetWaitsFor() == "person":
+			c.ok(c.move(task.GetId(), "approve"))
 		case task.GetState() == "running" && task.GetJobId() == "":
 			c.ok(c.move(task.GetId(), "set-state submitted"))
 		}
@@ -226,7 +241,7 @@ func (c *chaos) calm() {
 		c.settle()
 	}
 	for step := 0; !vocab.RunState(c.run().GetState()).Ended(); step++ {
-		if step > 300 {
+		if step > 600 {
 			c.t.Fatalf("the run does not end: %v", must(c.GetRun(c.ctx, &pb.GetRunRequest{RunId: "r1"})))
 		}
 		if len(c.attempts()) > 0 {

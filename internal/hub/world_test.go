@@ -168,10 +168,12 @@ func (w *world) events(after uint64) (all []*pb.Event) {
 }
 
 // move makes a move by hand, such as "claim" or "set-state completed".
-func (w *world) move(id, move string) error {
+func (w *world) move(id, move string) error { return w.moveAs(w.ctx, id, move) }
+
+func (w *world) moveAs(ctx context.Context, id, move string) error {
 	defer w.settle()
 	op, to, _ := strings.Cut(move, " ")
-	_, err := w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: op, ToState: to, Reason: "by hand"})
+	_, err := w.TransitionTask(ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: op, ToState: to, Reason: "by hand"})
 	return err
 }
 

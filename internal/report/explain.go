@@ -16,8 +16,8 @@ import (
 type Surroundings struct {
 	Run     *pb.Run
 	Machine workflow.Machine
-	// Task and TaskAt find another task of the run, by its key or its position.
-	Task     func(key string) *pb.Task
+	// Task and TaskAt find another task of the run, by its id or its position.
+	Task     func(id string) *pb.Task
 	TaskAt   func(position int) *pb.Task
 	Job      func(id string) *pb.Job
 	Staffing func(*pb.Run, *pb.Job) Staffing
@@ -73,9 +73,8 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	case task.GetJobId() != "":
 		return s.explainJob(task, s.Job(task.GetJobId()))
 	case state == workflow.Approved:
-		ahead := slices.IndexFunc(run.GetQueue(), func(c *pb.Candidate) bool { return c.GetTaskId() == task.GetId() })
-		if ahead > 0 {
-			return byItself("queue", "hub why "+Word(run.GetQueue()[0].GetTaskId()), "It is in the merge queue, behind %d more.", ahead)
+		if front := s.Task(run.GetQueue()[0].GetTaskId()); front.GetId() != task.GetId() {
+			return s.behind(front, "queue", "It is in the merge queue, behind")
 		}
 		return byItself("queue", "hub watch "+run.GetId(), "It is first in the merge queue, and is being merged.")
 	}
@@ -150,14 +149,27 @@ func (s Surroundings) explainOrder(task *pb.Task) *pb.Explanation {
 	}
 	skipped := standings[task.GetPlacement().GetPosition()] == pb.Standing_STANDING_SKIPPED
 	if other := s.hindrance(task, skipped, map[string]bool{}); other != nil {
-		explanation := Explain(other, s)
-		explanation.WaitsFor, explanation.Reason = "tasks", fmt.Sprintf("It waits for task %s, %s. As for that one: %s", other.GetPlacement().GetKey(), OneLine(other.GetTitle()), explanation.GetReason())
-		return explanation
+		return s.behind(other, "tasks", "It waits for")
 	}
 	if skipped && blocked >= 0 {
 		return byPerson("tasks", moveCommand(workflow.Retry, s.TaskAt(blocked)), "It is skipped, since half or more of an earlier layer failed.")
 	}
-	return byItself("tasks", "hub watch "+run.GetId(), "It waits for an update or a final fix to land on %s, so that it starts from there.", run.GetBranch())
+	// What is left is work that moves the tip which the task is to start from: an update, a final fix, or the mending of a red base.
+	if added := slices.Index(standings[run.GetTotalTasks():], pb.Standing_STANDING_ACTIVE); added >= 0 {
+		return s.behind(s.TaskAt(int(run.GetTotalTasks())+added), "tasks", "It is to start from the work of")
+	}
+	if len(run.GetQueue()) > 0 {
+		return s.behind(s.Task(run.GetQueue()[0].GetTaskId()), "base", "The base is checked after the merge queue has decided on")
+	}
+	return byItself("tasks", "hub status "+run.GetId(), "The schedule has yet to admit it.")
+}
+
+// behind explains a task by another, since what moves that one moves both.
+func (s Surroundings) behind(other *pb.Task, what wait, lead string) *pb.Explanation {
+	explanation := Explain(other, s)
+	explanation.WaitsFor = string(what)
+	explanation.Reason = fmt.Sprintf("%s task %s, %s. As for that one:\n%s", lead, other.GetPlacement().GetKey(), OneLine(other.GetTitle()), explanation.GetReason())
+	return explanation
 }
 
 // hindrance follows a task's edges to one that holds it up and is not itself merely held.
@@ -167,7 +179,7 @@ func (s Surroundings) hindrance(task *pb.Task, skipped bool, seen map[string]boo
 			continue
 		}
 		seen[edge.GetKey()] = true
-		other := s.Task(edge.GetKey())
+		other := s.Task(schedule.TaskID(s.Run, edge.GetKey()))
 		switch standing := s.Run.GetStandings()[other.GetPlacement().GetPosition()]; {
 		case standing == pb.Standing_STANDING_FAILED && skipped:
 			return other

@@ -40,6 +40,9 @@ type Edge struct {
 	implied bool
 }
 
+// TaskID returns the hub's id for the task of a run's plan that has a key.
+func TaskID(run *pb.Run, key string) string { return run.GetId() + "-" + key }
+
 // Key returns what a task is known by within its plan.
 func Key(task *pb.PlanTask) string { return cmp.Or(task.GetKey(), task.GetId()) }
 

@@ -1,0 +1,100 @@
+package hub_test
+
+import (
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/hub"
+)
+
+func (w *world) explain(id string) *pb.Explanation {
+	return must(w.ExplainTask(w.ctx, &pb.ExplainTaskRequest{TaskId: id})).GetExplanation()
+}
+
+// why compares what a task waits for, whether that is a person, and the command.
+func (w *world) why(id, want string) {
+	w.t.Helper()
+	explanation := w.explain(id)
+	w.same(want, explanation.GetWaitsFor(), explanation.GetNeedsPerson(), explanation.GetCommand())
+}
+
+func TestWhyNamesWhatATaskWaitsForAndTheCommand(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.start(w.request("", "1", "2", ""))
+		w.why("r1-1", "base true worker run")
+		w.join("a", 1)
+		w.why("r1-1", "base false hub logs --follow --run r1")
+		w.do("check r1")
+		w.why("r1-1", "job false hub logs --follow r1-1")
+		w.why("r1-4", "slot false hub workers")
+
+		a := w.job("implement r1-1")
+		a.finish(a.report("needs_context", nil))
+		w.why("r1-1", `answer true hub answer q1 "..."`)
+		w.why("r1-3", `tasks true hub answer q1 "..."`)
+		w.job("implement r1-4").finish(failure(pb.FailureKind_FAILURE_KIND_AGENT))
+		w.why("r1-4", "backoff false hub logs --follow r1-4")
+		w.ok(w.answerAs(w.ctx, "", "That one."))
+		w.job("implement r1-1").finish(failure(pb.FailureKind_FAILURE_KIND_LOGIN))
+		w.why("r1-1", "rest true worker doctor")
+
+		w.ok(w.move("r1-1", "fail"))
+		w.why("r1-1", "retry true hub task retry r1-1")
+		w.why("r1-2", "tasks true hub task retry r1-1")
+		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		w.why("r1-4", "resume true hub resume r1")
+		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		w.why("r1-4", "resume true hub run tasks.md")
+	})
+}
+
+func (w *world) handBack(id, commit string) error {
+	defer w.settle()
+	_, err := w.HandBackTask(w.ctx, &pb.HandBackTaskRequest{TaskId: id, Commit: commit, Reason: "closed the file"})
+	return err
+}
+
+func TestCommitsThatAreHandedBackGetTheSameChecksAndReview(t *testing.T) {
+	inWorld(t, func(w *world) {
+		req := w.request("", "1")
+		req.Settings.MaxFixRounds = proto.Int32(0)
+		w.begin(1, req)
+		a := w.job("implement r1-1")
+		head := a.work(tree{"broken": "x\n"})
+		w.refused(w.handBack("r1-1", head), hub.Illegal, "only a failed task")
+		a.finish(reportOn(head, "done"))
+		w.do("check r1-1")
+		w.ended("error blocked", "README")
+
+		w.refused(w.handBack("r1-1", w.commit(tree{"stray": "x\n"})), hub.Invalid, "does not build on")
+		w.ok(w.handBack("r1-1", w.commit(w.tree(head).with(tree{"1": "still broken\n"}), head)))
+		w.do("check r1-1")
+		w.ended("error blocked", "README")
+
+		mended := w.commit(tree{"README": "hello\n", "1": "mended\n"}, head)
+		w.ok(w.handBack("r1-1", mended))
+		w.do("check r1-1")
+		review := w.job("review r1-1")
+		w.same(w.base+" "+mended, review.GetJob().GetBase(), review.GetJob().GetCommit())
+		w.mentions(review.GetReport().GetFixReport(), "admin handed back", "closed the file")
+		w.doAll()
+		w.ended("success", "1 2 README")
+	})
+}
+
+func TestAConflictMendedByHandMustHoldTheTipAndNoMarkers(t *testing.T) {
+	inWorld(t, func(w *world) {
+		conflicted(w)
+		w.ok(w.move("r1-2", "fail"))
+		head, tip := w.task("r1-2").GetCycle().GetHead(), w.run().GetTip()
+		w.refused(w.handBack("r1-2", head), hub.Invalid, "merge felloe/plan into your work")
+		both := w.tree(tip).with(tree{"2": "two\n"})
+		w.refused(w.handBack("r1-2", w.commit(both.with(tree{"README": "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"}), head, tip)), hub.Invalid, "conflict markers")
+		w.ok(w.handBack("r1-2", w.commit(both, head, tip)))
+		w.sleep(lease / 2)
+		w.doAll()
+		w.ended("success", "1 2 README")
+	})
+}
