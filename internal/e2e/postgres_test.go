@@ -5,7 +5,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -49,14 +48,6 @@ func newCluster(t *testing.T) *cluster {
 	c.setenv("FELLOE_TOKEN=" + strings.TrimSpace(c.read(filepath.Join(c.data, "admin.token"))))
 	c.remote = true
 	return c
-}
-
-// unusedAddress is for a hub that must be named before it starts.
-func unusedAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func (m *member) wantProbes(ready int) {

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -122,6 +123,14 @@ func (w *world) runPlan(plan string, flags ...string) *process {
 		flags = append(flags, "--agent-cmd", agentCmd)
 	}
 	return w.hub(append([]string{"run", plan}, flags...)...)
+}
+
+// unusedAddress is for a hub that must be named before it starts.
+func unusedAddress(t *testing.T) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
 }
 
 // server is a running "hub serve".

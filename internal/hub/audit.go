@@ -15,10 +15,9 @@ import (
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
-// A page ends at any of these, so that a filter which matches little keeps no read open long.
+// A page ends at either of these, so that a filter which matches little keeps no read open long.
 const (
 	maxAuditPage     = 1000
-	maxAuditBytes    = 2 << 20
 	maxAuditExamined = 5000
 )
 
@@ -39,7 +38,7 @@ func (h *Hub) ListAudit(ctx context.Context, req *pb.ListAuditRequest) (*pb.List
 		projectOf, examined, bytes := projectFinder(tx), 0, 0
 		var last uint64
 		for event := range events {
-			if len(res.GetEntries()) == size || bytes >= maxAuditBytes || examined == maxAuditExamined {
+			if len(res.GetEntries()) == size || bytes >= maxPageBytes || examined == maxAuditExamined {
 				res.NextPageToken = strconv.FormatUint(last, 10)
 				break
 			}

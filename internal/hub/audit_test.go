@@ -39,8 +39,8 @@ func TestTheAuditTrailTellsARunsStory(t *testing.T) {
 			story = append(story, strings.Join(strings.Fields(fmt.Sprintln(e.GetActor(), e.GetRole(), e.GetOperation(), e.GetTaskId(), e.GetFrom(), e.GetTo(), e.GetReason())), " "))
 		}
 		for _, line := range []string{
-			"admin run-start running", "admin create r1-1 submitted", "worker:a agent.develop claim r1-1 submitted running", "worker:a question-ask r1-1 which one?",
-			"dana agent.main_agent revive r1-1 waiting submitted the first", "dana question-answer r1-1 the first",
+			"admin run-start running", "admin create r1-1 submitted", "worker:a agent.develop claim r1-1 submitted running", "worker:a ask r1-1 which one?",
+			"dana agent.main_agent revive r1-1 waiting submitted the first", "dana answer r1-1 the first",
 			"admin run-pause running paused", "admin run-cancel paused error admin cancelled the run: not needed",
 		} {
 			at := slices.Index(story, line)

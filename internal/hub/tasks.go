@@ -5,12 +5,16 @@ import (
 	"encoding/base64"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
 const (
 	maxTaskPage = 500
+	// maxPageBytes ends a page early, so that a few large records cannot make a list too large to send.
+	maxPageBytes = 2 << 20
 	// maxText bounds a title with its description, a reason and an answer.
 	maxText = 1 << 20
 )
@@ -22,6 +26,9 @@ func (h *Hub) CreateTask(ctx context.Context, req *pb.CreateTaskRequest) (*pb.Cr
 		return nil, refuse(Invalid, "a task needs a title")
 	case len(req.GetTitle())+len(req.GetDescription()) > maxText:
 		return nil, refuse(Invalid, "a task's title and description may be 1 MiB at most")
+	}
+	if err := checkName("project", req.GetProject(), maxName); err != nil && req.GetProject() != "" {
+		return nil, &Error{Invalid, err}
 	}
 	res := &pb.CreateTaskResponse{}
 	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {
@@ -61,15 +68,19 @@ func (h *Hub) ListTasks(_ context.Context, req *pb.ListTasksRequest) (*pb.ListTa
 		if req.GetRunId() != "" && tx.Run(req.GetRunId()) == nil {
 			return noRun(req.GetRunId())
 		}
-		var ids []string
-		ids, res.NextPageToken, err = page(req, maxTaskPage, func(start string, size int) ([]string, string) {
-			return tx.TaskPage(req.GetRunId(), start, size)
-		})
-		for _, id := range ids {
-			if task := tx.Task(id); req.GetState() == "" || task.GetState() == req.GetState() {
-				res.Tasks = append(res.Tasks, task)
+		_, res.NextPageToken, err = page(req, maxTaskPage, func(start string, size int) ([]string, string) {
+			ids, next := tx.TaskPage(req.GetRunId(), start, size)
+			bytes := 0
+			for i, id := range ids {
+				if bytes >= maxPageBytes {
+					return tx.TaskPage(req.GetRunId(), start, i)
+				}
+				if task := tx.Task(id); req.GetState() == "" || task.GetState() == req.GetState() {
+					res.Tasks, bytes = append(res.Tasks, task), bytes+proto.Size(task)
+				}
 			}
-		}
+			return ids, next
+		})
 		return err
 	})
 }

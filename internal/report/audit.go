@@ -23,12 +23,12 @@ func AuditEntry(event *pb.Event) *pb.AuditEntry {
 		changed := kind.RunChanged
 		entry.Operation, entry.From, entry.To, entry.Reason = runOperation(changed), changed.GetFrom(), changed.GetTo(), changed.GetError().GetMessage()
 	case *pb.Event_QuestionAsked:
-		entry.Operation, entry.Subject, entry.Reason = "question-ask", kind.QuestionAsked.GetId(), kind.QuestionAsked.GetText()
+		entry.Operation, entry.Subject, entry.Reason = "ask", kind.QuestionAsked.GetId(), kind.QuestionAsked.GetText()
 	case *pb.Event_QuestionEscalated:
-		entry.Operation, entry.Subject, entry.Reason = "question-escalate", kind.QuestionEscalated.GetId(), kind.QuestionEscalated.GetEscalation()
+		entry.Operation, entry.Subject, entry.Reason = "escalate", kind.QuestionEscalated.GetId(), kind.QuestionEscalated.GetEscalation()
 	case *pb.Event_QuestionAnswered:
 		question := kind.QuestionAnswered
-		entry.Operation, entry.Subject, entry.Reason = "question-answer", question.GetId(), question.GetAnswer()
+		entry.Operation, entry.Subject, entry.Reason = "answer", question.GetId(), question.GetAnswer()
 		if decision := question.GetDecision(); decision != "" {
 			entry.Reason = strings.TrimSuffix(decision+": "+question.GetAnswer(), ": ")
 		}

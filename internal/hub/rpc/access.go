@@ -117,7 +117,7 @@ func (r rule) authorize(h *hub.Hub, who *pb.Identity, subject hub.Subject) error
 	case !limited(who):
 		return nil
 	case r.span == wholeHub:
-		return refuse(hub.Denied, "the token %q is limited to projects, and this concerns the whole hub: use a superuser's token with no limit", who.GetName())
+		return refuse(hub.Denied, "the token %q is limited to projects, and this concerns the whole hub: use a token with no such limit", who.GetName())
 	case r.span == named && subject == hub.Subject{}:
 		return refuse(hub.Denied, `the token %q is limited to projects, so the request must name one: "hub whoami" lists them`, who.GetName())
 	}

@@ -112,7 +112,7 @@ func (c *call) operation() string {
 	}
 	words := capitalised.FindAllString(path.Base(c.method), -1)
 	noun, verb := words[len(words)-1:], words[:len(words)-1]
-	if noun[0] == "Task" && c.changes() {
+	if (noun[0] == "Task" || noun[0] == "Question") && c.changes() {
 		noun = nil
 	}
 	return strings.ToLower(strings.Join(append(noun, verb...), "-"))

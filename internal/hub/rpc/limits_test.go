@@ -63,6 +63,17 @@ func TestOversizedAndUndecodableRequestsAreRefused(t *testing.T) {
 	w.refused(second(w.join(w.admin, large[:maxWorker])), codes.InvalidArgument, "256 KiB")
 }
 
+func TestLargeTasksDoNotMakeTheListTooLargeToSend(t *testing.T) {
+	w := newWorld(t)
+	for range 5 {
+		must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: strings.Repeat("x", 1<<20)}))
+	}
+	first, all := must(w.admin.ListTasks(w.ctx, &pb.ListTasksRequest{})).GetTasks(), must(w.admin.AllTasks(w.ctx, "", ""))
+	if len(first) != 2 || len(all) != 5 || all[4].GetId() != "t5" {
+		t.Errorf("%d tasks on the first page, and %d in all", len(first), len(all))
+	}
+}
+
 func TestATokenHasALimitOfOpenStreams(t *testing.T) {
 	w := newWorld(t)
 	greedy, follow := w.as("greedy", "owner.reader"), &pb.WatchEventsRequest{Follow: true, AfterSeq: math.MaxUint32}
