@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 
 func TestATokenIsOneLineThatSurvivesCopying(t *testing.T) {
 	token := auth.Token{Addresses: []string{"hub.example.com:7443", "[::1]:7443"}, CA: auth.Fingerprint{1, 2}, Secret: auth.NewSecret()}
-	if got, err := auth.ParseToken(" " + token.Encode() + "\r\n"); err != nil || !reflect.DeepEqual(got, token) {
+	if got, err := auth.ParseToken("\uFEFF " + token.Encode() + "\r\n"); err != nil || !reflect.DeepEqual(got, token) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if other := auth.NewSecret(); other == token.Secret || string(other.Hash()) == string(token.Secret.Hash()) {

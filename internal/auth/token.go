@@ -43,9 +43,9 @@ func (t Token) Encode() string {
 // ErrMalformedToken never quotes the token, which may be nearly right.
 var ErrMalformedToken = errors.New(`that is not a Felloe token: give the whole line that "hub token create" printed, or that the hub's admin.token holds; it starts with "felloe:"`)
 
-// ParseToken reads a token, ignoring white space around it.
+// ParseToken reads a token, ignoring white space around it and the byte order mark of a saved file.
 func ParseToken(line string) (Token, error) {
-	rest, prefixed := strings.CutPrefix(strings.TrimSpace(line), tokenPrefix)
+	rest, prefixed := strings.CutPrefix(strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")), tokenPrefix)
 	parts := strings.Split(rest, "/")
 	if !prefixed || !plain(rest) || len(parts) != 3 || parts[2] == "" {
 		return Token{}, ErrMalformedToken
