@@ -25,6 +25,8 @@ const (
  checks: [make test, {run: make lint}, {http: {url: "http://localhost/", method: POST, headers: {Accept: text}, body: hi, status: 204, timeout: 5s}}],
  allow_red_base: true, parallel_checks: true, parallel: true, allow_partial: true, max_retries: 1, max_fix_rounds: 2, budget: 20, task_budget: 2m tokens,
  timeout: 1h, job_timeout: 1h30m, idle_timeout: 90s, check_timeout: 0, labels: [gpu], tick: false, red_proof: false, join: [[2, 3]],
+ pipeline: sdlc, workflow: {states: [qa], roles: [acme.qa], stages: [develop, {name: audit, role: acme.qa, prompt: Audit it.}], permissions: {pass: [acme.qa]},
+  transitions: {pass: {from: [qa], to: review}, suspend: "off"}, gates: [finish, {before: land, paths: [db], type: confirm, question: "Safe?", "off": false}]},
  prompts: {implement: &p prompts/review.tmpl, fix: *p, review: *p, rereview: *p, final: *p}}`
 	everyWorkerSetting = `
 {name: mini, slots: 2, labels: [gpu], agent: mine, reviewer: codex, env: [AWS_*], wrap: [bwrap, --], daily_budget: 20,
@@ -36,7 +38,7 @@ const (
 const probes = `[null, true, 0, -1, 1, 1.5, 100, 256, 257, 599, 600, 1000, 1001, "", " ", word, two words, 10m, 1h 30m, 10 days, $20, 20 usd, 500k tokens,
  $2 tokens, "*", FELLOE_TOKEN, /etc, ../up, .git/config, "https://example.com/a", "ftp://example.com", claude, [], [word], [a, b], [null], [[a]], [[a, b]], {}, {a: b}, [{}]]`
 
-// beyondSchemas matches what a reader refuses by looking at the disk, or at several values together.
+// beyondSchemas matches what a reader refuses by looking at the disk.
 var beyondSchemas = regexp.MustCompile(`does not exist|leaves the repository|not a folder`)
 
 func TestTheSchemasAndTheReadersAgree(t *testing.T) {

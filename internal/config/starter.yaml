@@ -25,6 +25,12 @@
 # Go on past a blocked task, skipping only the tasks that need it.
 #allow_partial: true
 
+# With sdlc, each task passes through requirement, design, develop, test and deploy.
+#pipeline: sdlc
+
+# Ask a person before a task that changes these paths lands.
+#workflow: {gates: [{before: land, paths: [migrations/]}]}
+
 # Rounds of fixing a task's findings, and further tries after a crash or a timeout.
 #max_fix_rounds: 5
 #max_retries: 3

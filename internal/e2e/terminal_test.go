@@ -133,3 +133,24 @@ func TestAQuestionCanBePutOffOrAnsweredElsewhere(t *testing.T) {
 	wantNoText(t, run.exit(0).stdout.String(), "\x1b")
 	wantEqual(t, "the answer", w.task("r1-1").GetQuestions()[1].GetAnswer(), "Formal")
 }
+
+func TestGatesAreDecidedAtTheTerminal(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Greet")
+	w.Commit("Ask first", files{"felloe.yaml": "checks: sh check.sh\nworkflow: {gates: [land, finish]}\n"})
+	run := w.runAtTerminal()
+	decide := func(question, keys string) {
+		t.Helper()
+		run.sees(`(?s)Question ` + question + `.*Approve\? [^\n]*\n> $`)
+		run.press(keys)
+	}
+	decide("q1 of task 1, Greet", "n\r")
+	run.sees(`Say why.*\n> $`)
+	run.press("It is too curt.\r")
+	decide("q2 of task 1, Greet", "y\r")
+	decide("q3 of run r1", "yes\r")
+	run.exit(0)
+	run.wantAsFound()
+	wantText(t, w.last("fix:1").saw("findings"), "It is too curt.")
+	w.wantWork(branch, "task-1.txt")
+}

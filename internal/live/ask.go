@@ -108,11 +108,11 @@ func (v *View) takeLocked(from *keyboard, keys []byte) {
 	v.settled[id], v.prompt = p.step, nil
 	v.stopReading()
 	if p.step == putOff {
-		v.say(`question %s is put off: "hub answer %[1]s" answers it`, id)
+		v.say("question %s is put off; to answer it: %s", id, report.AnswerCommand(p.question))
 		return
 	}
 	// It is printed first, so that it can be copied should the hub refuse it.
-	v.say("your answer to %s: %s", id, strings.TrimPrefix(strings.TrimPrefix(p.reply.GetDecision()+": ", "approve")+p.reply.GetAnswer(), ": "))
+	v.say("your answer to %s: %s", id, strings.TrimSpace(p.reply.GetDecision()+" "+p.reply.GetAnswer()))
 	answer := v.config.Answer
 	v.running.Go(func() {
 		if err := answer(v.ctx, p.reply); err != nil && v.ctx.Err() == nil {

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // step is what a prompt waits to be told.
@@ -35,7 +36,7 @@ type prompt struct {
 }
 
 func firstStep(q *pb.Question) step {
-	if q.GetGate() != "" || q.GetType() == "approval" || q.GetType() == "confirm" {
+	if workflow.NeedsDecision(q) {
 		return wantDecision
 	}
 	return wantAnswer
@@ -66,20 +67,20 @@ func (p *prompt) take(input []byte) {
 func (p *prompt) enter() {
 	text := strings.TrimSpace(string(p.line.text))
 	p.line = editor{}
-	settle := func(decision, answer string) {
-		p.step, p.reply = answered, &pb.AnswerQuestionRequest{QuestionId: p.question.GetId(), Decision: decision, Answer: answer}
+	settle := func(decision workflow.Decision, answer string) {
+		p.step, p.reply = answered, &pb.AnswerQuestionRequest{QuestionId: p.question.GetId(), Decision: string(decision), Answer: answer}
 	}
-	switch word := strings.ToLower(text); {
+	switch decision, _ := workflow.Decide("", text); {
 	case p.step == wantEnter:
 		p.step = firstStep(p.question)
 	case text == "":
 	case p.step == wantAnswer:
 		settle("", text)
 	case p.step == wantReason:
-		settle("reject", text)
-	case slices.Contains([]string{"y", "yes", "approve"}, word):
-		settle("approve", "approved")
-	case slices.Contains([]string{"n", "no", "reject"}, word):
+		settle(workflow.No, text)
+	case decision == workflow.Yes:
+		settle(decision, "")
+	case decision == workflow.No:
 		p.step = wantReason
 	}
 }

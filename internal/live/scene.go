@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -106,7 +105,7 @@ func (s scene) rows(now time.Time) []row {
 		if job := jobs[task.GetId()]; job != nil {
 			r = jobRow(job, now)
 		}
-		if stage := task.GetStage(); stage != "" && stage != defaultStage {
+		if stage := task.GetStage(); stage != "" && stage != workflow.PlainStage {
 			r.cells[stepColumn] = stage + ": " + r.cells[stepColumn]
 		}
 		r.cells[taskColumn], r.cells[titleColumn], r.cells[costColumn] = task.GetPlacement().GetKey(), task.GetTitle(), cost(task.GetUsage())
@@ -115,9 +114,6 @@ func (s scene) rows(now time.Time) []row {
 	}
 	return rows
 }
-
-// defaultStage is the only one of a plan's usual pipeline, and so goes without saying.
-const defaultStage = "develop"
 
 func jobRow(job *pb.Job, now time.Time) (r row) {
 	r.cells[stepColumn] = job.GetKind()
@@ -177,5 +173,8 @@ func (s scene) subject(q *pb.Question) string {
 			return "task " + task.GetPlacement().GetKey() + ", " + task.GetTitle()
 		}
 	}
-	return cmp.Or(q.GetTaskTitle(), "run "+q.GetRunId())
+	if q.GetTaskId() == "" {
+		return "run " + q.GetRunId()
+	}
+	return "task " + q.GetTaskId() + ", " + q.GetTaskTitle()
 }

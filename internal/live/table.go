@@ -45,6 +45,8 @@ type layout [columns]int
 
 const (
 	leastTitle = 12
+	// leastRow is kept for the task, its title and its step, before anything else is shown.
+	leastRow = 30
 	// What an agent is doing gets a line of its own, where there is room, rather than less than amplyDoing.
 	leastDoing, amplyDoing = 12, 32
 )
@@ -58,13 +60,14 @@ func table(rows []row, width, height int) []string {
 	if stacked {
 		l.shrink(width)
 	} else {
-		l.shrink(max(width-len(gap)-amplyDoing, min(l.tightWidth(), width-len(gap)-leastDoing), width*2/3))
+		l.shrink(max(width-len(gap)-amplyDoing, min(l.tightWidth(), width-len(gap)-leastDoing), min(width, leastRow)))
 	}
+	beside := !stacked && width-l.width()-len(gap) >= leastDoing
 	var lines []string
 	add := func(line string) { lines = append(lines, ansi.Truncate(strings.TrimRight(line, " "), width, "…")) }
 	if height > min(len(rows), 3) {
 		heading := l.join([columns]string{"TASK", "TITLE", "STEP", "ROUND", "WORKER", "TIME", "COST"}, nil)
-		if !stacked {
+		if beside {
 			heading += gap + "NOW"
 		}
 		add(faint.Styled(strings.TrimRight(heading, " ")))
@@ -75,11 +78,11 @@ func table(rows []row, width, height int) []string {
 	}
 	for _, r := range shown {
 		cells, doing := l.join(r.cells, [...]ansi.Style{idle: faint, working: cyan, needsPerson: yellow}[r.urgency]), report.OneLine(r.doing)
-		if stacked {
-			add(cells)
+		if beside {
+			cells += gap + doing
+		}
+		if add(cells); stacked {
 			add(strings.Repeat(" ", l[taskColumn]) + gap + faint.Styled(doing))
-		} else {
-			add(cells + gap + doing)
 		}
 	}
 	if hidden := len(rows) - len(shown); hidden > 0 && len(lines) < height {

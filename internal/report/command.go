@@ -21,7 +21,7 @@ func Word(text string) string {
 
 // AnswerCommand returns the command that answers a question.
 func AnswerCommand(question *pb.Question) string {
-	if question.GetGate() != "" || workflow.QuestionType(question.GetType()).ForAPerson() {
+	if workflow.NeedsDecision(question) {
 		return fmt.Sprintf(`hub answer %s --approve  # or --reject "why"`, question.GetId())
 	}
 	return fmt.Sprintf(`hub answer %s "..."`, question.GetId())

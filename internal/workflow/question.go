@@ -57,6 +57,11 @@ const (
 	No  Decision = "reject"
 )
 
+// NeedsDecision reports whether a question is answered with a yes or a no.
+func NeedsDecision(q *pb.Question) bool {
+	return q.GetGate() != "" || QuestionType(q.GetType()).ForAPerson()
+}
+
 // Decide returns the decision that was given, or that the answer amounts to. It is empty if there is none.
 // An answer that says more than yes or no is never guessed at.
 func Decide(given Decision, answer string) (Decision, error) {

@@ -25,6 +25,11 @@ func completions() cli.Completions {
 	return cli.Completions{
 		"PLAN": completePlans, "RUN": fromHub(offerRuns), "TASK": fromHub(offerTasks), "ID": fromHub(offerTasks), "QUESTION": fromHub(offerQuestions),
 		"STATE": cli.OneOf(workflow.Submitted, workflow.Running, workflow.Review, workflow.Approved, workflow.Completed, workflow.Waiting, workflow.Failed),
+		"ROLE": cli.OneOf("worker", workflow.Requirement, workflow.Design, workflow.Develop, workflow.Test, workflow.Deploy,
+			workflow.PM, workflow.MainAgent, workflow.Reader, workflow.Operator, workflow.Superuser),
+		"PIPELINE":    cli.OneOf(workflow.DefaultPipeline, workflow.SDLC),
+		"--type":      cli.OneOf(workflow.Information, workflow.Approval, workflow.Confirmation),
+		"--log-level": cli.OneOf("debug", "info", "warn", "error"), "--log-format": cli.OneOf("text", "json"), "--format": cli.OneOf("json", "slack"),
 	}
 }
 
