@@ -74,10 +74,10 @@ func (v value) errorf(format string, args ...any) error {
 
 func (v value) absent() bool { return v.node == nil || v.node.Tag == "!!null" }
 
+var joiners = strings.NewReplacer("_", "", "-", "", " ", "")
+
 // fold makes max_retries, max-retries and maxRetries one name.
-func fold(name string) string {
-	return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
-}
+func fold(name string) string { return strings.ToLower(joiners.Replace(name)) }
 
 func (v value) pairs(visit func(name, content value) error) error {
 	if v.node.Kind != yaml.MappingNode {

@@ -31,6 +31,11 @@ func TestTheLiveViewFollowsARunAndCtrlCKeepsItsWork(t *testing.T) {
 	watch.exit(0)
 	watch.wantAsFound()
 
+	// The screen refuses control sequences, whichever command sends them.
+	others := w.atTerminal("sh", "-ec", "hub status; hub logs; hub logs --json; hub task show 2; hub task show 2 --json; hub task list; cat "+outDir+"/progress.md")
+	others.exit(0)
+	wantText(t, others.screen(), "editing 问候.go", "rude", "\nTASK  ID    STATE      TITLE       NOW\n", "  用中文问候  fix round 1 on local")
+
 	run.resize(30, 4)
 	for line := range strings.Lines(strings.SplitAfter(run.sees(`1/2 tasks.*\n2 +用中.* fix.*$`), "\n\n")[1]) {
 		if ansi.StringWidth(line) >= 30 {
@@ -43,11 +48,6 @@ func TestTheLiveViewFollowsARunAndCtrlCKeepsItsWork(t *testing.T) {
 	run.wantAsFound()
 	w.hub("fetch", "2").ok()
 	w.wantWork("refs/felloe/tasks/r1-2", "draft.txt", "task-1.txt", "task-2.txt")
-
-	// The screen refuses control sequences, whichever command sends them.
-	others := w.atTerminal("sh", "-ec", "hub status; hub logs; hub logs --json; hub task show 2; hub task show 2 --json; hub task list; cat "+outDir+"/progress.md")
-	others.exit(0)
-	wantText(t, others.screen(), "editing 问候.go", "rude", "\nTASK  ID    STATE      TITLE       NOW\n", "  用中文问候  fix is queued")
 }
 
 func TestPlainLinesWhereAViewIsNotWanted(t *testing.T) {

@@ -92,12 +92,15 @@ func (v *View) startReadingLocked() {
 	}
 }
 
+// takeLocked takes what was typed, or nil at the end of the input.
 func (v *View) takeLocked(from *keyboard, keys []byte) {
 	if from != v.keyboard {
 		return
 	}
 	p := v.prompt
-	p.take(keys)
+	if p.take(keys); keys == nil {
+		p.step = putOff
+	}
 	if p.step < answered {
 		if v.config.Plain {
 			v.say("%s", p.hint())

@@ -3,7 +3,6 @@ package live
 import (
 	"os"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/cancelreader"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -84,7 +83,7 @@ func (t *tty) dropInput() {
 // keyboard reads a terminal only while a question is asked, so that anything else typed is left for the shell.
 type keyboard struct {
 	reader cancelreader.CancelReader
-	// typed carries a Ctrl-D when the input ends.
+	// typed is closed when the input ends.
 	typed   chan []byte
 	stopped chan struct{}
 }
@@ -101,14 +100,15 @@ func openKeyboard(in *os.File) (*keyboard, error) {
 
 func (k *keyboard) read() {
 	defer k.reader.Close()
+	defer close(k.typed)
 	for {
 		keys := make([]byte, 4096)
 		n, err := k.reader.Read(keys)
-		if keys = keys[:n]; err != nil {
-			keys = []byte{ansi.EOT}
+		if err != nil {
+			return
 		}
 		select {
-		case k.typed <- keys:
+		case k.typed <- keys[:n]:
 		case <-k.stopped:
 			return
 		}

@@ -28,6 +28,8 @@ func completions() cli.Completions {
 		"ROLE": cli.OneOf("worker", workflow.Requirement, workflow.Design, workflow.Develop, workflow.Test, workflow.Deploy,
 			workflow.PM, workflow.MainAgent, workflow.Reader, workflow.Operator, workflow.Superuser),
 		"PIPELINE":    cli.OneOf(workflow.DefaultPipeline, workflow.SDLC),
+		"EVENT":       cli.OneOf(strings.Split(webhookEvents, ", ")...),
+		"--pipeline":  cli.OneOf(workflow.DefaultPipeline, workflow.SDLC),
 		"--type":      cli.OneOf(workflow.Information, workflow.Approval, workflow.Confirmation),
 		"--log-level": cli.OneOf("debug", "info", "warn", "error"), "--log-format": cli.OneOf("text", "json"), "--format": cli.OneOf("json", "slack"),
 	}

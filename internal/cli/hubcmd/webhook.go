@@ -16,6 +16,8 @@ import (
 	"github.com/felloe-hq/felloe/internal/cli"
 )
 
+const webhookEvents = "question.asked, question.escalated, task.blocked, run.waiting, run.finished"
+
 func webhookCommand() *cobra.Command {
 	group := cli.Group("webhook", "Tell Slack or your own service of questions, blocked tasks and finished runs",
 		createWebhookCommand(), listWebhooksCommand(), testWebhookCommand(), deleteWebhookCommand())
@@ -30,7 +32,7 @@ func createWebhookCommand() *cobra.Command {
 		Long: `Add a receiver, and print the secret that its deliveries are signed with. It is shown only this once.
 With no URL, that is read from standard input, which keeps it out of your shell's history.
 
-Events: question.asked, question.escalated, task.blocked, run.waiting, run.finished.`,
+Events: ` + webhookEvents + ".",
 		Example: `  hub webhook create team --format slack < url.txt
   hub webhook create ci https://ci.example.com/felloe --event run.finished`,
 		Args: cobra.RangeArgs(1, 2),
