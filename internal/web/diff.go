@@ -110,7 +110,7 @@ func parseDiff(text string) *diff {
 		switch {
 		case starts:
 			// The two names are the same but for a rename, whose own lines then give the new one.
-			file = &diffFile{Path: strings.TrimPrefix(unquote(names[len(names)/2+1:]), "b/")}
+			file = &diffFile{Path: strings.TrimPrefix(unquote(strings.TrimPrefix(names[len(names)/2:], " ")), "b/")}
 			d.files = append(d.files, file)
 			continue
 		case strings.HasPrefix(line, "@@ "):

@@ -16,8 +16,8 @@ import (
 
 const (
 	eventStream = "text/event-stream"
-	// refreshEvery renews what no event tells of: what agents are doing, and which workers are there.
-	refreshEvery = 3 * time.Second
+	// refreshEvery renews what no event tells of: which workers are there, and how long a job has run.
+	refreshEvery = 5 * time.Second
 	// minPause gathers a burst of events into one update.
 	minPause = 200 * time.Millisecond
 	// restFactor makes a page that is costly to render rest for longer, so that it takes a bounded share of a core.

@@ -102,7 +102,7 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 		Checks: checkNames(run), Trouble: troubleOf(run, res.GetUnserved(), v.config.Local),
 		Only: tone(v.r.FormValue("only")), Moments: known.moments,
 	}
-	shown.watch = &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: run.GetLastEvent()}
+	shown.watch = &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: run.GetLastEvent(), WithActivity: true}
 	shown.log = &pb.ReadLogRequest{RunId: run.GetId(), Follow: true}
 	shown.Questions = v.cards(&shown.frame, questions.GetQuestions())
 	long, short := maxRows, maxCardRows

@@ -8,6 +8,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 const (
@@ -47,13 +48,14 @@ type questionCard struct {
 
 // Decides reports whether the question wants a yes or a no.
 func (q questionCard) Decides() bool {
-	return q.GetGate() != "" || q.GetType() == "approval" || q.GetType() == "confirm"
+	return q.GetGate() != "" || workflow.QuestionType(q.GetType()).ForAPerson()
 }
 
 func (v *visit) cards(f *frame, questions []*pb.Question) []questionCard {
 	cards := make([]questionCard, len(questions))
 	for i, question := range questions {
-		cards[i] = questionCard{question, f.MayAct(), v.r.URL.RequestURI()}
+		theirs := workflow.Role(question.GetAddressee()) != workflow.Superuser || workflow.Holds(f.Who, workflow.Superuser)
+		cards[i] = questionCard{question, f.MayAct() && theirs, v.r.URL.RequestURI()}
 	}
 	return cards
 }

@@ -57,19 +57,16 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 		}
 	}
 	shown.Badge, shown.TestNotes = badgeOf(shown.Run, task), cycle.TestNotes(task)
-	for _, question := range task.GetQuestions() {
-		if question.GetAnsweredBy() != "" {
-			shown.Answered = append(shown.Answered, question)
-		} else {
-			shown.Questions = v.cards(&shown.frame, []*pb.Question{question})
-		}
+	if shown.Answered = task.GetQuestions(); workflow.OpenQuestion(task) != nil {
+		last := len(shown.Answered) - 1
+		shown.Answered, shown.Questions = shown.Answered[:last], v.cards(&shown.frame, shown.Answered[last:])
 	}
 	if shown.Why.GetNeedsPerson() {
 		shown.Needs = 1
 	}
 	state := workflow.StateOf(task)
 	shown.Retry = shown.MayAct() && state == workflow.Failed
-	shown.Judge = shown.MayAct() && state == workflow.Review && task.GetJobId() == "" && len(shown.Questions) == 0 && (shown.Run == nil || shown.Why.GetNeedsPerson())
+	shown.Judge = shown.MayAct() && state == workflow.Review && shown.Why.GetWaitsFor() == "person"
 
 	brief := task.GetDescription()
 	for _, event := range events {
@@ -104,7 +101,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 	}
 	shown.Run = res.GetRun()
 	// What a task waits for changes with the rest of its run.
-	shown.watch = &pb.WatchEventsRequest{RunId: task.GetRunId(), AfterSeq: shown.Run.GetLastEvent()}
+	shown.watch = &pb.WatchEventsRequest{RunId: task.GetRunId(), AfterSeq: shown.Run.GetLastEvent(), WithActivity: true}
 	shown.log = &pb.ReadLogRequest{TaskId: task.GetId(), Follow: true}
 	if i := slices.IndexFunc(res.GetJobs(), func(job *pb.Job) bool { return job.GetTaskId() == task.GetId() }); i >= 0 {
 		shown.Job = res.GetJobs()[i]

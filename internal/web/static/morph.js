@@ -2,7 +2,7 @@
 
 // holdsDraft reports whether a node has text in it that the person has not sent.
 export function holdsDraft(node) {
-	return [...node.querySelectorAll?.("form:not([aria-busy]) textarea") ?? []].some((field) => field.value.trim() !== "");
+	return [...node.querySelectorAll?.("textarea") ?? []].some((field) => field.value.trim() !== "");
 }
 
 // The person and the script own these, so the server's page says nothing about them.
@@ -35,7 +35,8 @@ function morphChildren(parent, fresh) {
 	}
 	for (const child of overtaken) {
 		for (const card of child.matches(".need") ? [child] : child.querySelectorAll(".need")) {
-			if (holdsDraft(card)) card.classList.add("overtaken");
+			// While a form is being sent, it may well be what settled its own card.
+			if (holdsDraft(card)) card.classList.toggle("overtaken", !card.querySelector("[aria-busy]"));
 			else card.remove();
 		}
 	}

@@ -7,7 +7,7 @@ const link = document.getElementById("link");
 const notice = document.getElementById("notice");
 const retryAfter = 2000;
 
-let source, retry, finished = false;
+let source, retry, latest, finished = false;
 
 function tell(tone, word, text = "") {
 	link.className = `link ${tone}`;
@@ -16,14 +16,20 @@ function tell(tone, word, text = "") {
 	notice.hidden = !text;
 }
 
+function showLatest() {
+	if (!latest) return;
+	const fresh = new DOMParser().parseFromString(latest, "text/html");
+	const focused = document.activeElement;
+	showTimes(fresh);
+	document.title = fresh.title;
+	morph(main, fresh.querySelector("main"));
+	if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
+}
+
 const handlers = {
 	page(html) {
-		const fresh = new DOMParser().parseFromString(html, "text/html");
-		const focused = document.activeElement;
-		showTimes(fresh);
-		document.title = fresh.title;
-		morph(main, fresh.querySelector("main"));
-		if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
+		latest = html;
+		showLatest();
 		tell("good", "Live");
 	},
 	log(text) {
@@ -95,13 +101,18 @@ async function send(form, button) {
 		refusal.textContent = "The dashboard cannot be reached, so this may not have been done.";
 	}
 	form.removeAttribute("aria-busy");
+	// The form may have been kept only for the text in it.
+	showLatest();
 }
 
 document.addEventListener("submit", (event) => {
-	if (!event.target.hasAttribute("data-action")) return;
+	// The page is being left. After a logout, the stream's last word would get in the way of that.
+	if (!event.target.hasAttribute("data-action")) return disconnect();
 	event.preventDefault();
 	if (!event.target.hasAttribute("aria-busy")) send(event.target, event.submitter);
 });
+
+document.addEventListener("change", (event) => event.target.closest(".overtaken") && showLatest());
 
 // Ctrl-Enter sends a form that has one button. A choice between two is never made for the person.
 document.addEventListener("keydown", (event) => {

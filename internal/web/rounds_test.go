@@ -1,0 +1,63 @@
+package web
+
+import (
+	"fmt"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+)
+
+func TestRoundsFollowATaskThroughQuestionsFixesRepairsAndAHandBack(t *testing.T) {
+	var events []*pb.Event
+	move := func(to string) {
+		events = append(events, &pb.Event{Kind: &pb.Event_Transition{Transition: &pb.Transition{To: to}}})
+	}
+	do := func(job *pb.Job, outcome *pb.Outcome) {
+		job.TaskId = "r1-1"
+		events = append(events, &pb.Event{Kind: &pb.Event_JobStarted{JobStarted: job}},
+			&pb.Event{Kind: &pb.Event_JobFinished{JobFinished: &pb.JobFinished{Job: job, Outcome: outcome}}})
+	}
+	write := func(job *pb.Job, commit, status, then string) {
+		move("running")
+		do(job, &pb.Outcome{Commit: commit, Result: &pb.Outcome_Report{Report: &pb.Report{Status: status}}})
+		move(then)
+	}
+	check := func(base, commit string, passed bool) {
+		do(&pb.Job{Kind: "check", Base: base, Commit: commit}, &pb.Outcome{Result: &pb.Outcome_Checks{Checks: &pb.CheckRun{Results: []*pb.CheckResult{{Passed: passed}}}}})
+	}
+	write(&pb.Job{Kind: "implement", Base: "tip"}, "draft", "needs_context", "waiting")
+	write(&pb.Job{Kind: "implement", Base: "tip"}, "one", "done", "review")
+	check("tip", "one", true)
+	raised := &pb.Finding{Id: "F1", Severity: "critical", Description: "It panics.", File: "a.go", Line: 3}
+	do(&pb.Job{Kind: "review", Commit: "one"}, &pb.Outcome{Result: &pb.Outcome_Review{Review: &pb.Review{Findings: []*pb.Finding{raised}}}})
+	write(&pb.Job{Kind: "fix", Base: "tip", Round: 1}, "two", "done", "review")
+	marked := &pb.Finding{Id: "F1", Addressed: proto.Bool(true)}
+	do(&pb.Job{Kind: "rereview", Commit: "two"}, &pb.Outcome{Result: &pb.Outcome_Rereview{Rereview: &pb.Rereview{Findings: []*pb.Finding{marked}}}})
+	move("approved")
+	check("tip2", "merge", true)
+	write(&pb.Job{Kind: "fix", Base: "tip2", Round: 1}, "three", "done", "review")
+	check("tip2", "three", false)
+	move("failed")
+	move("review")
+	check("tip2", "mine", true)
+
+	var got []string
+	for _, r := range roundsOf(events) {
+		line := fmt.Sprintf("%s %s..%s: %s", r.Name, r.Base, r.Head, r.Badge.Word)
+		for _, c := range r.Checks {
+			line += fmt.Sprintf("; check merged=%t", c.Merged)
+		}
+		for _, f := range r.Findings {
+			line += fmt.Sprintf("; %s:%d %s addressed=%t", f.GetFile(), f.GetLine(), f.GetDescription(), f.GetAddressed())
+		}
+		got = append(got, line)
+	}
+	wantEqual(t, "the rounds", got, []string{
+		"Implementation tip..one: sent back; check merged=false; a.go:3 It panics. addressed=false",
+		"Fix round 1 one..two: passed review; check merged=true; a.go:0 It panics. addressed=true",
+		"Repair on the new tip tip2..three: checks failed; check merged=false",
+		"A person's commit tip2..mine: to be judged; check merged=false",
+	})
+}
