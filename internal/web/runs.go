@@ -47,9 +47,7 @@ type questionCard struct {
 }
 
 // Decides reports whether the question wants a yes or a no.
-func (q questionCard) Decides() bool {
-	return q.GetGate() != "" || workflow.QuestionType(q.GetType()).ForAPerson()
-}
+func (q questionCard) Decides() bool { return workflow.NeedsDecision(q.Question) }
 
 func (v *visit) cards(f *frame, questions []*pb.Question) []questionCard {
 	cards := make([]questionCard, len(questions))
