@@ -101,7 +101,7 @@ func (s scene) rows(now time.Time) []row {
 		rows = append(rows, r)
 	}
 	for _, task := range s.activity.GetTasks() {
-		r := s.idleRow(task)
+		r := s.idleRow(task, now)
 		if job := jobs[task.GetId()]; job != nil {
 			r = jobRow(job, now)
 		}
@@ -133,11 +133,12 @@ func jobRow(job *pb.Job, now time.Time) (r row) {
 }
 
 // idleRow is for a task with no job.
-func (s scene) idleRow(task *pb.Task) (r row) {
+func (s scene) idleRow(task *pb.Task, now time.Time) (r row) {
 	r.cells[stepColumn] = task.GetState()
 	questions := s.activity.GetQuestions()
 	if i := slices.IndexFunc(questions, func(q *pb.Question) bool { return q.GetTaskId() == task.GetId() }); i >= 0 {
 		r.urgency, r.cells[stepColumn], r.doing = needsPerson, string(workflow.Waiting), questions[i].GetId()+": "+questions[i].GetText()
+		r.cells[timeColumn] = clock(now.Sub(questions[i].GetAskedAt().AsTime()))
 	} else if i := slices.IndexFunc(s.run.GetQueue(), func(c *pb.Candidate) bool { return c.GetTaskId() == task.GetId() }); i >= 0 {
 		r.cells[stepColumn], r.doing = "merge", fmt.Sprintf("number %d in the merge queue", i+1)
 	}

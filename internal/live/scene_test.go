@@ -40,7 +40,7 @@ func busyScene(noise string) scene {
 				{TaskId: "r1-3", Kind: "implement", LastFailure: noise + "it crashed"},
 				{TaskId: "r1-4", Kind: "fix", WorkerId: "w", WorkerName: noise + "mini", StartedAt: timestamppb.New(noon.Add(-83 * time.Second)), Activity: noise + "Edit session.go"},
 			},
-			Questions: []*pb.Question{{Id: "q1", TaskId: "r1-5", Text: noise + "Which table?"}},
+			Questions: []*pb.Question{{Id: "q1", TaskId: "r1-5", Text: noise + "Which table?", AskedAt: timestamppb.New(noon.Add(-time.Hour))}},
 		},
 	}
 }
@@ -52,7 +52,7 @@ r1 add-auth  ███████▓▓▓░░░░░░░░░░░░�
 TASK  TITLE           STEP       ROUND  WORKER  TIME    COST       NOW
 3     Rate limits     implement  0/5    -       -       -          queued: it crashed
 4     会话管理与过期  fix        2/5    mini    1m23s   $0.42      Edit session.go
-5     登录 API        waiting    0/5    -       -       12.3k tok  q1: Which table?
+5     登录 API        waiting    0/5    -       1h00m   12.3k tok  q1: Which table?
 6     Docs            merge      0/5    -       -       -          number 1 in the merge queue`,
 		{40, 10}: `
 2/8 tasks  1 blocked  1h15m  $3.50+
@@ -61,13 +61,13 @@ TASK  TITLE           STEP       TIME
       queued: it crashed
 4     会话管理与过期  fix        1m23s
       Edit session.go
-5     登录 API        waiting    -
+5     登录 API        waiting    1h00m
       q1: Which table?
 6     Docs            merge      -
       number 1 in the merge queue`,
 		{79, 4}: `
 r1 add-auth  ███████▓▓▓░░░░░░░░░░░░░░░░░░░  2/8 tasks  1 blocked  1h15m  $3.50+
-5     登录 API      waiting    0/5    -       -       12.3k tok  q1: Which tab…
+5     登录 API      waiting    0/5    -       1h00m   12.3k tok  q1: Which tab…
 4     会话管理与…   fix        2/5    mini    1m23s   $0.42      Edit session.…
 and 2 more`,
 	} {

@@ -10,6 +10,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/worker/agent"
 )
 
 func TestOutputActivityAndResultAreMaskedAndNothingIsHeldBack(t *testing.T) {
@@ -35,6 +36,20 @@ func TestOutputActivityAndResultAreMaskedAndNothingIsHeldBack(t *testing.T) {
 	for _, want := range []string{"key [hidden] unended", "curl -u [hidden]…", "refused [hidden]"} {
 		if !strings.Contains(string(sent), want) {
 			t.Errorf("%q is missing from %q", want, sent)
+		}
+	}
+}
+
+func TestAPlainCommandsLastLineIsItsActivityOnceMasked(t *testing.T) {
+	const secret = "Zq81mV7xLk29Pw40Tr65"
+	w := &Worker{config: Config{Dir: t.TempDir(), Hub: &client.Client{}, Secrets: []string{secret}}, attempts: map[attemptID]*attempt{}}
+	a := w.newAttempt(&pb.Assignment{}, nil)
+	w.learnSecrets(a)
+	for _, c := range [][2]string{{agent.Opaque, "using [hidden] \uFFFD"}, {"Edit main.go", "Edit main.go"}} {
+		a.setActivity(c[0])
+		fmt.Fprint(a, "first\nusing ", secret, " \xff\n\n")
+		if a.activity != c[1] {
+			t.Errorf("after %q the activity is %q, want %q", c[0], a.activity, c[1])
 		}
 	}
 }
