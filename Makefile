@@ -50,7 +50,7 @@ fuzz: ## Run each fuzz target for FUZZTIME.
 	done
 
 chaos: ## Run 200 seeded fault schedules against the real programs.
-	go test -timeout 2h -count=1 -v -run Chaos ./internal/e2e -schedules 200
+	go test -timeout 2h -count=1 -parallel 4 -v -run Chaos ./internal/e2e -schedules 200
 
 bench: ## Measure the figures of docs/performance.md. Use an idle machine.
 	go test -run '^$$' -bench . -benchtime 1x ./internal/bench

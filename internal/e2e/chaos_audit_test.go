@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -49,21 +48,15 @@ type records struct {
 func (s *storm) records() (r records) {
 	read := false
 	go func() {
+		// These calls wait for the hub, which a last trap may yet kill.
 		ctx := s.t.Context()
 		got, runErr := s.clerk.GetRun(ctx, &pb.GetRunRequest{RunId: "r1"})
 		tasks, tasksErr := s.clerk.AllTasks(ctx, "", "")
-		stream, err := s.clerk.WatchEvents(ctx, &pb.WatchEventsRequest{})
-		for err == nil {
-			var batch *pb.WatchEventsResponse
-			batch, err = stream.Recv()
-			r.events = append(r.events, batch.GetEvents()...)
-		}
-		if errors.Is(err, io.EOF) {
-			err = nil
-		}
+		// With no task named, it reads every event.
+		events, err := s.clerk.TaskEvents(ctx, "")
 		s.do(func() {
 			check(s.t, errors.Join(runErr, tasksErr, err))
-			r.run, r.tasks, read = got.GetRun(), tasks, true
+			r, read = records{events, tasks, got.GetRun()}, true
 		})
 	}()
 	s.until("the hub gave its records", func() bool { return read })
@@ -197,9 +190,7 @@ func (s *storm) auditLandings(stored records) {
 // auditRemains stops the programs, and looks at what they leave.
 func (s *storm) auditRemains() {
 	for _, n := range append(slices.Clone(s.workers), s.hubNode) {
-		n.stopped = n.process
-		// A trap may have been about to spring as it was disarmed.
-		_ = n.cmd.Process.Signal(syscall.SIGTERM)
+		_ = n.cmd.Process.Signal(syscall.SIGTERM) // It fails if a last trap has sprung.
 		n.wait()
 	}
 	s.lifeline.wantSlack()

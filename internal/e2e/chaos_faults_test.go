@@ -66,7 +66,7 @@ func (s *storm) strikeDue(n *node, c cue, job string) (its fate) {
 // strike deals a blow. A signal fails only when another fault has ended its process already.
 func (s *storm) strike(f fault, worker *node, job string) fate {
 	victim := worker
-	if f.blow == killHub || f.blow == freezeHub || f.blow == trapHub {
+	if f.blow == killHub || f.blow == stopHub || f.blow == freezeHub || f.blow == trapHub {
 		victim = s.hubNode
 	}
 	if f.point == "" {
@@ -79,7 +79,7 @@ func (s *storm) strike(f fault, worker *node, job string) fate {
 		if f.loses {
 			return severed
 		}
-	case stopWorker:
+	case stopHub, stopWorker:
 		victim.down, victim.downAt, victim.stopped = f, job, victim.process
 		_ = p.Signal(syscall.SIGTERM)
 	case freezeHub, freezeWorker:

@@ -46,11 +46,11 @@ func TestChaosReportsSabotage(t *testing.T) {
 			harness.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay(t, c.file, c.sound, c.broken))
 			said, err := harness.CombinedOutput()
 			reports := regexp.MustCompile(`chaos_audit_test.go:\d+: .*`).FindAllString(string(said), -1)
-			if all := strings.Join(reports, "\n"); err == nil || !strings.Contains(all, c.damage) {
+			all := strings.Join(reports, "\n")
+			if err == nil || !strings.Contains(all, c.damage) {
 				t.Fatalf("the harness did not report %q:\n%s", c.damage, said)
-			} else {
-				t.Logf("with seeds %s the harness reported:\n%s", seeds, all)
 			}
+			t.Logf("with seeds %s the harness reported:\n%s", seeds, all)
 		})
 	}
 }

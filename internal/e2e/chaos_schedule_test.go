@@ -15,6 +15,7 @@ type blow string
 const (
 	killHub      blow = "kill -9 the hub"
 	killWorker   blow = "kill -9 the worker"
+	stopHub      blow = "SIGTERM the hub"
 	stopWorker   blow = "SIGTERM the worker"
 	freezeHub    blow = "SIGSTOP the hub"
 	freezeWorker blow = "SIGSTOP the worker"
@@ -59,7 +60,7 @@ func (k faultKind) String() string {
 
 func catalogue() []faultKind {
 	var kinds []faultKind
-	for _, b := range []blow{killHub, killWorker, stopWorker, freezeHub, freezeWorker, stallLink, cutLink, repeatAll} {
+	for _, b := range []blow{killHub, killWorker, stopHub, stopWorker, freezeHub, freezeWorker, stallLink, cutLink, repeatAll} {
 		for _, c := range []cue{assignmentCue, resultCue, ackCue} {
 			kinds = append(kinds, faultKind{blow: b, cue: c, latest: chaosJobs})
 		}

@@ -55,8 +55,6 @@ type storm struct {
 	handedOn map[string][]func()
 	// mending counts the victims that are still down.
 	mending int
-	// closing is set once programs that end should stay ended.
-	closing bool
 	seen    testimony
 }
 
@@ -75,6 +73,9 @@ type node struct {
 	// idle says that its latest heartbeat named no attempt.
 	idle bool
 }
+
+// atRest also asks the process itself, since a stalled link may deliver the heartbeats of the one before it.
+func (n *node) atRest() bool { return n.idle && strings.Contains(n.stderr.String(), "connected") }
 
 func newStorm(w *world, faults []fault) *storm {
 	s := &storm{
@@ -121,7 +122,7 @@ func (s *storm) newLink(rule func(proto.Message) fate) *link {
 	return l
 }
 
-// do has the test's goroutine take a step, and waits for that. Once the storm is over it does nothing.
+// do has the test's goroutine take a step, and waits for that. Once the test is over it does nothing.
 func (s *storm) do(step func()) {
 	done := make(chan struct{})
 	select {
@@ -168,9 +169,7 @@ func (s *storm) supervise(n *node, p *process) {
 			if code := p.cmd.ProcessState.ExitCode(); code > 0 || code == 0 && n.stopped != p {
 				s.t.Fatalf("%s ended by itself", p.name)
 			}
-			if !s.closing {
-				s.mend(n.down, n.downAt, func() { s.supervise(n, n.launch()) })
-			}
+			s.mend(n.down, n.downAt, func() { s.supervise(n, n.launch()) })
 		})
 	}()
 }
@@ -222,10 +221,6 @@ func (s *storm) weather() {
 	nodes := append([]*node{s.hubNode}, s.workers...)
 	s.until("the workers had reported everything", func() bool {
 		return s.mending == 0 && s.clerk.done && !slices.ContainsFunc(nodes, func(n *node) bool { return n.over() || n.stopped == n.process }) &&
-			s.workers[0].idle && s.workers[1].idle
+			s.workers[0].atRest() && s.workers[1].atRest()
 	})
-	s.closing = true
-	for _, n := range nodes {
-		n.shim.disarm()
-	}
 }

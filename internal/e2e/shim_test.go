@@ -67,9 +67,6 @@ func (s shim) aim(p *process) { s.w.in(s.dir).Write(files{"pid": fmt.Sprintln(p.
 // arm sets a trap at a point such as "after-update-ref".
 func (s shim) arm(point string) { s.w.in(s.dir).Write(files{point: ""}) }
 
-// disarm leaves the traps with nothing to kill.
-func (s shim) disarm() { check(s.w.t, os.RemoveAll(filepath.Join(s.dir, "pid"))) }
-
 // sprung lists the points at which the program was killed.
 func (s shim) sprung() []string {
 	points, err := os.ReadFile(filepath.Join(s.dir, "sprung"))

@@ -192,7 +192,7 @@ func (w *Worker) deliver(ctx context.Context, a *attempt, outcome *pb.Outcome) {
 		if ctx.Err() != nil {
 			return
 		}
-		if code == codes.Unavailable || code == codes.Internal {
+		if code == codes.Unavailable || code == codes.Internal || code == codes.ResourceExhausted {
 			w.config.Log.Warn("cannot upload; trying again", "job", a.fence.GetJobId(), "error", err)
 			select {
 			case <-time.After(uploadPause):
