@@ -198,6 +198,9 @@ func (s *storm) auditRemains() {
 	attempts, err := filepath.Glob(filepath.Join(s.scratch, "worker-*", "attempts", "*", "*"))
 	check(s.t, err)
 	wantEqual(s.t, "attempts left behind", attempts, nil)
+	packs, err := filepath.Glob(filepath.Join(s.server.data, "git", "*", "objects", "tmp_objdir-*"))
+	check(s.t, err)
+	wantEqual(s.t, "unfinished uploads left behind", packs, nil)
 	for _, dir := range append(s.foldersHolding("felloe-ready"), s.Dir) {
 		wantEqual(s.t, "what git fsck says of "+dir, gittest.At(s.t, dir).Git("fsck", "--strict", "--no-dangling"), "")
 	}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,7 +19,7 @@ func TestChaosReportsSabotage(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		file, sound, broken string
-		// exposes picks the schedules that need the safeguard.
+		// exposes picks, from the full set, the schedules that need the safeguard.
 		exposes func(fault) bool
 		damage  string
 	}{
@@ -35,14 +36,13 @@ func TestChaosReportsSabotage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var seeds []string
-			var last uint64
-			for len(seeds) < 4 {
-				if last++; c.exposes(scheduleOf(last)[0]) {
-					seeds = append(seeds, fmt.Sprint(last))
+			for seed := uint64(1); seed <= fullChaos; seed++ {
+				if slices.ContainsFunc(scheduleOf(seed), c.exposes) {
+					seeds = append(seeds, fmt.Sprint(seed))
 				}
 			}
 			// Its TestMain builds the programs, and so takes the overlay.
-			harness := exec.Command(os.Args[0], "-test.run", "^TestChaos$/^seed=("+strings.Join(seeds, "|")+")$", "-schedules", fmt.Sprint(last))
+			harness := exec.Command(os.Args[0], "-test.run", "^TestChaos$/^seed=("+strings.Join(seeds, "|")+")$", "-schedules", fmt.Sprint(fullChaos))
 			harness.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay(t, c.file, c.sound, c.broken))
 			said, err := harness.CombinedOutput()
 			reports := regexp.MustCompile(`chaos_audit_test.go:\d+: .*`).FindAllString(string(said), -1)

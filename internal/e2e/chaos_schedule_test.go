@@ -105,23 +105,23 @@ func (f fault) String() string {
 
 func (f fault) outlastsLease() bool { return f.lasts > chaosLease }
 
-// scheduleOf draws two to four faults. The first goes round the catalogue with the seed, so that enough seeds try every kind.
+// scheduleOf draws two to four faults. The first goes round the catalogue with the seed,
+// so that every kind is tried brief, then long, then brief again without the loss of its message.
 func scheduleOf(seed uint64) []fault {
 	random, kinds := rand.New(rand.NewPCG(seed, 0)), catalogue()
 	faults := make([]fault, 2+random.IntN(3))
 	for i := range faults {
-		// A prime stride, so that even the first few seeds differ in kind.
-		f := fault{faultKind: kinds[seed*67%uint64(len(kinds))]}
-		if i > 0 {
-			f.faultKind = kinds[random.IntN(len(kinds))]
+		f, long := fault{faultKind: kinds[random.IntN(len(kinds))], loses: random.IntN(2) == 0}, random.IntN(4) == 0
+		if lap := seed / uint64(len(kinds)) % 4; i == 0 {
+			// A prime stride, so that even the first few seeds differ in kind.
+			f.faultKind, f.loses, long = kinds[seed*67%uint64(len(kinds))], lap < 2, lap%2 == 1
 		}
 		if f.point != "" {
 			f.nth = random.IntN(f.latest + 1)
 		} else {
 			f.nth = 1 + random.IntN(f.latest)
 		}
-		f.lasts, f.loses = time.Duration(random.IntN(300))*time.Millisecond, random.IntN(2) == 0
-		if random.IntN(4) == 0 {
+		if f.lasts = time.Duration(random.IntN(300)) * time.Millisecond; long {
 			f.lasts = chaosLease + 4*f.lasts + 200*time.Millisecond
 		}
 		faults[i] = f

@@ -26,6 +26,9 @@ const (
 	// allocationLimit stops a small delta from growing into all of the machine's memory. Git streams large files, and makes no deltas of them.
 	allocationLimit = "GIT_ALLOC_LIMIT=1g"
 
+	// quarantinePrefix names the folders of packs on their way in. By it, git gc knows to remove one that a crash leaves.
+	quarantinePrefix = "tmp_objdir-felloe-"
+
 	// emptyPackHeader opens a pack of version 2 with no objects.
 	emptyPackHeader = "PACK\x00\x00\x00\x02\x00\x00\x00\x00"
 )
@@ -56,8 +59,7 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	if err := validate(wants...); err != nil {
 		return err
 	}
-	// By this prefix, git gc knows to remove the folder if a crash leaves it.
-	quarantine, err := os.MkdirTemp(r.objectDir(), "tmp_objdir-felloe-")
+	quarantine, err := os.MkdirTemp(r.objectDir(), quarantinePrefix)
 	if err != nil {
 		return err
 	}
@@ -88,6 +90,14 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	// The objects are safe whether or not this works, and the next pack tries again.
 	_ = r.tidy(ctx)
 	return nil
+}
+
+// DropUnfinishedPacks frees the disk of transfers that a crash cut short. None may be under way.
+func (r *Repo) DropUnfinishedPacks() {
+	folders, _ := fs.Glob(os.DirFS(r.objectDir()), quarantinePrefix+"*")
+	for _, folder := range folders {
+		_ = os.RemoveAll(filepath.Join(r.objectDir(), folder)) // It harms nothing, and the next start tries again.
+	}
 }
 
 func blamePack(err error) error {

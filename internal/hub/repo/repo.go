@@ -59,6 +59,7 @@ func (s *Shelf) OpenFolder(ctx context.Context, name string) (*git.Repo, error) 
 	if err != nil {
 		return nil, err
 	}
+	repo.DropUnfinishedPacks()
 	repo.ConfigFrom, s.open[name] = s.configFrom, repo
 	return repo, nil
 }

@@ -38,6 +38,7 @@ func Open(ctx context.Context, dir string) (*Clone, error) {
 	if err != nil {
 		return nil, err
 	}
+	repo.DropUnfinishedPacks()
 	if err := repo.IgnoreEverywhere(byProducts); err != nil {
 		return nil, err
 	}
