@@ -55,7 +55,7 @@ var shellToken = regexp.MustCompile(`(?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s|&;<>()'"]
 func invocations(script string) (calls [][]string) {
 	var words []string
 	for _, token := range shellToken.FindAllString(strings.ReplaceAll(script, "\\\n", "")+"\n", -1) {
-		if !strings.Contains("|&;<>()\n#", token) {
+		if len(token) > 1 || !strings.ContainsAny(token, "|&;<>()\n#") {
 			words = append(words, strings.Trim(token, `'"`))
 			continue
 		}

@@ -3,6 +3,7 @@ package config
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,7 +41,7 @@ func (s Starter) Render() string {
 	if command := s.Detected.GetSetup(); command != "" {
 		setup = "setup: " + command
 	}
-	agents, names := "None is installed here.", append(s.Agents[:len(s.Agents):len(s.Agents)], "claude", "codex")
+	agents, names := "None is installed here.", slices.Concat(s.Agents, []string{"claude", "codex"})
 	if len(s.Agents) > 0 {
 		agents = "Installed here: " + strings.Join(s.Agents, ", ") + "."
 	}
