@@ -48,8 +48,6 @@ type service interface {
 	requests(ctx context.Context, branch string) ([]Request, error)
 	create(ctx context.Context, p Proposal, description string) (Request, error)
 	describe(ctx context.Context, number int, description string) error
-	// longestDescription is in bytes.
-	longestDescription() int
 }
 
 type facts struct {
@@ -94,7 +92,7 @@ func (r *Repository) Publish(ctx context.Context, p Proposal, push func() error)
 	var refusal error
 	if !slices.ContainsFunc(requests, Request.live) {
 		p.Title = title(p.Title)
-		created, err := r.service.create(ctx, p, describe("", p.Report, r.service.longestDescription()))
+		created, err := r.service.create(ctx, p, describe("", p.Report))
 		if err == nil {
 			return created, nil
 		}
@@ -113,7 +111,7 @@ func (r *Repository) Publish(ctx context.Context, p Proposal, push func() error)
 		return Request{}, errors.New("it was closed during the push")
 	}
 	current := requests[at]
-	if description := describe(current.description, p.Report, r.service.longestDescription()); description != current.description {
+	if description := describe(current.description, p.Report); description != current.description {
 		err = r.service.describe(ctx, current.number, description)
 	}
 	return current, err

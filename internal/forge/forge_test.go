@@ -151,8 +151,8 @@ func TestALostAnswerOpensNoSecondRequest(t *testing.T) {
 func TestALongReportIsCutBetweenLines(t *testing.T) {
 	onBothForges(t, func(s *site) {
 		const line = "- `任务` is done\n"
-		got := s.publish(Proposal{Title: strings.Repeat("题", 300), Report: strings.Repeat(line, 60_000), Draft: true}, Draft, 1).Description
-		if limit := s.service.longestDescription(); len(got) > limit || len(got) < limit-100 || !strings.Contains(got, line+"\n*Cut to fit") {
+		got := s.publish(Proposal{Title: strings.Repeat("题", 300), Report: strings.Repeat(line, 6000), Draft: true}, Draft, 1).Description
+		if limit := maxDescription; len(got) > limit || len(got) < limit-100 || !strings.Contains(got, line+"\n*Cut to fit") {
 			s.t.Errorf("%d bytes for a limit of %d, ending in %q", len(got), limit, got[len(got)-200:])
 		}
 	})

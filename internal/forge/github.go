@@ -44,8 +44,6 @@ func (p gitHubPull) request() Request {
 
 func (g *gitHubRepository) path() string { return (&url.URL{Path: "/repos/" + g.name}).EscapedPath() }
 
-func (*gitHubRepository) longestDescription() int { return 65536 }
-
 func (g *gitHubRepository) inspect(ctx context.Context) (facts, error) {
 	var repository struct {
 		facts

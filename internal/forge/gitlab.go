@@ -41,8 +41,6 @@ func (m gitLabMerge) request() Request {
 
 func (g *gitLabProject) path() string { return "/projects/" + g.id + "/merge_requests" }
 
-func (*gitLabProject) longestDescription() int { return 1 << 20 }
-
 func (g *gitLabProject) inspect(ctx context.Context) (facts, error) {
 	var project struct {
 		facts

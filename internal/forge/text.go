@@ -13,6 +13,8 @@ const (
 	cutNote   = "\n\n*Cut to fit. The whole report is `report.md` in the run's output folder.*"
 	// maxTitle, in characters, leaves room within both forges' 255 for "Draft: ".
 	maxTitle = 240
+	// maxDescription, in bytes, is within GitHub's 65,536 characters. GitLab takes more.
+	maxDescription = 64 << 10
 )
 
 var (
@@ -42,7 +44,7 @@ func title(text string) string {
 }
 
 // describe puts a report into a description, in place of an earlier one, and keeps all that people wrote around it.
-func describe(description, closing string, limit int) string {
+func describe(description, closing string) string {
 	before, after := "", ""
 	if at := earlierReport.FindStringIndex(description); at != nil {
 		before, after = description[:at[0]], description[at[1]:]
@@ -51,7 +53,7 @@ func describe(description, closing string, limit int) string {
 	}
 	before, after = before+beginMark, "\n"+endMark+after
 	closing = strings.TrimSpace(inert(closing))
-	if room := limit - len(before) - len(after); len(closing) > room {
+	if room := maxDescription - len(before) - len(after); len(closing) > room {
 		// Only whole lines, since half of one could leave a code span open.
 		closing = closing[:max(0, room-len(cutNote))]
 		closing = closing[:max(0, strings.LastIndex(closing, "\n"))] + cutNote
