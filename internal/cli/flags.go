@@ -28,7 +28,7 @@ type HubFlags struct{ Token, Address string }
 // Register adds the flags.
 func (f *HubFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Token, "token", "", `the token of a hub (default $FELLOE_TOKEN, else the one from "hub login")`)
-	flags.StringVar(&f.Address, "hub", "", "the hub's `HOST:PORT`, in place of the token's")
+	flags.StringVar(&f.Address, "hub", "", "the hub's `HOST:PORT`, or several with commas, in place of the token's")
 }
 
 // Find returns the token that is given, if any. With useLogin, a saved one counts.
@@ -48,7 +48,10 @@ func (f *HubFlags) Find(useLogin bool) (token auth.Token, found bool, err error)
 		return token, false, nil
 	}
 	if token, err = auth.ParseToken(line); err == nil && f.Address != "" {
-		token.Addresses, err = []string{f.Address}, auth.CheckAddress(f.Address)
+		token.Addresses = strings.Split(f.Address, ",")
+		for _, address := range token.Addresses {
+			err = cmp.Or(err, auth.CheckAddress(address))
+		}
 	}
 	return token, true, Input(err)
 }

@@ -62,6 +62,8 @@ func makeFixture(w *world) {
 	hub := w.serve()
 	fleet := w.hub("token", "create", "--name", "fleet", "--role", "worker").ok()
 	worker := w.with("FELLOE_TOKEN=" + fleet).worker("ann")
+	// No run is of that project, so nothing is ever posted.
+	w.hub("webhook", "create", "team", "https://hooks.example.com/felloe", "--project", "another").ok()
 	w.hub("task", "claim", w.hub("task", "create", "--title", "By hand").ok()).ok()
 	w.runPlan("done/task-manifest.json", "--branch", "done").exit(0)
 	w.runPlan("asks/task-manifest.json", "--branch", "asks").exit(4)
@@ -78,7 +80,7 @@ func makeFixture(w *world) {
 	}
 	for _, command := range []string{
 		"status r1 --json", "status r2 --json", "status r3 --json", "task list --json", "questions --json",
-		"watch r1 --json", "audit --jsonl", "logs r1-done", "token list --json",
+		"watch r1 --json", "audit --jsonl", "logs r1-done", "token list --json", "webhook list --json",
 	} {
 		old.Printed[command] = w.hub(strings.Fields(command)...).ok()
 	}

@@ -135,7 +135,7 @@ func TestPostgresFrozenLeaderWakesToChangeNothing(t *testing.T) {
 	c.second.interrupt()
 	c.second.exit(0)
 	wantEqual(t, "the title", c.task(id).GetTitle(), "Sent to the leader")
-	wantNoText(t, c.hub("task", "list").ok(), "sleeper")
+	wantNoText(t, c.hub("task", "list", "--hub", c.second.address+","+c.first.address).ok(), "sleeper")
 }
 
 func TestPostgresRestartInMidRunLosesNothing(t *testing.T) {

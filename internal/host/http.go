@@ -6,11 +6,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
-	"github.com/felloe-hq/felloe/internal/auth"
-	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/hub/rpc"
 )
 
 // servePages serves the probes, the metrics and the dashboard until ctx ends: in the clear on loopback, and elsewhere over TLS.
@@ -57,27 +55,16 @@ func (s *Server) whileLeading(next http.Handler) http.Handler {
 	})
 }
 
-// metrics are for anyone on this machine, and over the network for any token. A standby has nothing to tell but that it is one.
+// metrics are for anyone on this machine, and over the network for a token that may look at the whole hub. A standby has nothing to tell but that it is one.
 func (s *Server) metrics(w http.ResponseWriter, r *http.Request, exposed bool) {
 	h := s.leading.Load()
 	switch {
 	case h == nil:
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 		fmt.Fprint(w, "# TYPE felloe_leader gauge\nfelloe_leader 0\n")
-	case exposed && !knows(h, r):
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		http.Error(w, `the metrics need the header "Authorization: Bearer <token>", with any token of this hub`, http.StatusUnauthorized)
+	case exposed:
+		rpc.GuardedMetrics(h).ServeHTTP(w, r)
 	default:
 		h.Metrics().ServeHTTP(w, r)
 	}
-}
-
-func knows(h *hub.Hub, r *http.Request) bool {
-	scheme, line, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	token, err := auth.ParseToken(line)
-	if err != nil || !strings.EqualFold(scheme, "bearer") {
-		return false
-	}
-	_, err = h.Identify(token.Secret)
-	return err == nil
 }

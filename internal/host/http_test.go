@@ -14,7 +14,10 @@ import (
 	"strings"
 	"testing"
 
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 func must[T any](value T, err error) T {
@@ -74,6 +77,7 @@ func TestOnLoopbackThePagesArePlainAndTheMetricsOpen(t *testing.T) {
 	s.want("/healthz", "", http.StatusOK, "ok")
 	s.want("/readyz", "", http.StatusOK, "ok")
 	s.want("/runs/r1", "", http.StatusOK, "page /runs/r1 secure false")
+	s.want("/metrics", "", http.StatusOK, "felloe_leader 1")
 
 	s.leading.Store(nil)
 	s.want("/healthz", "", http.StatusOK, "ok")
@@ -91,8 +95,16 @@ func TestOffLoopbackThePagesUseTLSAndTheMetricsNeedAToken(t *testing.T) {
 	s.want("/", "", http.StatusOK, "secure true")
 	token := must(readToken(s.config.Dir))
 	s.want("/metrics", "", http.StatusUnauthorized, "Bearer")
+	s.want("/metrics", token.Encode(), http.StatusOK, "felloe_jobs_ready 0")
+	for want, req := range map[int]*pb.CreateTokenRequest{
+		http.StatusOK:        {Name: "prometheus", Roles: []string{string(workflow.Reader)}},
+		http.StatusForbidden: {Name: "guest", Roles: []string{string(workflow.Reader)}, Projects: []string{"one"}},
+	} {
+		issued := must(s.leading.Load().CreateToken(hub.WithCaller(t.Context(), &pb.Identity{Name: "admin"}), req))
+		s.want("/metrics", issued.GetToken(), want, "")
+	}
 	token.Secret = auth.NewSecret()
-	s.want("/metrics", token.Encode(), http.StatusUnauthorized, "Bearer")
+	s.want("/metrics", token.Encode(), http.StatusUnauthorized, "does not know")
 }
 
 func TestAnOpenStreamOfEventsDoesNotKeepTheHubFromStopping(t *testing.T) {

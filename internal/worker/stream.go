@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -55,7 +56,8 @@ func (w *Worker) converse(link, work context.Context) error {
 		return err
 	}
 	w.connected.Store(true)
-	w.config.Log.Info("connected", "hub", w.config.Hub.Token.Addresses[0], "name", w.config.Self.GetName(), "agents", w.config.Self.GetAgents(), "slots", w.config.Self.GetSlots())
+	leader, _ := peer.FromContext(stream.Context())
+	w.config.Log.Info("connected", "hub", leader.Addr.String(), "name", w.config.Self.GetName(), "agents", w.config.Self.GetAgents(), "slots", w.config.Self.GetSlots())
 
 	var sender errgroup.Group
 	sender.Go(func() error {

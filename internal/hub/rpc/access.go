@@ -54,6 +54,9 @@ func ruleFor(method string) (_ rule, ruled bool) {
 	case pb.RunService_GetPlan_FullMethodName, pb.GitService_FindCommits_FullMethodName, pb.GitService_Fetch_FullMethodName:
 		return rule{anyBut: lookers, holder: true}, true
 
+	case readMetrics:
+		return rule{anyBut: lookers, span: wholeHub}, true
+
 	// The task's workflow then rules on the move.
 	case pb.TaskService_TransitionTask_FullMethodName, pb.TaskService_AnswerQuestion_FullMethodName, pb.TaskService_EscalateQuestion_FullMethodName:
 		return rule{anyBut: movers}, true

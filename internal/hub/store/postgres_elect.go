@@ -12,6 +12,8 @@ import (
 // ErrNotLeading means that this hub may not use the store just now: another leads, or the database is out of reach.
 var ErrNotLeading = errors.New("this hub does not lead")
 
+var errTaken = errors.New("the lease is held")
+
 func notLeading(why error) error { return fmt.Errorf("%w: %w", ErrNotLeading, why) }
 
 // Candidate is a hub that wants to lead. One goroutine may use it.
@@ -37,11 +39,17 @@ func (c *Candidate) Lead(ctx context.Context) (*Store, error) {
 }
 
 func (c *Candidate) claim(ctx context.Context) (_ *term, err error) {
-	if c.conn == nil || c.conn.IsClosed() {
+	if c.conn == nil {
 		if c.conn, err = c.db.connect(ctx); err != nil {
 			return nil, notLeading(err)
 		}
 	}
+	defer func() {
+		// The next try connects afresh, since the database's address may lead elsewhere by then.
+		if !errors.Is(err, errTaken) {
+			c.Close()
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var holder string
@@ -65,7 +73,7 @@ func (c *Candidate) claim(ctx context.Context) (_ *term, err error) {
 		UPDATE felloe_leader SET epoch = epoch + 1, holder = $1, expires_at = clock_timestamp() + $2
 		WHERE expires_at < clock_timestamp() OR holder = $1 RETURNING epoch`, c.name, leaderLease).Scan(&epoch)
 	if errors.Is(err, pgx.ErrNoRows) {
-		err = fmt.Errorf("the lease is held by %s", holder)
+		err = fmt.Errorf("%w by %s", errTaken, holder)
 	}
 	if err != nil {
 		return nil, notLeading(err)
@@ -75,9 +83,10 @@ func (c *Candidate) claim(ctx context.Context) (_ *term, err error) {
 	return t, nil
 }
 
-// Close ends the candidacy, but not a term that it has won.
+// Close drops the connection, but not a term that has been won.
 func (c *Candidate) Close() {
 	if c.conn != nil {
 		hangUp(c.conn)
+		c.conn = nil
 	}
 }

@@ -28,7 +28,7 @@ const socket = ".s.PGSQL.5432"
 
 // Server listens only on a socket in a folder of its own, so it competes for no port.
 type Server struct {
-	t         *testing.T
+	t         testing.TB
 	bin, dir  string
 	owner     *syscall.Credential
 	process   *exec.Cmd
@@ -36,7 +36,7 @@ type Server struct {
 }
 
 // Start makes and starts a server that ends with the test.
-func Start(t *testing.T) *Server {
+func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{t: t, bin: programs(t), dir: folder(t)}
 	// PostgreSQL refuses to run as root.
@@ -58,7 +58,7 @@ func Start(t *testing.T) *Server {
 	return s
 }
 
-func programs(t *testing.T) string {
+func programs(t testing.TB) string {
 	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
 		return filepath.Dir(found[len(found)-1])
 	}
@@ -70,7 +70,7 @@ func programs(t *testing.T) string {
 }
 
 // folder is not t.TempDir, whose path is too long for a socket and closed to other users.
-func folder(t *testing.T) string {
+func folder(t testing.TB) string {
 	dir, err := os.MkdirTemp("/tmp", "felloe-pg-")
 	check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -136,7 +136,7 @@ func (s *Server) Query(url, sql string) string {
 	return fmt.Sprint(values)
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
