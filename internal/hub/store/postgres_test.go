@@ -3,6 +3,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -76,6 +77,14 @@ func wantNotLeading(t *testing.T, what string, err error) {
 	}
 }
 
+func wantTermToEnd(t *testing.T, s *Store) {
+	t.Helper()
+	// The timeout only bounds a test that has already failed.
+	ctx, cancel := context.WithTimeout(t.Context(), 4*leaderLease)
+	defer cancel()
+	wantNotLeading(t, "the watch", s.Watch(ctx))
+}
+
 func TestPostgresConforms(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Start(t)
@@ -130,7 +139,7 @@ func TestPostgresFencesEveryWriteOfADeposedLeader(t *testing.T) {
 
 	wantNotLeading(t, "a write", putBrief(old, "late"))
 	wantNotLeading(t, "a read", old.View(func(*Tx) error { return nil }))
-	wantNotLeading(t, "the watch", old.Watch(t.Context()))
+	wantTermToEnd(t, old)
 	old.Close()
 	same(t, c.sql("SELECT * FROM felloe_records ORDER BY key"), before)
 	_, err = c.candidate().Lead(t.Context())
@@ -146,7 +155,7 @@ func TestPostgresLeaderAnswersNothingOnceItsLeaseMayHaveRunOut(t *testing.T) {
 	frozen.until.Store(new(time.Now().Add(-time.Millisecond)))
 	wantNotLeading(t, "a read", s.View(func(*Tx) error { return nil }))
 	frozen.mu.Unlock()
-	wantNotLeading(t, "the watch", s.Watch(t.Context()))
+	wantTermToEnd(t, s)
 }
 
 func TestPostgresCommitWithNoAnswerEndsTheTerm(t *testing.T) {
@@ -183,7 +192,7 @@ func TestPostgresCrashLosesNoAcknowledgedCommit(t *testing.T) {
 	}
 	before := contents(t, s)
 	c.Crash()
-	wantNotLeading(t, "the watch", s.Watch(t.Context()))
+	wantTermToEnd(t, s)
 	_, err := candidate.Lead(t.Context())
 	wantNotLeading(t, "a claim with no database", err)
 	c.Restart()
