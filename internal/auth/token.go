@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"regexp"
 	"strings"
 )
 
@@ -62,6 +63,11 @@ func ParseToken(line string) (Token, error) {
 	}
 	return token, nil
 }
+
+var tokenInText = regexp.MustCompile(tokenPrefix + `[^\s"/]+/[0-9a-f]{64}/\w*`)
+
+// HideTokens takes the tokens out of a text, such as an error that quotes one given in the wrong place.
+func HideTokens(text string) string { return tokenInText.ReplaceAllString(text, "[hidden]") }
 
 // plain reports whether text is visible ASCII, as one word of a header must be.
 func plain(text string) bool {

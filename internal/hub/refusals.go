@@ -12,6 +12,7 @@ import (
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
 )
 
 // Limits on refusals, each for one window. Past them refusals are only counted, so a flood cannot fill the disk.
@@ -62,7 +63,7 @@ func (h *Hub) Audit(r Refused) error {
 
 func refusalEvent(operation, reason string) *pb.Event {
 	// Both can quote the caller.
-	operation, reason = fmt.Sprintf("%.100s", operation), fmt.Sprintf("%.500s", strings.ToValidUTF8(reason, "\uFFFD"))
+	operation, reason = fmt.Sprintf("%.100s", auth.HideTokens(operation)), fmt.Sprintf("%.500s", auth.HideTokens(strings.ToValidUTF8(reason, "\uFFFD")))
 	return &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: reason}}}
 }
 

@@ -88,6 +88,8 @@ func (h *Hub) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (*pb.
 
 func identityFor(req *pb.CreateTokenRequest) (*pb.Identity, error) {
 	switch name := req.GetName(); {
+	case name == "":
+		return nil, refuse(Invalid, "a token needs a name, which the audit trail shows: give one with --name")
 	case !tokenName.MatchString(name) || name == hubActor:
 		return nil, refuse(Invalid, "%.100q cannot name a token: use up to 64 letters, digits and . _ @ + -, and not %q", name, hubActor)
 	case name == adminName:

@@ -210,6 +210,14 @@ func TestAStreamEndsWhenItsTokenExpires(t *testing.T) {
 	w.refused(ending(must(c.WatchEvents(w.ctx, &pb.WatchEventsRequest{Follow: true})).Recv), codes.Unauthenticated, `"brief" expired`)
 }
 
+func TestATokenGivenInTheWrongPlaceStaysOutOfTheAuditTrail(t *testing.T) {
+	w := newWorld(t)
+	w.refused(second(w.admin.CreateToken(w.ctx, &pb.CreateTokenRequest{Name: "a", Roles: []string{w.admin.Token.Encode()}})), codes.InvalidArgument, "not a role")
+	if reason := w.audit(&pb.ListAuditRequest{RefusedOnly: true})[0].GetReason(); !strings.HasPrefix(reason, `"[hidden]" is not a role`) {
+		t.Errorf("the trail says %s", reason)
+	}
+}
+
 func TestRefusalsAreAuditedOnceWhereverTheyAreMade(t *testing.T) {
 	w := newWorld(t)
 	p := w.project("shop")

@@ -6,6 +6,7 @@ import (
 	"net"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/metadata"
@@ -111,11 +112,11 @@ func (c *call) operation() string {
 		return move.GetOperation()
 	}
 	words := capitalised.FindAllString(path.Base(c.method), -1)
-	noun, verb := words[len(words)-1:], words[:len(words)-1]
-	if (noun[0] == "Task" || noun[0] == "Question") && c.changes() {
-		noun = nil
+	noun, verb := strings.TrimSuffix(words[len(words)-1], "s"), words[:len(words)-1]
+	if !c.changes() || noun != "Task" && noun != "Question" {
+		verb = slices.Insert(verb, 0, noun)
 	}
-	return strings.ToLower(strings.Join(append(noun, verb...), "-"))
+	return strings.ToLower(strings.Join(verb, "-"))
 }
 
 func addressOf(ctx context.Context) string {
