@@ -38,12 +38,12 @@ func (m *Moment) Set(text string) error {
 
 // ParseSpan reads a length of time above zero, such as 90m, 12h or 30d.
 func ParseSpan(text string) (span time.Duration, valid bool) {
-	text, scale := strings.ToLower(strings.TrimSpace(text)), time.Duration(1)
+	text, scale := strings.ToLower(strings.TrimSpace(text)), int64(1)
 	if days, inDays := strings.CutSuffix(text, "d"); inDays {
 		text, scale = days+"h", 24
 	}
 	span, err := time.ParseDuration(text)
-	return span * scale, err == nil && span > 0 && span <= math.MaxInt64/scale
+	return span * time.Duration(scale), err == nil && span > 0 && int64(span) <= math.MaxInt64/scale
 }
 
 func (m *Moment) String() string { return m.text }
