@@ -54,6 +54,7 @@ func makeFixture(w *world) {
 	w.Write(files{
 		"done/task-manifest.json": `{"tasks": [{"id": "done", "title": "Be done", "acceptanceCriteria": ["It is done"]}]}`,
 		"asks/task-manifest.json": `{"tasks": [{"id": "asks", "title": "Ask first"}]}`,
+		"careful.yaml":            "gates: [land]\n",
 	})
 	w.Commit("Plan", files{})
 	w.agent(`review:done) echo "Reading the diff."; reject F1 "no tests" ;;
@@ -62,6 +63,7 @@ func makeFixture(w *world) {
 	hub := w.serve()
 	fleet := w.hub("token", "create", "--name", "fleet", "--role", "worker").ok()
 	worker := w.with("FELLOE_TOKEN=" + fleet).worker("ann")
+	w.hub("workflow", "put", "careful", "careful.yaml").ok()
 	// No run is of that project, so nothing is ever posted.
 	w.hub("webhook", "create", "team", "https://hooks.example.com/felloe", "--project", "another").ok()
 	w.hub("task", "claim", w.hub("task", "create", "--title", "By hand").ok()).ok()
@@ -80,7 +82,7 @@ func makeFixture(w *world) {
 	}
 	for _, command := range []string{
 		"status r1 --json", "status r2 --json", "status r3 --json", "task list --json", "questions --json",
-		"watch r1 --json", "audit --jsonl", "logs r1-done", "token list --json", "webhook list --json",
+		"watch r1 --json", "audit --jsonl", "logs r1-done", "token list --json", "webhook list --json", "workflow show careful --json",
 	} {
 		old.Printed[command] = w.hub(strings.Fields(command)...).ok()
 	}

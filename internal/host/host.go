@@ -79,7 +79,7 @@ type Server struct {
 	local      auth.Token
 	advertised []string
 	// leading is the hub while it takes calls.
-	leading atomic.Pointer[hub.Hub]
+	leading atomic.Pointer[term]
 	stop    context.CancelFunc
 	group   *errgroup.Group
 }
@@ -160,9 +160,6 @@ func (s *Server) listen(ctx context.Context) error {
 	}
 	return err
 }
-
-// Leads reports whether the hub takes calls.
-func (s *Server) Leads() bool { return s.leading.Load() != nil }
 
 // Wait returns when the hub has stopped and its folder is free.
 func (s *Server) Wait() error { return s.group.Wait() }

@@ -3,9 +3,11 @@ package host
 import (
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/felloe-hq/felloe/internal/hub/rpc"
@@ -25,8 +27,7 @@ func (s *Server) servePages(ctx context.Context, listener net.Listener, address 
 	web := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		// Mostly these are handshakes that browsers and probes break off.
-		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelDebug),
+		ErrorLog:    log.New(serverLog{s.config.Log}, "", 0),
 	}
 	s.HTTP = "http://" + address
 	serve := web.Serve
@@ -44,14 +45,31 @@ func (s *Server) servePages(ctx context.Context, listener net.Listener, address 
 	})
 }
 
+// serverLog takes what net/http has to say. Only a panic is the hub's fault: the rest are mostly handshakes that peers break off.
+type serverLog struct{ log *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	text, level := strings.TrimSpace(string(line)), slog.LevelDebug
+	if strings.Contains(text, ": panic serving ") {
+		level = slog.LevelError
+	}
+	l.log.Log(context.Background(), level, "cannot serve a request", "error", text)
+	return len(line), nil
+}
+
 func (s *Server) whileLeading(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.Leads() {
+		current := s.leading.Load()
+		if current == nil {
 			w.Header().Set("Retry-After", "1")
 			http.Error(w, "this hub does not lead just now: use the one that does, or try again", http.StatusServiceUnavailable)
 			return
 		}
-		next.ServeHTTP(w, r)
+		// A page's stream ends with the term, so that its browser looks for the next leader.
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(current.ctx, cancel)()
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }
 
@@ -63,7 +81,7 @@ func (s *Server) metrics(w http.ResponseWriter, r *http.Request, exposed bool) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
 		fmt.Fprint(w, "# TYPE felloe_leader gauge\nfelloe_leader 0\n")
 	case exposed:
-		rpc.GuardedMetrics(h).ServeHTTP(w, r)
+		rpc.GuardedMetrics(h.Hub).ServeHTTP(w, r)
 	default:
 		h.Metrics().ServeHTTP(w, r)
 	}

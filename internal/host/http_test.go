@@ -7,12 +7,15 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
@@ -53,7 +56,7 @@ func serveSite(t *testing.T, address string) site {
 	roots.AppendCertsFromPEM(must(os.ReadFile(server.path("ca.pem"))))
 	scheme, rest, _ := strings.Cut(server.HTTP, "://")
 	_, port, _ := net.SplitHostPort(rest)
-	return site{server, t, scheme + "://127.0.0.1:" + port, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}
+	return site{server, t, scheme + "://127.0.0.1:" + port, &http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}
 }
 
 func (s site) want(path, token string, status int, text string) {
@@ -107,8 +110,11 @@ func TestOffLoopbackThePagesUseTLSAndTheMetricsNeedAToken(t *testing.T) {
 	s.want("/metrics", token.Encode(), http.StatusUnauthorized, "does not know")
 }
 
-func TestAnOpenStreamOfEventsDoesNotKeepTheHubFromStopping(t *testing.T) {
+func TestAStreamOfEventsEndsWithTheTerm(t *testing.T) {
 	s := serveSite(t, "127.0.0.1:0")
+	ctx, depose := context.WithCancel(t.Context())
+	defer depose()
+	s.leading.Store(&term{s.leading.Load().Hub, ctx})
 	res, err := s.client.Get(s.url + "/events")
 	if err != nil {
 		t.Fatal(err)
@@ -116,10 +122,26 @@ func TestAnOpenStreamOfEventsDoesNotKeepTheHubFromStopping(t *testing.T) {
 	defer res.Body.Close()
 	stream := bufio.NewReader(res.Body)
 	must(stream.ReadString('\n'))
-	if err := s.Close(); err != nil {
-		t.Fatal(err)
+	depose()
+	if _, err := io.ReadAll(stream); err != nil {
+		t.Errorf("the stream did not end: %v", err)
 	}
-	if line, err := stream.ReadString('\n'); err == nil {
-		t.Errorf("the stream went on with %q", line)
+}
+
+func TestAPanicInAPageIsLoggedAsAnError(t *testing.T) {
+	var said strings.Builder
+	errorLog := serverLog{slog.New(slog.NewTextHandler(&said, nil))}
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("a broken page") }))
+	server.Config.ErrorLog = log.New(errorLog, "", 0)
+	server.StartTLS()
+	// The first does not trust the certificate, and breaks the handshake off.
+	for _, client := range []*http.Client{{}, server.Client()} {
+		if res, err := client.Get(server.URL); err == nil {
+			res.Body.Close()
+		}
+	}
+	server.Close()
+	if text := said.String(); !strings.Contains(text, "level=ERROR") || !strings.Contains(text, "a broken page") || strings.Contains(text, "handshake") {
+		t.Errorf("logged %s", text)
 	}
 }

@@ -14,6 +14,12 @@ import (
 	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
+// term is a hub that leads until ctx ends.
+type term struct {
+	*hub.Hub
+	ctx context.Context
+}
+
 // lead serves a new hub on a store until ctx ends or the store is lost. wait returns once all has stopped and the store is closed.
 func (s *Server) lead(ctx context.Context, db *store.Store) (wait func() error, err error) {
 	listener, err := s.borrowPort()
@@ -58,7 +64,7 @@ func (s *Server) lead(ctx context.Context, db *store.Store) (wait func() error, 
 		stop()
 		return nil, errors.Join(wait(), err)
 	}
-	s.leading.Store(h)
+	s.leading.Store(&term{h, ctx})
 	return wait, nil
 }
 
