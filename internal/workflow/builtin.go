@@ -18,6 +18,9 @@ var stagePrompts embed.FS
 
 var stageRoles = []Role{Requirement, Design, Develop, Test, Deploy}
 
+// gatedStage is the built-in stage that brings a gate with it.
+const gatedStage = "deploy"
+
 // builtInStage returns nil for a name that no built-in stage has.
 func builtInStage(name string) *pb.Stage {
 	for _, role := range stageRoles {
@@ -55,11 +58,11 @@ func builtIn(pipeline string) *pb.Workflow {
 		w.Permissions = append(w.Permissions, &pb.Permission{Operation: string(row.op), Roles: texts(row.roles...)})
 	}
 	if pipeline == SDLC {
-		w.Stages = nil
+		var stages []*pb.Stage
 		for _, role := range stageRoles {
-			w.Stages = append(w.Stages, builtInStage(strings.TrimPrefix(string(role), "agent.")))
+			stages = append(stages, &pb.Stage{Name: strings.TrimPrefix(string(role), "agent.")})
 		}
-		w.Gates = []*pb.Gate{{Before: "deploy", Type: string(Approval)}}
+		layStages(w, stages)
 	}
 	return w
 }

@@ -89,9 +89,11 @@ func touched(gate *pb.Gate, task *pb.Task) (why string, applies bool) {
 		return "It brings in commits that may change " + list(gate.GetPaths()) + ".", true
 	}
 	const most = 10
+	// A space may be part of a name, stand between two, or follow a comma in braces. Every reading counts.
+	patterns := slices.Concat(gate.GetPaths(), strings.Fields(strings.ReplaceAll(strings.Join(gate.GetPaths(), "\n"), ", ", ",")))
 	var files []string
 	for _, change := range task.GetCycle().GetChanges() {
-		if slices.ContainsFunc(gate.GetPaths(), func(pattern string) bool { return covers(pattern, change.GetPath()) }) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return covers(pattern, change.GetPath()) }) {
 			files = append(files, change.GetPath())
 		}
 	}
@@ -109,7 +111,14 @@ func covers(pattern, file string) bool {
 	if pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/"); pattern == "." || pattern == "" || strings.HasPrefix(file+"/", pattern+"/") {
 		return true
 	}
-	if !anchored {
+	segments := strings.Split(pattern, "/")
+	for i, segment := range segments {
+		if segment != "**" {
+			// The library lets ** cross folders only where it stands alone.
+			segments[i] = strings.ReplaceAll(segment, "**", "{*,*/**/*}")
+		}
+	}
+	if pattern = strings.Join(segments, "/"); !anchored {
 		pattern = "**/" + pattern
 	}
 	return doublestar.MatchUnvalidated(pattern, file) || doublestar.MatchUnvalidated(pattern+"/**", file)

@@ -84,7 +84,11 @@ func layStages(whole *pb.Workflow, stages []*pb.Stage) {
 	below := whole.GetStages()
 	whole.Stages = nil
 	for _, stage := range stages {
-		known := cmp.Or(find(below, (*pb.Stage).GetName, stage.GetName()), builtInStage(stage.GetName()))
+		known := find(below, (*pb.Stage).GetName, stage.GetName())
+		if known == nil && stage.GetName() == gatedStage {
+			whole.Gates = append(whole.Gates, &pb.Gate{Before: gatedStage, Type: string(Approval)})
+		}
+		known = cmp.Or(known, builtInStage(stage.GetName()))
 		whole.Stages = append(whole.Stages, &pb.Stage{
 			Name: stage.GetName(), Role: cmp.Or(stage.GetRole(), known.GetRole(), string(Develop)), Prompt: cmp.Or(stage.GetPrompt(), known.GetPrompt()),
 		})
@@ -97,6 +101,9 @@ func layGates(whole *pb.Workflow, gates []*pb.Gate) error {
 	for _, gate := range gates {
 		if err := (Machine{whole}).checkPoint(gate.GetBefore()); err != nil {
 			return err
+		}
+		if gate.GetOff() && len(gate.GetPaths()) > 0 {
+			return fmt.Errorf(`"off" drops every gate before %s, so it takes no paths: give it alone, and then list the gates that stay`, gate.GetBefore())
 		}
 		if gate.GetOff() {
 			whole.Gates = slices.DeleteFunc(whole.Gates, func(below *pb.Gate) bool { return below.GetBefore() == gate.GetBefore() })

@@ -73,6 +73,7 @@ func TestAWorkflowThatIsNotSoundIsRefusedWithItsCause(t *testing.T) {
 		`cannot have paths`:           `gates {before: "finish" paths: "db"}`,
 		`bad path "db/["`:             `gates {before: "land" paths: "db/["}`,
 		`has the type "question"`:     `gates {before: "land" type: "question"}`,
+		`drops every gate`:            `gates {before: "land" paths: "db" off: true}`,
 		`may have 100 each`:           strings.Repeat(`gates {before: "land"} `, 101),
 	} {
 		if _, err := workflow.Resolve("", nil, layer(t, text)); err == nil || !strings.Contains(err.Error(), mention) {
@@ -90,6 +91,9 @@ func TestAProjectWinsOverThePipelineAndThatOverWhatIsBuiltIn(t *testing.T) {
 		{"sdlc", ``, ``, "requirement design develop test (gate) deploy"},
 		{"sdlc", `gates {before: "finish"}`, `gates {before: "deploy" off: true}`, "requirement design develop test deploy (gate) finish"},
 		{"sdlc", ``, `stages [{name: "design"}, {name: "develop"}]`, "design develop"},
+		{"default", ``, `stages [{name: "develop"}, {name: "deploy"}]`, "develop (gate) deploy"},
+		{"default", ``, `stages [{name: "develop"}, {name: "deploy"}] gates {before: "deploy" off: true}`, "develop deploy"},
+		{"sdlc", `gates {before: "deploy" off: true}`, `stages [{name: "develop"}, {name: "deploy"}]`, "develop deploy"},
 		{"ours", `stages [{name: "develop"}, {name: "docs" prompt: "Write."}]`, `gates {before: "docs"}`, "develop (gate) docs"},
 	} {
 		if got := strings.Join(resolve(t, c.pipeline, c.stored, c.project).Route(), " "); got != c.route {
@@ -134,6 +138,8 @@ func TestAGateWithPathsAsksOnlyWhenOneOfThemChanges(t *testing.T) {
 		{"db", "db/1.sql", true}, {"db/", "api/db/1.sql", true}, {"/db", "api/db/1.sql", false}, {"./db/", "db/a/1.sql", true},
 		{"db", "dbx/1.sql", false}, {"*.sql", "a/b/1.sql", true}, {"db/*.sql", "db/a/1.sql", false}, {"db/**/*.sql", "db/a/1.SQL", true},
 		{"app/[id]", "app/[id]/page.ts", true}, {"*.{tf,sql}", "main.tf", true}, {"go.mod", "go.sum", false},
+		{"db/**.sql", "db/a/b/1.sql", true}, {"db/**.sql", "db/1.sql", true}, {"db/**.sql", "api/1.sql", false}, {"db/v**.sql", "db/v1/a/1.sql", true},
+		{"db/ api/", "api/1.go", true}, {"my docs/", "my docs/a.md", true}, {"*.{tf, sql}", "1.sql", true},
 	} {
 		machine := resolve(t, "default", ``, `gates {before: "land" paths: "`+c.pattern+`"}`)
 		task := &pb.Task{RunId: "r1", State: "approved", Cycle: &pb.Cycle{Head: "c1", Changes: []*pb.FileChange{{Path: c.file}}}}
