@@ -29,7 +29,7 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 		return fmt.Errorf("task %s cannot be set to approved, since set-state never lands code: green checks and a passed review approve it", task.GetId())
 	case submits && underRepair(c):
 		return fmt.Errorf("task %s must first be repaired on top of the result branch, which takes an agent: return it to submitted", task.GetId())
-	case (to == workflow.Approved || move.Op == workflow.Approve) && !Proven(task):
+	case (to == workflow.Approved || move.Op == workflow.Approve) && (!Proven(task) || from == workflow.Completed):
 		return fmt.Errorf("task %s cannot be approved: there is no record of green checks and a passed review for its commit", task.GetId())
 	case from == workflow.Completed && to != workflow.Completed:
 		Restart(task, machine)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,6 +19,9 @@ import (
 
 // dropped is the position of a task that has left its run's plan.
 const dropped = -1
+
+// finalFix begins the id of each task that a failed final review earns.
+const finalFix = "final-fix"
 
 func planTaskID(run *pb.Run, task *pb.PlanTask) string { return schedule.TaskID(run, schedule.Key(task)) }
 
@@ -72,8 +76,9 @@ func (c *change) install(run *pb.Run, o *ordered, doneInLedger []string) []*pb.T
 	}
 	for _, task := range before {
 		origin := vocab.Origin(task.GetPlacement().GetOrigin())
-		// A fix for a final review that no longer holds has nothing to fix.
-		moot := origin == vocab.FromFinal && run.GetFinalReview() == nil && workflow.StateOf(task) != workflow.Completed
+		// A fix for a final review that no longer holds has nothing to fix. What a person asked for still stands.
+		forReview := origin == vocab.FromFinal && strings.HasPrefix(task.GetPlacement().GetKey(), finalFix)
+		moot := forReview && run.GetFinalReview() == nil && workflow.StateOf(task) != workflow.Completed
 		if origin != vocab.FromPlan && !moot {
 			c.place(run, task)
 			tasks = append(tasks, task)
@@ -146,6 +151,10 @@ func (c *change) distrust(run *pb.Run, tasks []*pb.Task) {
 		if workflow.StateOf(task) == workflow.Completed {
 			continue
 		}
+		if workflow.StateOf(task).Added() && cycle.Proven(task) {
+			// No job runs in such a state, and nobody could approve the task from it without green checks.
+			c.move(run, task, workflow.Move{Op: workflow.SetState, To: workflow.Review, Role: workflow.Hub, Reason: reason})
+		}
 		task.Cycle.GreenCommit, task.Cycle.Detected = "", nil
 		if vocab.JobKind(c.tx.Job(task.GetJobId()).GetKind()) == vocab.Check {
 			c.withdraw(run, task, reason)
@@ -176,7 +185,7 @@ func (c *change) addFinalFix(run *pb.Run) *pb.Task {
 	for _, finding := range progress.GetOpen() {
 		description += "\n- " + finding.GetDescription()
 	}
-	written := &pb.PlanTask{Id: "final-fix", Title: "Fix what the final review found", Description: description, Tier: string(vocab.Capable)}
+	written := &pb.PlanTask{Id: finalFix, Title: "Fix what the final review found", Description: description, Tier: string(vocab.Capable)}
 	return c.addTask(run, vocab.FromFinal, written, progress)
 }
 

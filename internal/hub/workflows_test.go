@@ -232,3 +232,39 @@ func TestARunKeepsTheVersionThatItStartedWith(t *testing.T) {
 		w.same(version+" land", must(w.GetWorkflow(w.ctx, &pb.GetWorkflowRequest{RunId: "r1"})).GetWorkflow().GetVersion(), w.question().GetGate())
 	})
 }
+
+func TestATaskThatAwaitsSignOffIsCheckedAgainWhenTheChecksChange(t *testing.T) {
+	inWorld(t, func(w *world) {
+		req := w.following("", auditedFlow, "")
+		w.begin(1, req)
+		w.doAll()
+		req.Settings.Checks = gate("lint")
+		w.start(req)
+		w.doAll()
+		w.why("r1-1", "person true hub task move r1-1 sign-off")
+		w.ok(w.move("r1-1", "sign-off"))
+		w.doAll()
+		w.ended("success", "1 README")
+	})
+}
+
+func TestACompletedTaskCannotBeReopenedAsApproved(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.following("", "transitions: {reland: {from: completed, to: approved}}\npermissions: {reland: agent.pm}", ""))
+		w.doAll()
+		w.refused(w.move("r1-1", "reland"), hub.Illegal, "cannot be approved")
+		w.ended("success", "1 README")
+	})
+}
+
+func TestARejectionAtTheFinishOutlivesAChangeOfPlan(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.following("", "gates: [finish]", ""))
+		w.doAll()
+		w.ok(w.answerAs(w.ctx, "reject", "Say hello."))
+		w.start(w.following("", "gates: [finish]", "", ""))
+		w.doAll()
+		w.ok(w.answerAs(w.ctx, "approve", ""))
+		w.ended("success", "1 2 README finish-fix")
+	})
+}
