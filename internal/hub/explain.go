@@ -20,8 +20,11 @@ func (h *Hub) ExplainTask(_ context.Context, req *pb.ExplainTaskRequest) (*pb.Ex
 		if task == nil {
 			return noTask(req.GetTaskId())
 		}
+		run := tx.Run(task.GetRunId())
 		res.Explanation = report.Explain(task, report.Surroundings{
-			Run: tx.Run(task.GetRunId()), Task: tx.Task, Job: tx.Job, Staffing: h.staffing,
+			Unattended: h.config.Checkout != "" && unserved(run, h.fleet.available()) != "",
+
+			Run: run, Task: tx.Task, Job: tx.Job, Staffing: h.staffing,
 			Machine: storedMachine(tx, task.GetWorkflow()),
 			TaskAt:  func(position int) *pb.Task { return tx.Task(tx.TaskAt(task.GetRunId(), uint64(position))) },
 		})

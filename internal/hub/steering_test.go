@@ -50,6 +50,45 @@ func TestWhyNamesWhatATaskWaitsForAndTheCommand(t *testing.T) {
 	})
 }
 
+func TestWhyOffersTheMoveThatLeadsOnWhereverTheWorkflowListsIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.following("", `
+states: [submitted, running, review, audit, approved, waiting, completed, failed]
+transitions:
+  approve: {to: audit}
+  drop: {from: unfinished, to: failed}
+  waive: {from: audit, to: completed}
+  veto: {from: audit, to: submitted}
+  sign-off: {from: audit, to: approved}
+permissions: {drop: agent.pm, waive: agent.pm, veto: agent.pm, sign-off: agent.pm}`, ""))
+		w.doAll()
+		w.why("r1-1", "person true hub task move r1-1 sign-off")
+	})
+}
+
+func TestWhyOffersNoMoveThatTheHubWouldRefuse(t *testing.T) {
+	inWorld(t, func(w *world) {
+		conflicted(w)
+		w.ok(w.move("r1-2", "set-state running"))
+		w.refused(w.move("r1-2", "submit"), hub.Illegal, "must first be repaired")
+		w.why("r1-2", "person true hub task fail r1-2")
+	})
+}
+
+func TestWhyOnALocalHubOffersTheRunsCommandAndNoWorker(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.stop()
+		w.checkout = w.clone().Dir
+		w.boot()
+		w.start(w.request(""))
+		w.why("r1-1", "base true hub run tasks.md")
+		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		w.why("r1-1", "resume true hub run tasks.md")
+		w.join("a", 1)
+		w.why("r1-1", "resume true hub resume r1")
+	})
+}
+
 func (w *world) handBack(id, commit string) error {
 	defer w.settle()
 	_, err := w.HandBackTask(w.ctx, &pb.HandBackTaskRequest{TaskId: id, Commit: commit, Reason: "closed the file"})

@@ -54,6 +54,8 @@ type world struct {
 	base    string
 	workers []*worker
 	log     io.Writer
+	// checkout makes the hub a local one.
+	checkout string
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -75,7 +77,7 @@ func (w *world) as(name string, roles ...string) context.Context {
 
 func (w *world) boot() {
 	db := must(store.OpenBolt(filepath.Join(w.dir, "hub.db")))
-	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Lease: lease, Log: slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Checkout: w.checkout, Lease: lease, Log: slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 	ctx, cancel := context.WithCancel(w.ctx)
 	ended := make(chan error)
 	go func() { ended <- w.Run(ctx) }()

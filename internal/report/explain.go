@@ -1,9 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
@@ -21,6 +24,8 @@ type Surroundings struct {
 	TaskAt   func(position int) *pb.Task
 	Job      func(id string) *pb.Job
 	Staffing func(*pb.Run, *pb.Job) Staffing
+	// Unattended means that the hub is a local one, and that no "hub run" lends it a worker for this run.
+	Unattended bool
 }
 
 // Staffing says why no worker could take a job. It is zero when one could, given a free slot.
@@ -56,6 +61,8 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 		return byItself("nothing", "hub fetch "+run.GetId(), "It is completed, and landed on %s as %s.", run.GetBranch(), short(task.GetCycle().GetLandedCommit()))
 	case state == workflow.Completed:
 		return byItself("nothing", "hub task show "+id, "%s", joined(": ", "It is completed", task.GetReason()))
+	case task.GetPlacement().GetPosition() < 0 && vocab.Origin(task.GetPlacement().GetOrigin()) != vocab.FromPlan:
+		return byItself("nothing", "hub task show "+id, "The plan has changed since the final review that called for it, so it is no longer needed.")
 	case task.GetPlacement().GetPosition() < 0:
 		return byPerson("resume", resumeCommand(run), "It is no longer in the plan. Put it back, and give the run's command again, %s.", sameFlags)
 	case question.GetGate() != "":
@@ -65,9 +72,11 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	case state == workflow.Failed && (workflow.Cause(task.GetCause()) != workflow.Cancelled || !runState.Ended()):
 		return explainFailure(task)
 	case run == nil || cycle.AwaitsPerson(task) || state == workflow.Running && task.GetJobId() == "":
-		return explainMove(task, s.Machine)
+		return s.explainMove(task)
 	case runState.Ended():
 		return byPerson("resume", resumeCommand(run), "Run %s has ended: %s\nGive its command again, %s.", run.GetId(), Clip(run.GetError().GetMessage(), lineWidth), sameFlags)
+	case runState == vocab.RunPaused && s.Unattended:
+		return byPerson("resume", resumeCommand(run), "Run %s is paused. Give its command again, %s.", run.GetId(), sameFlags)
 	case runState == vocab.RunPaused:
 		return byPerson("resume", "hub resume "+run.GetId(), "Run %s is paused.", run.GetId())
 	case task.GetJobId() != "":
@@ -89,17 +98,25 @@ func explainFailure(task *pb.Task) *pb.Explanation {
 	return explanation
 }
 
-// explainMove names the moves that are open, the one that leads on first.
-func explainMove(task *pb.Task, machine workflow.Machine) *pb.Explanation {
-	ops := slices.DeleteFunc(machine.Legal(task), func(op workflow.Operation) bool { return op == workflow.Fail })
-	if i := slices.Index(ops, workflow.Reject); i >= 0 {
-		ops = append(slices.Delete(ops, i, i+1), workflow.Reject)
-	}
+// explainMove names the moves that the hub would take, the one that leads on first.
+func (s Surroundings) explainMove(task *pb.Task) *pb.Explanation {
+	var leading workflow.Operation
 	var options []string
-	for _, op := range ops {
-		options = append(options, fmt.Sprintf("%s (%s)", op, machine.Entitled(task, op)))
+	for _, op := range s.Machine.Onward(task) {
+		move := workflow.Move{Op: op}
+		to, _ := s.Machine.Target(task, move) // It is legal.
+		if s.Run != nil && cycle.ByHand(proto.CloneOf(task), move, to, s.Run, s.Machine) != nil {
+			continue
+		}
+		if leading = cmp.Or(leading, op); op != workflow.Fail || len(options) == 0 {
+			options = append(options, fmt.Sprintf("%s (%s)", op, s.Machine.Entitled(task, op)))
+		}
 	}
-	return byPerson("person", moveCommand(ops[0], task), "It stays in state %s until someone moves it: %s.", task.GetState(), strings.Join(options, " or "))
+	explanation := byPerson("person", moveCommand(leading, task), "It stays in state %s until someone moves it: %s.", task.GetState(), strings.Join(options, " or "))
+	if leading == workflow.Fail {
+		explanation.Reason += " No move leads on from here, but a retry after failing it does, with its commits."
+	}
+	return explanation
 }
 
 // explainJob is for a task's job or, with a nil task, the run's own.
@@ -122,8 +139,10 @@ func (s Surroundings) explainJob(task *pb.Task, job *pb.Job) *pb.Explanation {
 	staff := s.Staffing(s.Run, job)
 	rests := strings.Join(staff.Rests[:min(len(staff.Rests), mostRests)], "; ")
 	switch {
+	case s.Unattended:
+		return byPerson("worker", resumeCommand(s.Run), "The job %q is ready, but nothing is working on the run. Give its command again, %s.", name, sameFlags)
 	case staff.Unserved != "":
-		return byPerson("worker", "worker run", "The job %q is ready, but %s. A local hub has a worker only during: %s", name, staff.Unserved, resumeCommand(s.Run))
+		return byPerson("worker", "worker run", "The job %q is ready, but %s.", name, staff.Unserved)
 	case staff.OutOfService:
 		return byPerson("rest", "worker doctor", "Every agent that could take the job %q is out of service until it is mended on its machine: %s.", name, rests)
 	case rests != "":

@@ -107,6 +107,28 @@ func (m Machine) Legal(task *pb.Task) []Operation {
 	return legal
 }
 
+// Onward is Legal, with the moves that take the task further first, then those that send it back, then those that end or halt it.
+func (m Machine) Onward(task *pb.Task) []Operation {
+	rank := func(op Operation) int {
+		switch to := State(m.rule(op).GetTo()); {
+		case op.Gated():
+			return 0
+		case op == Reject, to == Submitted:
+			return 2
+		case to == Completed && StateOf(task).Added():
+			return 3
+		case op == Fail:
+			return 4
+		case to.Finished(), to == Waiting:
+			return 5
+		case !op.Added(), to == Review, to == Approved:
+			return 0
+		}
+		return 1
+	}
+	return slices.SortedStableFunc(slices.Values(m.Legal(task)), func(a, b Operation) int { return rank(a) - rank(b) })
+}
+
 // Target returns the state that the move would lead to, or an *IllegalError.
 func (m Machine) Target(task *pb.Task, move Move) (State, error) {
 	rule := m.rule(move.Op)
