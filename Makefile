@@ -43,10 +43,11 @@ test-browser: ## Test the dashboard in a browser. Needs Chromium.
 test-install: ## Install the programs from an archive and with "go install", and run a plan with each pair.
 	$(BUILD_ENV) BUILD_FLAGS="$(BUILD_FLAGS)" packaging/test.sh
 
+# By default a minute can go on shrinking one input that is merely new.
 fuzz: ## Run each fuzz target for FUZZTIME.
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' internal | sort | while IFS=': ' read -r file _ target; do \
 		echo "$$target in $${file%/*}"; \
-		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) || exit; \
+		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x $(TESTFLAGS) || exit; \
 	done
 
 chaos: ## Run 200 seeded fault schedules against the real programs.

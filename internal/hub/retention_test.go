@@ -22,9 +22,9 @@ import (
 
 const day = 24 * time.Hour
 
-func days(n time.Duration) *durationpb.Duration { return durationpb.New(n * day) }
+func days(n int) *durationpb.Duration { return durationpb.New(time.Duration(n) * day) }
 
-func keepAllFor(n time.Duration) *pb.Retention {
+func keepAllFor(n int) *pb.Retention {
 	return &pb.Retention{Runs: days(n), FailedRuns: days(n), Logs: days(n)}
 }
 
