@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -13,64 +12,6 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
-
-// freeze is SIGSTOP, until the function that it returns is called or the test ends.
-func (p *process) freeze() (thaw func()) {
-	p.t.Helper()
-	check(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
-	thaw = func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // It fails once the process has ended.
-	p.t.Cleanup(thaw)
-	return thaw
-}
-
-// awaitSignal waits for a channel to close or to be sent to.
-func (w *world) awaitSignal(what string, signal <-chan struct{}) {
-	w.t.Helper()
-	select {
-	case <-signal:
-	case <-time.After(patience):
-		w.t.Fatalf("it never came to pass that %s", what)
-	}
-}
-
-// awaitCheckpoint asks again and again, since a checkpoint is no event.
-func (w *world) awaitCheckpoint(id string) {
-	w.t.Helper()
-	for began := time.Now(); w.task(id).GetCycle().GetCheckpoint() == ""; time.Sleep(100 * time.Millisecond) {
-		if time.Since(began) > patience {
-			w.t.Fatalf("the hub never had a checkpoint of %s", id)
-		}
-	}
-}
-
-// setbacks lists the kinds of the latest run's failed attempts.
-func (w *world) setbacks() (kinds []pb.FailureKind) {
-	w.t.Helper()
-	for _, event := range w.events() {
-		if failure := event.GetJobFinished().GetOutcome().GetFailure(); failure != nil {
-			kinds = append(kinds, failure.GetKind())
-		}
-	}
-	return kinds
-}
-
-func outcomeIn(message proto.Message) *pb.Outcome {
-	up, _ := message.(*pb.WorkRequest)
-	return up.GetResult().GetOutcome()
-}
-
-// firstOf deals a fate to the first message that matches, and closes the channel when it does.
-func firstOf(matches func(proto.Message) bool, deal func() fate) (meddling, <-chan struct{}) {
-	var done atomic.Bool
-	seen := make(chan struct{})
-	return meddling{message: func(message proto.Message) fate {
-		if !matches(message) || done.Swap(true) {
-			return passed
-		}
-		close(seen)
-		return deal()
-	}}, seen
-}
 
 func TestWorkerReattachesToItsRunningAttemptAfterAHubRestart(t *testing.T) {
 	w := newWorld(t)
@@ -294,8 +235,8 @@ func TestJobThatKillsEveryWorkerEndsBlocked(t *testing.T) {
 func TestFrozenWatchersAndWorkersHoldUpNobodyElse(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Hello")
-	// Far more output than the buffers on the way to a reader hold.
-	w.agent(`implement:1) echo begun; hold work; i=0; while [ $((i += 1)) -le 100 ]; do cat "$E2E/noise"; done; behave ;;`)
+	// Far more output than a stream carries before its reader must answer.
+	w.agent(`implement:1) echo begun; hold work; i=0; while [ $((i += 1)) -le 20 ]; do cat "$E2E/noise"; done; behave ;;`)
 	w.in(w.scratch).Write(files{"noise": strings.Repeat("Some noise.\n", 5000)})
 	w.serve("--lease", "3s")
 	w.worker("ann")
