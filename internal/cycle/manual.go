@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -16,11 +17,13 @@ const (
 	DoneByPerson = "person"
 )
 
-// ByHand keeps a run's task consistent with a legal move that a caller makes, or refuses the move for want of evidence.
+// ByHand keeps a run's task consistent with a legal move that a caller makes, or refuses the move as out of turn or for want of evidence.
 func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, machine workflow.Machine) error {
 	c, from := task.GetCycle(), workflow.StateOf(task)
 	submits := to == workflow.Review || move.Op == workflow.Submit
 	switch {
+	case (submits || to == workflow.Running) && !Started(task) && !schedule.Admitted(run.GetStandings()[task.GetPlacement().GetPosition()]):
+		return fmt.Errorf(`task %s cannot start yet: "hub why" says what it waits for`, task.GetId())
 	case move.Op == workflow.Complete:
 		return fmt.Errorf("task %s completes when the merge queue lands it, which needs green checks on the merged tree", task.GetId())
 	case move.Op == workflow.Advance:

@@ -23,7 +23,9 @@ const dropped = -1
 // finalFix begins the id of each task that a failed final review earns.
 const finalFix = "final-fix"
 
-func planTaskID(run *pb.Run, task *pb.PlanTask) string { return schedule.TaskID(run, schedule.Key(task)) }
+func planTaskID(run *pb.Run, task *pb.PlanTask) string {
+	return schedule.TaskID(run, schedule.Key(task))
+}
 
 // outdated reports whether a task must start again to match the plan.
 func outdated(task *pb.Task, p *pb.Plan, written *pb.PlanTask) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -28,7 +29,7 @@ func fenceOf(job *pb.Job) *pb.Fence { return &pb.Fence{JobId: job.GetId(), Attem
 // syncJob gives a task the job that its state calls for, and no other.
 func (c *change) syncJob(run *pb.Run, task *pb.Task) {
 	standing := &run.Standings[task.GetPlacement().GetPosition()]
-	switch mayGoOn := live(run) && admitted(*standing); {
+	switch mayGoOn := live(run) && schedule.Admitted(*standing); {
 	case workflow.StateOf(task) == workflow.Running && task.GetJobId() == "":
 		// A person holds it.
 	case mayGoOn && c.holdAtGate(run, task):

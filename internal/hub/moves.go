@@ -137,9 +137,6 @@ func (c *change) admit(run *pb.Run, task *pb.Task, move *workflow.Move, who *pb.
 	if err := inPlan(task); err != nil {
 		return err
 	}
-	if (to == workflow.Running || to == workflow.Review) && !admitted(run.GetStandings()[task.GetPlacement().GetPosition()]) && !cycle.Started(task) {
-		return refuse(Illegal, `task %s cannot start yet: "hub why %s" says what it waits for`, task.GetId(), report.Word(task.GetId()))
-	}
 	if err := cycle.ByHand(task, *move, to, run, machine); err != nil {
 		return &Error{Illegal, err}
 	}

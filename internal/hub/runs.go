@@ -10,6 +10,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -72,7 +73,7 @@ func (c *change) unfinishedRun(id string) (*pb.Run, error) {
 func (c *change) inPlay(run *pb.Run) []*pb.Task {
 	var tasks []*pb.Task
 	for position, standing := range run.GetStandings() {
-		if admitted(standing) || standing == pb.Standing_STANDING_WAITING {
+		if schedule.Admitted(standing) || standing == pb.Standing_STANDING_WAITING {
 			tasks = append(tasks, c.taskAt(run, position))
 		}
 	}

@@ -13,11 +13,6 @@ import (
 
 func live(run *pb.Run) bool { return vocab.RunState(run.GetState()).Live() }
 
-// admitted reports whether a task of this standing may have a job.
-func admitted(s pb.Standing) bool {
-	return s == pb.Standing_STANDING_READY || s == pb.Standing_STANDING_ACTIVE
-}
-
 // standingOf leaves a task that has not started as the schedule last judged it.
 func standingOf(task *pb.Task, was pb.Standing) pb.Standing {
 	switch state := workflow.StateOf(task); {

@@ -75,6 +75,21 @@ func TestWhyOffersNoMoveThatTheHubWouldRefuse(t *testing.T) {
 	})
 }
 
+func TestWhyOffersNoMoveThatStartsATaskOutOfTurn(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.following("", `
+states: [submitted, running, review, parked, approved, waiting, completed, failed]
+transitions:
+  park: {from: [submitted, review], to: parked}
+  judge: {from: parked, to: review}
+  unpark: {from: parked, to: submitted}
+permissions: {park: agent.pm, judge: agent.pm, unpark: agent.pm}`, "", "1"))
+		w.ok(w.move("r1-2", "park"))
+		w.refused(w.move("r1-2", "judge"), hub.Illegal, "cannot start yet")
+		w.why("r1-2", "person true hub task move r1-2 unpark")
+	})
+}
+
 func TestWhyOnALocalHubOffersTheRunsCommandAndNoWorker(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.stop()

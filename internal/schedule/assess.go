@@ -21,6 +21,11 @@ func Unstarted(s pb.Standing) bool {
 	return s == pb.Standing_STANDING_HELD || s == pb.Standing_STANDING_READY || s == pb.Standing_STANDING_SKIPPED
 }
 
+// Admitted reports whether a task of this standing may have a job.
+func Admitted(s pb.Standing) bool {
+	return s == pb.Standing_STANDING_READY || s == pb.Standing_STANDING_ACTIVE
+}
+
 // Assess decides which of a run's unstarted tasks are ready, held or skipped, and returns those that change.
 func (g *Graph) Assess(run *pb.Run) []Change {
 	standings := run.GetStandings()
