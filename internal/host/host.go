@@ -36,9 +36,11 @@ const (
 var (
 	// ErrInUse means that another process holds the data folder.
 	ErrInUse = store.ErrInUse
-	// ErrInPostgres and ErrInBolt mean that the data folder has the other kind of store.
-	ErrInPostgres, ErrInBolt = store.ErrInPostgres, store.ErrInBolt
-	// ErrNoStore means that it has neither.
+	// ErrInPostgres means that the folder's store is not a file.
+	ErrInPostgres = store.ErrInPostgres
+	// ErrInBolt means that it is one.
+	ErrInBolt = store.ErrInBolt
+	// ErrNoStore means that the folder has no store.
 	ErrNoStore = store.ErrNoStore
 )
 

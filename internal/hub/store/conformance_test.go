@@ -78,7 +78,7 @@ func randomWritesMatchAModelAcrossReopenings(t *testing.T, b backEnd) {
 	}
 	// Bytes that do not compress are the hardest for an index.
 	longest := make([]byte, maxKey)
-	rand.NewChaCha8([32]byte{}).Read(longest)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(longest)
 	s := open.must(t)
 	update(t, s, func(tx *Tx) { tx.set(longest, []byte(text(1<<20))) })
 	model := contents(t, s)
@@ -135,17 +135,16 @@ func aReaderKeepsItsStateAndCannotWrite(t *testing.T, b backEnd) {
 
 func aCopyIsOneStateWhileTheWriterGoesOn(t *testing.T, b backEnd) {
 	s := b(t).must(t)
-	write := func(tx *Tx) error {
+	write := func(tx *Tx) {
 		id := tx.NewID(TaskIDs)
 		tx.PutBrief("first", id)
 		tx.PutBrief("last", id)
-		return nil
 	}
-	update(t, s, func(tx *Tx) { write(tx) })
+	update(t, s, write)
 	var writer errgroup.Group
 	writer.Go(func() (err error) {
 		for i := 0; i < 30 && err == nil; i++ {
-			err = s.Update(write)
+			err = s.Update(func(tx *Tx) error { write(tx); return nil })
 		}
 		return err
 	})

@@ -37,10 +37,13 @@ func same(t *testing.T, got, want string) {
 }
 
 func aFailedTryLeavesNoTraceAndHarmsNoOther(t *testing.T, b backEnd) {
-	for name, fail := range map[string]func(*Tx) error{
-		"an error":         func(*Tx) error { return errors.New("refused") },
-		"invalid text":     func(tx *Tx) error { tx.PutTask(&pb.Task{Id: "t1", Title: "\xff"}); return nil },
-		"an oversized key": func(tx *Tx) error { tx.PutBrief(strings.Repeat("t", 1<<16), "text"); return nil },
+	for name, fail := range map[string]struct {
+		write func(*Tx)
+		err   error
+	}{
+		"an error":         {func(*Tx) {}, errors.New("refused")},
+		"invalid text":     {func(tx *Tx) { tx.PutTask(&pb.Task{Id: "t1", Title: "\xff"}) }, nil},
+		"an oversized key": {func(tx *Tx) { tx.PutBrief(strings.Repeat("t", maxKey), "text") }, nil},
 	} {
 		s := b(t).must(t)
 		update(t, s, func(tx *Tx) {
@@ -53,7 +56,8 @@ func aFailedTryLeavesNoTraceAndHarmsNoOther(t *testing.T, b backEnd) {
 				tx.DeleteJob("j1")
 				tx.PutJob(&pb.Job{Id: tx.NewID(JobIDs), RunId: "r1", WorkerId: "w"})
 				tx.Append(&pb.Event{RunId: "r1", TaskId: "t1"})
-				return fail(tx)
+				fail.write(tx)
+				return fail.err
 			})
 			if err == nil || !maps.Equal(everything(tx), before) {
 				t.Errorf("after %s: %v, %q", name, err, everything(tx))
