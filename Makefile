@@ -1,6 +1,6 @@
-# Each tool has a module file of its own, so that building and testing never compile one.
-BUF      := go tool -modfile=.ci/tools/buf/go.mod buf
-LINT     := go tool -modfile=.ci/tools/lint/go.mod golangci-lint
+# Building and testing need neither tool.
+BUF       ?= npx --yes @bufbuild/buf@1.74.0
+LINT      ?= go tool -modfile=.ci/tools/lint/go.mod golangci-lint
 TESTFLAGS ?=
 FUZZTIME  ?= 30s
 

@@ -42,5 +42,6 @@ unshare "$isolate" env -i \
 	HOME="$home" \
 	PATH="$prefix/node_modules/.bin:$(go env GOROOT)/bin:$PATH" \
 	GOCACHE="$(go env GOCACHE)" GOMODCACHE="$(go env GOMODCACHE)" GOPROXY=off GOTOOLCHAIN=local \
+	GOFLAGS="$(go env GOFLAGS)" CGO_ENABLED="$(go env CGO_ENABLED)" \
 	FELLOE_TEST_AGENTS="$prefix/node_modules/.bin" FELLOE_TEST_HOMES="$home" \
 	sh -c 'ip link set lo up && exec go test -count=1 -timeout 20m -tags agents -run RealAgent "$@"' sh "$@"
