@@ -69,6 +69,8 @@ func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
 	// Under nohup it is ignored, and asking for it would undo that.
 	if !signal.Ignored(syscall.SIGHUP) {
 		stoppers = append(stoppers, syscall.SIGHUP)
+		// A window that closes sends two, and the second is nobody's impatience.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	ctx, restoreSignals := signal.NotifyContext(context.Background(), stoppers...)
 	defer restoreSignals()

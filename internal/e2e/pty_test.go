@@ -20,8 +20,8 @@ import (
 // terminal is a process on a pseudo-terminal of its own. Its stdout has all that it wrote there.
 type terminal struct {
 	*process
-	master, slave *os.File
-	found         term.State
+	master *os.File
+	found  term.State
 }
 
 // atTerminal starts a program of the world's PATH in a window of 110 by 30.
@@ -34,18 +34,16 @@ func (w *world) atTerminal(program string, args ...string) *terminal {
 		stdout: newOutput(), ended: make(chan struct{}),
 	}
 	p.stderr = p.stdout
-	tty := &terminal{process: p, master: master, slave: slave}
+	tty := &terminal{process: p, master: master}
 	tty.found = tty.settings()
 	tty.resize(110, 30)
 	p.cmd.Dir, p.cmd.Env = w.Dir, append([]string{"TERM=xterm"}, w.env...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	check(w.t, p.cmd.Start())
-	go func() {
-		_ = p.cmd.Wait() // exit reads the status.
-		_ = slave.Close()
-	}()
+	check(w.t, slave.Close())
 	go func() {
 		_, _ = io.Copy(p.stdout, master) // It ends with an error, once the other side is closed.
+		_ = p.cmd.Wait()                 // exit reads the status.
 		close(p.ended)
 	}()
 	w.t.Cleanup(func() { _ = master.Close() })

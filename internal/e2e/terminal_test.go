@@ -3,6 +3,7 @@ package e2e
 import (
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/charmbracelet/x/ansi"
@@ -153,4 +154,20 @@ func TestGatesAreDecidedAtTheTerminal(t *testing.T) {
 	run.wantAsFound()
 	wantText(t, w.last("fix:1").saw("findings"), "It is too curt.")
 	w.wantWork(branch, "task-1.txt")
+}
+
+func TestClosingTheWindowStopsARunAsCtrlCDoes(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Greet")
+	w.agent(`implement:1) work; trap 'hold stopping' TERM; hold work & wait ;;`)
+	run := w.runAtTerminal()
+	w.held("work", run.process)
+	// The shell passes its own hang-up on, and the system sends another once the shell has gone.
+	check(t, run.cmd.Process.Signal(syscall.SIGHUP))
+	stopping := w.held("stopping", run.process)
+	check(t, run.cmd.Process.Signal(syscall.SIGHUP))
+	stopping.release()
+	run.exit(1).says("paused")
+	w.hub("fetch", "1").ok()
+	w.wantWork("refs/felloe/tasks/r1-1", "task-1.txt")
 }

@@ -60,7 +60,8 @@ func repaint(old frame, printed []byte, next frame, width int) string {
 		return out.String()
 	}
 	// With wrapping off, a character that the terminal takes to be wider cannot add a line.
-	out.WriteString(ansi.ResetModeAutoWrap + strings.Join(next.lines, ansi.EraseLineRight+"\r\n") + ansi.EraseScreenBelow + ansi.SetModeAutoWrap)
+	// Lines are erased whole, or tmux would rewrap them by the longest text that they ever held.
+	out.WriteString(ansi.ResetModeAutoWrap + ansi.EraseLineRight + strings.Join(next.lines, "\r\n"+ansi.EraseLineRight) + ansi.EraseScreenBelow + ansi.SetModeAutoWrap)
 	out.WriteString("\r" + up(len(next.lines)-1-next.row))
 	if next.column > 0 {
 		out.WriteString(ansi.CursorForward(next.column))
