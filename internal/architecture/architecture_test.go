@@ -2,7 +2,9 @@
 package architecture_test
 
 import (
+	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -31,8 +33,8 @@ func packages(t *testing.T) []goPackage {
 }
 
 // under reports whether a package is one of the roots, or inside one.
-func under(path string, roots ...string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+func under(name string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return name == root || strings.HasPrefix(name, root+"/") })
 }
 
 func TestImportRules(t *testing.T) {
@@ -44,9 +46,9 @@ func TestImportRules(t *testing.T) {
 	}{
 		{name: "the hub knows nothing of workers' code", from: []string{"internal/hub", "internal/host"}, not: []string{"internal/worker", "internal/client", "internal/cli"}, indirectToo: true},
 		{name: "the worker knows nothing of the hub's code", from: []string{"internal/worker", "internal/client", "cmd/worker"}, not: []string{"internal/hub", "internal/host", "go.etcd.io"}, indirectToo: true},
-		{name: "commands reach the hub only through the client", from: []string{"internal/cli", "internal/mcp", "internal/web", "cmd"}, not: []string{"internal/hub"}},
+		{name: "commands reach the hub only through the client", from: []string{"internal/cli", "internal/live", "internal/mcp", "internal/web", "internal/forge", "cmd"}, not: []string{"internal/hub"}},
 		{name: "decisions do no I/O", from: pure, not: []string{"os", "syscall", "net/http", "log", "google.golang.org/grpc", "internal/git", "internal/hub", "internal/worker", "internal/client"}},
-		{name: "only the store knows its database", from: []string{"internal", "cmd"}, except: []string{"internal/hub/store"}, not: []string{"go.etcd.io"}},
+		{name: "only the store knows its database", from: []string{"internal", "cmd"}, except: []string{"internal/hub/store"}, not: []string{"go.etcd.io", "github.com/jackc"}},
 		{
 			name: "few packages start programs", from: []string{"internal", "cmd"}, not: []string{"os/exec"},
 			except: []string{"internal/git", "internal/worker/proc", "internal/worker/agent", "internal/cli/hubcmd", "internal/e2e"},
@@ -77,6 +79,20 @@ func TestImportRules(t *testing.T) {
 	for _, p := range all {
 		if !p.documented {
 			t.Errorf("%s has no package comment", p.path)
+		}
+	}
+}
+
+func TestThePageNamesEveryPackage(t *testing.T) {
+	page, err := os.ReadFile("../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, table, _ := strings.Cut(string(page), "## Packages")
+	for _, p := range packages(t) {
+		ownRow := path.Dir(p.path) == "internal" || under(p.path, "internal/hub", "internal/worker")
+		if ownRow && !strings.Contains(table, "`"+path.Base(p.path)+"`") {
+			t.Errorf("docs/architecture.md does not name %s", p.path)
 		}
 	}
 }

@@ -34,6 +34,9 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 		return fmt.Errorf("task %s must first be repaired on top of the result branch, which takes an agent: return it to submitted", task.GetId())
 	case (to == workflow.Approved || move.Op == workflow.Approve) && (!Proven(task) || from == workflow.Completed):
 		return fmt.Errorf("task %s cannot be approved: there is no record of green checks and a passed review for its commit", task.GetId())
+	case from == workflow.Completed && to == workflow.Submitted && c.GetLandedCommit() == "" && hasWork(c):
+		Reopen(task, run.GetSettings())
+		return nil
 	case from == workflow.Completed && to != workflow.Completed:
 		Restart(task, machine)
 		if c = task.GetCycle(); task.GetPlacement().GetOrigin() != string(vocab.FromPlan) {
@@ -64,6 +67,14 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 func Restart(task *pb.Task, machine workflow.Machine) {
 	task.Cycle, task.Placement.DoneBy = &pb.Cycle{}, ""
 	machine.Begin(task)
+}
+
+// Reopen takes up a task that was only called completed. It goes on from its commits, as a retried one does.
+func Reopen(task *pb.Task, settings *pb.RunSettings) {
+	c := task.GetCycle()
+	c.HeadStands, c.GreenCommit, c.Detected, task.Placement.DoneBy = false, "", nil, ""
+	Refresh(task, settings)
+	Requeue(task)
 }
 
 // object opens a person's finding.

@@ -107,6 +107,9 @@ func (c *change) installTask(run *pb.Run, o *ordered, position int) *pb.Task {
 	case task == nil:
 		task = &pb.Task{Id: planTaskID(run, written), Cycle: &pb.Cycle{}, Placement: &pb.Placement{Key: node.Key}}
 		c.create(run, task, c.machine(run.GetWorkflow()))
+	case outdated(task, o.plan, written) && task.GetPlacement().GetDigest() == cycle.Digest(o.plan, written):
+		cycle.Reopen(task, run.GetSettings())
+		c.move(run, task, workflow.Move{Op: workflow.SetState, To: workflow.Submitted, Role: workflow.Hub, Reason: "the plan no longer marks it done"})
 	case outdated(task, o.plan, written):
 		const reason = "its text in the plan changed"
 		c.withdraw(run, task, reason)

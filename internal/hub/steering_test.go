@@ -152,3 +152,21 @@ func TestAConflictMendedByHandMustHoldTheTipAndNoMarkers(t *testing.T) {
 		w.ended("success", "1 2 README")
 	})
 }
+
+func TestATaskThatWasCalledCompletedByMistakeKeepsItsCommits(t *testing.T) {
+	inWorld(t, func(w *world) {
+		req := w.request("")
+		w.begin(1, req)
+		a := w.job("implement r1-1")
+		a.finish(a.report("blocked", tree{"half": "done\n"}))
+		w.ok(w.move("r1-1", "set-state completed"))
+		w.ok(w.move("r1-1", "set-state submitted"))
+		req.Plan.Tasks[0].Done = true
+		w.start(req)
+		req.Plan.Tasks[0].Done = false
+		w.start(req)
+		w.sleep(lease / 2)
+		w.doAll()
+		w.ended("success", "1 README half")
+	})
+}
