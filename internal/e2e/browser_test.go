@@ -69,7 +69,7 @@ func TestBrowserAnswersRetriesAndSteers(t *testing.T) {
 	w.held("ask", worker).release()
 	b.sees("#question-q2", "Which size?")
 	w.held("fail", worker).release()
-	b.sees("#blocked-r1-2", "No such library")
+	b.sees("#stuck-r1-2", "No such library")
 	b.sees("title", "(3) ")
 	b.press("u")
 	b.press(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl))
@@ -86,7 +86,7 @@ func TestBrowserAnswersRetriesAndSteers(t *testing.T) {
 	wantEqual(t, "the draft", b.eval(`document.querySelector("#question-q2 textarea").value`), "Large")
 
 	b.sees("h1", "partial")
-	b.click("#blocked-r1-2 button")
+	b.click("#stuck-r1-2 button")
 	b.sees("#node-r1-2", "landed")
 	last := w.held("last", worker)
 	b.sees("#jobs", "implement on one")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -18,7 +19,7 @@ import (
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"line": report.OneLine, "clip": report.Clip, "plain": report.Plain, "sentence": sentence, "join": strings.Join, "count": count,
+		"line": report.OneLine, "clip": report.Clip, "reason": reason, "plain": report.Plain, "sentence": sentence, "join": strings.Join, "count": count,
 		"runPath": runPath, "taskPath": taskPath, "logPath": logPath, "segment": url.PathEscape,
 		"cost": cost, "tokens": tokens, "length": length, "jobName": report.JobName, "runTone": runTone,
 		"short": func(commit string) string { return git.Commit(commit).Short() },
@@ -46,6 +47,11 @@ func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(first)) + text[size:]
 }
+
+var commitID = regexp.MustCompile(`\b([0-9a-f]{7})[0-9a-f]{33}\b`)
+
+// reason fits the reason for a move into a list.
+func reason(text string) string { return commitID.ReplaceAllString(report.Clip(text, 400), "$1") }
 
 func count(n int, noun string) string {
 	if n == 1 {

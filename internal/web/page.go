@@ -157,6 +157,9 @@ func (v *visit) fail(err error) {
 	}
 	code := statusOf(err)
 	switch {
+	case v.r.Context().Err() != nil:
+		// The browser has gone or the server is stopping, and a browser that is still there should try again.
+		panic(http.ErrAbortHandler)
 	case v.accepts(eventStream) && code == http.StatusUnauthorized:
 		_ = v.send(loggedOutEvent, "") // The browser may have gone.
 	case v.accepts(eventStream):

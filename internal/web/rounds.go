@@ -138,7 +138,7 @@ func (r *round) lay(changes *diff) {
 	if changes.cut {
 		r.Note = "the diff is too long to show it all here"
 	} else if len(changes.files) == 0 {
-		r.Note = "it changes nothing"
+		r.Note, r.Patch = "it changes nothing", ""
 	}
 	for _, file := range changes.files {
 		shown := fileView{diffFile: file, ByLine: map[int][]*pb.Finding{}}

@@ -11,6 +11,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // How long lists are until the reader asks for all of them.
@@ -27,12 +28,13 @@ type runView struct {
 	Checks    []string
 	Trouble   *trouble
 	Questions []questionCard
-	Blocked   list[taskRow]
-	Jobs      list[jobRow]
-	Queue     list[queueRow]
-	Graph     graph
-	Timeline  timeline
-	Criteria  list[criterionRow]
+	// Stuck are the tasks that only a person can move, and that ask no question.
+	Stuck    list[taskRow]
+	Jobs     list[jobRow]
+	Queue    list[queueRow]
+	Graph    graph
+	Timeline timeline
+	Criteria list[criterionRow]
 	// Final is the final review, unless the branch has moved since.
 	Final   *pb.FinalReview
 	Verdict badge
@@ -99,7 +101,7 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 	}
 	shown := &runView{
 		frame: v.frame("run", "runs", run.GetPlanName()), Run: run, Progress: progressOf(run), Ended: vocab.RunState(run.GetState()).Ended(),
-		Checks: checkNames(run), Trouble: troubleOf(run, res.GetUnserved(), v.config.Local),
+		Checks: checkNames(run), Trouble: v.troubleOf(run, res.GetUnserved(), questions.GetQuestions()),
 		Only: tone(v.r.FormValue("only")), Moments: known.moments,
 	}
 	shown.watch = &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: run.GetLastEvent(), WithActivity: true}
@@ -110,6 +112,7 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 		long, short = math.MaxInt, math.MaxInt
 	}
 	shown.showTasks(known.tasks, long)
+	shown.showStuck(short)
 	shown.showWork(known, res.GetJobs(), short)
 	shown.showCriteria(known.criteria, long)
 	return shown, nil
@@ -128,7 +131,7 @@ func (shown *runView) showTasks(tasks []*pb.Task, most int) {
 		rows[i] = taskRow{task, badgeOf(shown.Run, task)}
 		byTone[rows[i].Badge.Tone] = append(byTone[rows[i].Badge.Tone], rows[i])
 	}
-	shown.Graph, shown.Blocked = drawGraph(rows), head(byTone[bad], maxCardRows)
+	shown.Graph = drawGraph(rows)
 	for _, kind := range []badge{{good, "done"}, {busy, "running"}, {judging, "in review"}, {asking, "waiting"}, {bad, "blocked"}, {idle, "to do"}} {
 		if n := len(byTone[kind.Tone]); n > 0 || kind.Tone == shown.Only {
 			shown.Filters = append(shown.Filters, filter{kind, n})
@@ -138,13 +141,20 @@ func (shown *runView) showTasks(tasks []*pb.Task, most int) {
 		rows = byTone[shown.Only]
 	}
 	shown.Tasks = head(rows, most)
+}
 
-	// A blocked task's own card says more than the run's account of it, and has the button.
-	code := vocab.ErrorCode(shown.Run.GetError().GetCode())
-	if len(byTone[bad]) > 0 && shown.Trouble != nil && (code == vocab.CodeBlocked || code == vocab.CodeRetriesExhausted || code == "" && shown.Trouble.Tone == bad) {
+func (shown *runView) showStuck(most int) {
+	var stuck []taskRow
+	for _, n := range shown.Graph.Nodes {
+		if n.Badge.Tone == bad || n.Badge.Tone == asking && workflow.OpenQuestion(n.Task) == nil {
+			stuck = append(stuck, n.taskRow)
+		}
+	}
+	if len(stuck) > 0 && shown.Trouble != nil && shown.Trouble.ofTasks {
 		shown.Trouble = nil
 	}
-	if shown.Needs = len(shown.Questions) + len(byTone[bad]); shown.Trouble != nil {
+	shown.Stuck, shown.Needs = head(stuck, most), len(shown.Questions)+len(stuck)
+	if shown.Trouble != nil {
 		shown.Needs++
 	}
 }
@@ -181,7 +191,7 @@ func (shown *runView) showWork(known digest, jobs []*pb.Job, most int) {
 // showCriteria puts those that are not met first.
 func (shown *runView) showCriteria(criteria []*pb.Criterion, most int) {
 	run := shown.Run
-	shown.Verdict = badge{idle, "not judged yet"}
+	shown.Verdict = badge{idle, "no final review yet"}
 	if run.GetFinalReview() != nil && run.GetFinalCommit() == run.GetTip() {
 		shown.Final, shown.Verdict = run.GetFinalReview(), badge{bad, "final review failed"}
 		if cycle.Passes(shown.Final) {

@@ -8,7 +8,6 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 const (
@@ -38,54 +37,6 @@ type runRow struct {
 	Progress progress
 }
 
-// questionCard is an open question with its form.
-type questionCard struct {
-	*pb.Question
-	MayAct bool
-	// Back is the page that it is on.
-	Back string
-}
-
-// Decides reports whether the question wants a yes or a no.
-func (q questionCard) Decides() bool { return workflow.NeedsDecision(q.Question) }
-
-func (v *visit) cards(f *frame, questions []*pb.Question) []questionCard {
-	cards := make([]questionCard, len(questions))
-	for i, question := range questions {
-		theirs := workflow.Role(question.GetAddressee()) != workflow.Superuser || workflow.Holds(f.Who, workflow.Superuser)
-		cards[i] = questionCard{question, f.MayAct() && theirs, v.r.URL.RequestURI()}
-	}
-	return cards
-}
-
-// trouble is why a run needs a person, apart from its questions.
-type trouble struct {
-	Run        *pb.Run
-	Tone       tone
-	Headline   string
-	Text, Hint string
-}
-
-// troubleOf returns nil for a run that is fine, or that someone stopped on purpose.
-func troubleOf(run *pb.Run, unserved string, local bool) *trouble {
-	failure := run.GetError()
-	switch failed := progressOf(run).Failed; {
-	case cancelled(run):
-		return nil
-	case failure != nil && vocab.RunState(run.GetState()).Ended():
-		return &trouble{run, runTone(run), "Stopped", failure.GetMessage(), failure.GetSuggestion()}
-	case failure != nil:
-		return &trouble{run, asking, "Waiting", failure.GetMessage(), failure.GetSuggestion()}
-	case unserved != "" && local:
-		return &trouble{run, asking, "No worker", "nothing is working on it", `run its "hub run" command again to go on`}
-	case unserved != "":
-		return &trouble{run, asking, "No worker", unserved, `start one with "worker run"`}
-	case failed > 0:
-		return &trouble{run, bad, "Blocked", count(failed, "task") + " cannot go on", ""}
-	}
-	return nil
-}
-
 func loadRuns(ctx context.Context, v *visit) (view, error) {
 	runs, err := v.hub.ListRuns(ctx, &pb.ListRunsRequest{PageToken: v.r.FormValue("page")})
 	if err != nil {
@@ -104,7 +55,7 @@ func loadRuns(ctx context.Context, v *visit) (view, error) {
 				return nil, err
 			}
 		}
-		shown.add(run, troubleOf(run, now.GetUnserved(), v.config.Local), time.Since(run.GetUpdatedAt().AsTime()))
+		shown.add(run, v.troubleOf(run, now.GetUnserved(), questions.GetQuestions()), time.Since(run.GetUpdatedAt().AsTime()))
 	}
 	ended := func(row runRow) bool { return vocab.RunState(row.GetState()).Ended() }
 	open := slices.DeleteFunc(slices.Clone(shown.Runs), ended)

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"strings"
 	"sync"
 
 	"github.com/felloe-hq/felloe/internal/report"
@@ -35,7 +36,7 @@ func (t *tail) text() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.cut {
-		return report.Plain(string(t.data))
+		return strings.TrimLeft(report.Plain(string(t.data)), "\n")
 	}
 	firstBreak := bytes.IndexByte(t.data[:len(t.data)/2], '\n')
 	return "…\n" + report.Plain(string(t.data[firstBreak+1:]))

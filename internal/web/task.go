@@ -132,7 +132,7 @@ func history(event *pb.Event) string {
 	if move := event.GetTransition(); move != nil {
 		text := fmt.Sprintf("%s by %s: %s → %s", move.GetOperation(), event.GetActor(), cmp.Or(move.GetFrom(), "new"), move.GetTo())
 		if move.GetReason() != "" {
-			text += " (" + report.Clip(move.GetReason(), 200) + ")"
+			text += " (" + reason(move.GetReason()) + ")"
 		}
 		return text
 	}

@@ -129,6 +129,10 @@ function lightArrows(event) {
 main.addEventListener("pointerover", lightArrows);
 main.addEventListener("focusin", lightArrows);
 
+// On a narrow screen the graph starts where the work has got to.
+const front = main.querySelector(".node:not(.good)");
+if (front) front.closest(".drawing").scrollLeft = front.getBoundingClientRect().left - 90;
+
 showTimes(main);
 setInterval(() => finished || showTimes(main), 1000);
 if (link) {
