@@ -53,7 +53,7 @@ func BenchmarkDashboard(b *testing.B) {
 		req, err := http.NewRequest(http.MethodGet, site+path, nil)
 		must(b, err)
 		req.Header.Set("Accept", accept)
-		res, err := browser.Do(req) //nolint:bodyclose // The caller does.
+		res, err := browser.Do(req)
 		must(b, err)
 		if res.StatusCode != http.StatusOK || res.Request.URL.Path != path {
 			b.Fatalf("%s gave %s at %s", path, res.Status, res.Request.URL)

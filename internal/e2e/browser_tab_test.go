@@ -28,11 +28,18 @@ func newTab(t *testing.T) *tab {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.WSURLReadTimeout(patience))
 	ctx, closeBrowser := chromedp.NewExecAllocator(context.Background(), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeBrowser)
+	return (&tab{t, ctx}).another()
+}
+
+// another opens a tab in front of this one.
+func (b *tab) another() *tab {
+	t := b.t
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(b.ctx, chromedp.WithNewWindow(false))
 	var listener sync.WaitGroup
 	t.Cleanup(func() {
 		closeTab()
-		closeBrowser()
 		listener.Wait()
 	})
 	check(t, chromedp.Do(ctx))

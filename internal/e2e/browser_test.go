@@ -21,6 +21,7 @@ func TestBrowserFollowsALocalRunToItsEnd(t *testing.T) {
 	b := newTab(t)
 	think := w.held("think", run)
 	b.visit(run.await(run.stderr, `dashboard: (\S+)\n`)[1])
+	page := b.eval("location.href")
 	b.sees("#node-r1-1.busy", "running")
 	b.sees("#node-r1-2.idle", "not started")
 
@@ -39,6 +40,14 @@ func TestBrowserFollowsALocalRunToItsEnd(t *testing.T) {
 
 	b.leaveBy(chromedp.Click(chromedp.CSS("#heading p a")))
 	b.sees("#link", "Live")
+	// More tabs than a browser has connections for, each hiding the one before.
+	for range 7 {
+		b = b.another()
+		b.visit(page)
+		b.sees("#link", "Live")
+	}
+	b.another().visit("about:blank")
+	wantEqual(t, "the last tab is hidden", b.eval("document.hidden"), "true")
 	w.held("wave", run).release()
 	run.exit(0)
 	b.sees("#notice", "hub dashboard")

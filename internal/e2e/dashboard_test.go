@@ -55,7 +55,7 @@ func (v *visitor) ask(path string, form url.Values, status int, headers ...strin
 		req.Header.Set(name, value)
 	}
 	req.Host = req.Header.Get("Host")
-	res, err := v.client.Do(req) //nolint:bodyclose // The test's end closes it.
+	res, err := v.client.Do(req)
 	check(v.t, err)
 	v.t.Cleanup(func() { _ = res.Body.Close() })
 	if res.StatusCode != status {
@@ -253,4 +253,35 @@ func TestALocalRunPrintsALinkThatWorksOnce(t *testing.T) {
 	wantText(t, owner.page("/tasks/r1-1"), "landed", "implement 1 round 0", "passed review")
 	later.interrupt()
 	later.exit(0)
+}
+
+func TestDashboardFollowsAChangedPlanAndShowsWhoseMoveItIs(t *testing.T) {
+	w := newWorld(t)
+	hub, site := w.serveDashboard()
+	admin := newVisitor(t, site).logIn(hub.token)
+	w.Commit("Add an audit", files{"felloe.yaml": `checks: [sh check.sh]
+workflow:
+  states: [submitted, running, review, audit, approved, waiting, completed, failed]
+  transitions:
+    approve: {to: audit}
+    sign-off: {from: audit, to: approved}
+  permissions:
+    sign-off: [owner.operator]
+`})
+	w.plan("Greet", "Dropped")
+	w.run("--detach").exit(0)
+	wantText(t, admin.page("/"), "No worker is connected")
+	wantText(t, admin.page("/runs/r1"), "Dropped")
+	wantText(t, admin.page("/tasks/r1-2"), "Do it")
+
+	w.plan("Greet warmly")
+	w.run("--detach").exit(0)
+	w.worker("one")
+	w.events()
+	wantText(t, admin.page("/"), "(1) Runs", "Your move")
+	page := admin.page("/runs/r1")
+	wantText(t, page, `id="stuck-r1-1"`, "Greet warmly", "state audit")
+	wantNoText(t, page, "node-r1-2")
+	wantText(t, admin.page("/tasks/r1-1"), "It needs you", "sign-off")
+	wantText(t, admin.page("/tasks/r1-2"), "no longer in the plan")
 }

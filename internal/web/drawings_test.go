@@ -54,8 +54,8 @@ func TestTitlesWrapOnceAndByWidth(t *testing.T) {
 
 func TestTheTimelineStacksOverlapsAndCutsOutTheNight(t *testing.T) {
 	evening := time.Date(2026, 3, 1, 22, 0, 0, 0, time.UTC)
-	job := func(worker string, from, to time.Duration) attempt {
-		return attempt{worker: worker, start: evening.Add(from * time.Minute), end: evening.Add(to * time.Minute)}
+	job := func(worker string, from, to int) attempt {
+		return attempt{worker: worker, start: evening.Add(time.Duration(from) * time.Minute), end: evening.Add(time.Duration(to) * time.Minute)}
 	}
 	drawn := drawTimeline([]attempt{job("b", 600, 650), job("a", 0, 20), job("a", 10, 40), job("a", 20, 38), job("b", 42, 50)})
 	var bars []string

@@ -59,7 +59,7 @@ func loadRuns(ctx context.Context, v *visit) (view, error) {
 	}
 	ended := func(row runRow) bool { return vocab.RunState(row.GetState()).Ended() }
 	open := slices.DeleteFunc(slices.Clone(shown.Runs), ended)
-	shown.Runs = append(open, slices.DeleteFunc(shown.Runs, func(row runRow) bool { return !ended(row) })...)
+	shown.Runs = slices.Concat(open, slices.DeleteFunc(shown.Runs, func(row runRow) bool { return !ended(row) }))
 	shown.Needs = len(shown.Questions) + len(shown.Troubles)
 	return shown, nil
 }

@@ -151,8 +151,8 @@ func drawTimeline(attempts []attempt) (t timeline) {
 	for _, name := range slices.Sorted(maps.Keys(tracks)) {
 		t.Workers = append(t.Workers, tracks[name])
 	}
-	for i := range time.Duration(ticks) {
-		offset := total * i / (ticks - 1)
+	for i := range ticks {
+		offset := total * time.Duration(i) / (ticks - 1)
 		within := axis[slices.IndexFunc(axis, func(s spell) bool { return s.offset+s.end.Sub(s.start) >= offset })]
 		t.Ticks = append(t.Ticks, timestamppb.New(within.start.Add(offset-within.offset)))
 	}

@@ -70,15 +70,14 @@ function reconnect(text) {
 	retry = setTimeout(connect, retryAfter);
 }
 
-// A browser allows few connections to one site, so a tab that nobody looks at gives its own up.
 function connect() {
 	disconnect();
-	if (finished || document.hidden) return;
+	if (finished) return;
 	source = new EventSource(location.pathname + location.search);
 	for (const [name, handle] of Object.entries(handlers)) {
 		source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
 	}
-	source.onerror = () => reconnect("The dashboard cannot be reached, so this page may be out of date. Trying again…");
+	source.onerror = () => reconnect('The dashboard cannot be reached, so this page may be out of date. If the command that served it has ended, run "hub dashboard".');
 }
 
 async function send(form, button) {
@@ -134,8 +133,18 @@ const front = main.querySelector(".node:not(.good)");
 if (front) front.closest(".drawing").scrollLeft = front.getBoundingClientRect().left - 90;
 
 showTimes(main);
-setInterval(() => finished || showTimes(main), 1000);
+setInterval(() => showTimes(main), 1000);
 if (link) {
-	document.addEventListener("visibilitychange", connect);
-	connect();
+	// A browser allows few connections to one site, so of the hidden tabs only the one seen last stays live.
+	const tabs = new BroadcastChannel("shown");
+	tabs.onmessage = () => document.hidden && disconnect();
+	const shown = () => {
+		if (document.hidden) return;
+		tabs.postMessage("");
+		connect();
+	};
+	document.addEventListener("visibilitychange", shown);
+	// The browser may keep a page that was left, for its Back button.
+	addEventListener("pagehide", disconnect);
+	shown();
 }
