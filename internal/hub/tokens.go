@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -58,7 +59,7 @@ func lapsed(who *pb.Identity, at time.Time) error {
 }
 
 // A name has no colon or slash, so it can pose as no worker and no address.
-var tokenName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N} ._@+-]{0,63}$`)
+var tokenName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N} ._@+-]*$`)
 
 // CreateToken issues a token.
 func (h *Hub) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
@@ -90,7 +91,7 @@ func identityFor(req *pb.CreateTokenRequest) (*pb.Identity, error) {
 	switch name := req.GetName(); {
 	case name == "":
 		return nil, refuse(Invalid, "a token needs a name, which the audit trail shows: give one with --name")
-	case !tokenName.MatchString(name) || name == hubActor:
+	case !tokenName.MatchString(name) || utf8.RuneCountInString(name) > 64 || name == hubActor:
 		return nil, refuse(Invalid, "%.100q cannot name a token: use up to 64 letters, digits and . _ @ + -, and not %q", name, hubActor)
 	case name == adminName:
 		return nil, refuse(Taken, "the name %q is that of the hub's own admin.token: choose another", name)

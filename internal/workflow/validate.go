@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"google.golang.org/protobuf/proto"
@@ -18,10 +19,10 @@ const (
 	maxEntries    = 100
 )
 
-var namePattern = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{Nd}_-]{0,39}$`)
+var namePattern = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{Nd}_-]*$`)
 
 func checkName(what, name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern.MatchString(name) || utf8.RuneCountInString(name) > 40 {
 		return fmt.Errorf(`the %s %.60q needs a name of up to 40 lower-case letters, digits, "-" and "_" that starts with a letter`, what, name)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/outbound"
@@ -19,11 +20,11 @@ const (
 	keyLength   = 32
 )
 
-var validName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}._-]{0,63}$`)
+var validName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N}._-]*$`)
 
 // CheckName refuses what cannot name a receiver. Like every error here it quotes nothing: that may be a misplaced URL.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName.MatchString(name) || utf8.RuneCountInString(name) > 64 {
 		return errors.New("a webhook's name is up to 64 letters, digits and . _ -")
 	}
 	return nil
