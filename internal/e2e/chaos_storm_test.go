@@ -213,7 +213,7 @@ func (s *storm) weather() {
 		s.until("the run ended", func() bool { return s.follower == follower })
 		said := follower.stderr.String()
 		again = follower.cmd.ProcessState.ExitCode() != 0 && (len(s.seen.events) == 0 && strings.Contains(said, "cannot reach the hub") ||
-			strings.Contains(said, "no worker could carry out") && s.cues[ackCue] < 10*chaosJobs)
+			strings.Contains(said, "no worker could carry out") && s.cues[ackCue] < 2*chaosJobs)
 		s.until("the victims were back", func() bool { return !again || s.mending == 0 && !s.followerLink.hub.Load().over() })
 	}
 	s.pending = nil
