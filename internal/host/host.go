@@ -28,7 +28,7 @@ const DefaultLease = hub.DefaultLease
 // Files of a data folder.
 const (
 	TokenFile = hub.TokenFile
-	storeFile = hub.StoreFile
+	StoreFile = hub.StoreFile
 	// addressFile says where, from this machine, the process that holds the folder listens.
 	addressFile = "address"
 )
@@ -108,7 +108,7 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 
 func (s *Server) startAlone(ctx context.Context) error {
 	// The store's lock stands for the whole folder.
-	db, err := store.OpenBolt(s.path(storeFile))
+	db, err := store.OpenBolt(s.path(StoreFile))
 	if err != nil {
 		return err
 	}

@@ -25,14 +25,14 @@ func ParsePostgres(url string) (*Postgres, error) { return store.ParsePostgres(u
 
 // MoveStore moves a data folder's store into an empty database. It returns the number of records, and where the old file now is.
 func MoveStore(ctx context.Context, dir string, to *Postgres) (records int64, old string, err error) {
-	path := filepath.Join(dir, storeFile)
+	path := filepath.Join(dir, StoreFile)
 	records, err = to.MoveFrom(ctx, path)
 	return records, path + store.MovedSuffix, err
 }
 
 func (s *Server) startShared(ctx context.Context) error {
 	machine, _ := os.Hostname() // It is only for people to read.
-	candidate, err := s.config.Postgres.Join(ctx, s.path(storeFile), fmt.Sprintf("%s pid %d", machine, os.Getpid()), func() error {
+	candidate, err := s.config.Postgres.Join(ctx, s.path(StoreFile), fmt.Sprintf("%s pid %d", machine, os.Getpid()), func() error {
 		// Hubs that first start together must not each make a CA.
 		_, err := auth.OpenAuthority(s.config.Dir)
 		return err

@@ -20,15 +20,13 @@ import (
 const (
 	StoreFile = "hub.db"
 	TokenFile = "admin.token"
+	caKeyFile = "ca.key"
 	gitDir    = "git"
 	logsDir   = "logs"
 	// spoolFile holds one part of a backup at a time, so that a slow receiver keeps neither the store nor git waiting.
 	spoolFile = "backup.tmp"
 	bundleExt = ".bundle"
 )
-
-// identityFiles are what make the tokens that are out there lead to this hub.
-func identityFiles() []string { return []string{"ca.key", "ca.pem", TokenFile} }
 
 // WriteBackup writes an archive of the store, the hub's identity, the git repositories and the logs.
 func (h *Hub) WriteBackup(ctx context.Context, req *pb.BackupRequest, w io.Writer) error {
@@ -53,8 +51,9 @@ func (h *Hub) writeArchive(ctx context.Context, req *pb.BackupRequest, w io.Writ
 	if err := h.spool(out, StoreFile, h.copyStore); err != nil {
 		return err
 	}
-	for _, name := range identityFiles() {
-		if err := out.Add(name, filepath.Join(h.config.Dir, name)); err != nil {
+	for _, name := range []string{caKeyFile, "ca.pem", TokenFile} {
+		// An operator may have deleted the other two, which a hub writes anew as it starts.
+		if err := out.Add(name, filepath.Join(h.config.Dir, name)); err != nil && (name == caKeyFile || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
 	}

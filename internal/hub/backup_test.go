@@ -15,9 +15,8 @@ import (
 )
 
 func (w *world) backUp(req *pb.BackupRequest) []byte {
-	for _, name := range []string{"ca.key", "ca.pem", hub.TokenFile} {
-		w.ok(os.WriteFile(filepath.Join(w.dir, name), []byte(name), 0o600))
-	}
+	// Of a hub's identity, a backup cannot do without this alone.
+	w.ok(os.WriteFile(filepath.Join(w.dir, "ca.key"), []byte("a key"), 0o600))
 	var backup bytes.Buffer
 	w.ok(w.WriteBackup(w.ctx, req, &backup))
 	return backup.Bytes()

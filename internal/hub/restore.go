@@ -27,7 +27,7 @@ func Restore(ctx context.Context, backup io.Reader, dir string) (*pb.BackupManif
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range append(identityFiles(), StoreFile) {
+	for _, name := range []string{StoreFile, caKeyFile} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
 			return nil, archive.Unusable("it lacks %s", name)
 		}

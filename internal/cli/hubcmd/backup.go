@@ -38,7 +38,7 @@ func (f *connectFlags) checkExact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err = os.Stat(filepath.Join(dir, host.TokenFile)); errors.Is(err, fs.ErrNotExist) {
+	if _, err = os.Stat(filepath.Join(dir, host.StoreFile)); errors.Is(err, fs.ErrNotExist) {
 		return cli.Inputf("there is no hub in %s: select one with --token or --data", dir)
 	}
 	return err
