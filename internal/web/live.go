@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
@@ -83,7 +81,7 @@ func (v *visit) stream(load loader) error {
 			}
 			return v.send(endEvent, "")
 		case <-v.ended:
-			return problem{codes.Unauthenticated, "the session has ended"}
+			return errLoggedOut
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

@@ -127,16 +127,22 @@ func (d *Dashboard) sessionOf(r *http.Request) *session {
 	return d.sessions.find(cookie.Value)
 }
 
+var errLoggedOut = problem{codes.Unauthenticated, "you are not logged in"}
+
 // loggedIn lets only a session reach a handler, and ends the session when the hub no longer takes its token.
 func (d *Dashboard) loggedIn(handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{Dashboard: d, session: d.sessionOf(r), w: w, r: r}
-		var err error = problem{codes.Unauthenticated, "you are not logged in"}
-		if v.session != nil {
-			err = handle(v)
+		if v.session == nil {
+			v.fail(errLoggedOut)
+			return
 		}
-		if v.session != nil && status.Code(err) == codes.Unauthenticated {
+		err := handle(v)
+		if status.Code(err) == codes.Unauthenticated {
 			d.sessions.end(v.session)
+		} else if err != nil && d.sessions.find(v.id) == nil {
+			// Ending a session breaks off its calls, whose errors would hide the cause.
+			err = errLoggedOut
 		}
 		if err != nil {
 			v.fail(err)
