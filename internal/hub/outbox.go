@@ -143,7 +143,13 @@ func (c *change) recordPost(p post) {
 	}
 	receiver.Failures++
 	receiver.RetryAt = timestamppb.New(c.now.AsTime().Add(p.outcome.Pause))
-	dropped := c.tx.DropDeliveries(name, func(d *pb.Delivery) bool { return p.outcome.GivesUp(p.delivery, d, c.now.AsTime()) })
+	posted := c.tx.NextDelivery(name)
+	if posted.GetId() != p.delivery.GetId() {
+		return
+	}
+	p.outcome.Mark(posted, c.now.AsTime())
+	c.tx.PutDelivery(name, posted)
+	dropped := c.tx.DropDeliveries(name, func(d *pb.Delivery) bool { return p.outcome.GivesUp(posted, d, c.now.AsTime()) })
 	receiver.Pending -= dropped
 	receiver.Dropped += dropped
 	switch {

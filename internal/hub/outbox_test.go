@@ -145,8 +145,27 @@ func TestDeliveriesAreGivenUpOnTheRecord(t *testing.T) {
 		w.stop()
 		time.Sleep(72 * time.Hour)
 		w.boot()
+		// No hub was there to try it, so one failure is not enough.
+		w.same("1 1", w.webhook().GetDropped(), w.webhook().GetPending())
+		w.sleep(12 * time.Minute)
 		events := w.events(0)
 		w.same("2 0 1 undelivered: it answered 404 Not Found", w.webhook().GetDropped(), w.webhook().GetPending(), events[len(events)-1].GetAdministered().GetDetail())
+	})
+}
+
+func TestOneRefusalAtTheEndOfAnOutageLosesNothing(t *testing.T) {
+	withReceiver(t, func(w *world, r *receiver) {
+		r.answer(http.StatusBadRequest, "")
+		w.raiseQuestion()
+		r.answer(http.StatusServiceUnavailable, "600")
+		w.sleep(15 * time.Minute)
+		r.answer(http.StatusBadRequest, "")
+		for !strings.Contains(w.webhook().GetFailure(), "400") {
+			w.sleep(time.Minute)
+		}
+		r.answer(http.StatusNoContent, "")
+		w.sleep(11 * time.Minute)
+		w.same("[question.asked:t1] 0", r.took(), w.webhook().GetDropped())
 	})
 }
 

@@ -246,9 +246,11 @@ type Delivery struct {
 	// The "webhook-id" header of every try.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The sequence number and the time of its event.
-	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
-	Body          []byte                 `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	Seq  uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	Time *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	Body []byte                 `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	// Since when every try has found it refused, or too old.
+	HopelessSince *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=hopeless_since,json=hopelessSince,proto3" json:"hopeless_since,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -307,6 +309,13 @@ func (x *Delivery) GetTime() *timestamppb.Timestamp {
 func (x *Delivery) GetBody() []byte {
 	if x != nil {
 		return x.Body
+	}
+	return nil
+}
+
+func (x *Delivery) GetHopelessSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.HopelessSince
 	}
 	return nil
 }
@@ -975,12 +984,13 @@ const file_felloe_v1_webhook_service_proto_rawDesc = "" +
 	"\vsigning_key\x18\x03 \x01(\fR\n" +
 	"signingKey\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\tR\trequestId\"p\n" +
+	"request_id\x18\x04 \x01(\tR\trequestId\"\xb3\x01\n" +
 	"\bDelivery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
-	"\x04body\x18\x04 \x01(\fR\x04body\"\x8d\x01\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\x12A\n" +
+	"\x0ehopeless_since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\rhopelessSince\"\x8d\x01\n" +
 	"\fNotification\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x128\n" +
 	"\ttimestamp\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\ttimestamp\x12/\n" +
@@ -1072,26 +1082,27 @@ var file_felloe_v1_webhook_service_proto_depIdxs = []int32{
 	13, // 2: felloe.v1.Webhook.retry_at:type_name -> google.protobuf.Timestamp
 	0,  // 3: felloe.v1.WebhookRecord.webhook:type_name -> felloe.v1.Webhook
 	13, // 4: felloe.v1.Delivery.time:type_name -> google.protobuf.Timestamp
-	13, // 5: felloe.v1.Notification.timestamp:type_name -> google.protobuf.Timestamp
-	4,  // 6: felloe.v1.Notification.data:type_name -> felloe.v1.NotificationData
-	14, // 7: felloe.v1.NotificationData.question:type_name -> felloe.v1.Question
-	15, // 8: felloe.v1.NotificationData.error:type_name -> felloe.v1.RunError
-	0,  // 9: felloe.v1.CreateWebhookResponse.webhook:type_name -> felloe.v1.Webhook
-	0,  // 10: felloe.v1.ListWebhooksResponse.webhooks:type_name -> felloe.v1.Webhook
-	0,  // 11: felloe.v1.DeleteWebhookResponse.webhook:type_name -> felloe.v1.Webhook
-	5,  // 12: felloe.v1.WebhookService.CreateWebhook:input_type -> felloe.v1.CreateWebhookRequest
-	7,  // 13: felloe.v1.WebhookService.ListWebhooks:input_type -> felloe.v1.ListWebhooksRequest
-	9,  // 14: felloe.v1.WebhookService.DeleteWebhook:input_type -> felloe.v1.DeleteWebhookRequest
-	11, // 15: felloe.v1.WebhookService.TestWebhook:input_type -> felloe.v1.TestWebhookRequest
-	6,  // 16: felloe.v1.WebhookService.CreateWebhook:output_type -> felloe.v1.CreateWebhookResponse
-	8,  // 17: felloe.v1.WebhookService.ListWebhooks:output_type -> felloe.v1.ListWebhooksResponse
-	10, // 18: felloe.v1.WebhookService.DeleteWebhook:output_type -> felloe.v1.DeleteWebhookResponse
-	12, // 19: felloe.v1.WebhookService.TestWebhook:output_type -> felloe.v1.TestWebhookResponse
-	16, // [16:20] is the sub-list for method output_type
-	12, // [12:16] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	13, // 5: felloe.v1.Delivery.hopeless_since:type_name -> google.protobuf.Timestamp
+	13, // 6: felloe.v1.Notification.timestamp:type_name -> google.protobuf.Timestamp
+	4,  // 7: felloe.v1.Notification.data:type_name -> felloe.v1.NotificationData
+	14, // 8: felloe.v1.NotificationData.question:type_name -> felloe.v1.Question
+	15, // 9: felloe.v1.NotificationData.error:type_name -> felloe.v1.RunError
+	0,  // 10: felloe.v1.CreateWebhookResponse.webhook:type_name -> felloe.v1.Webhook
+	0,  // 11: felloe.v1.ListWebhooksResponse.webhooks:type_name -> felloe.v1.Webhook
+	0,  // 12: felloe.v1.DeleteWebhookResponse.webhook:type_name -> felloe.v1.Webhook
+	5,  // 13: felloe.v1.WebhookService.CreateWebhook:input_type -> felloe.v1.CreateWebhookRequest
+	7,  // 14: felloe.v1.WebhookService.ListWebhooks:input_type -> felloe.v1.ListWebhooksRequest
+	9,  // 15: felloe.v1.WebhookService.DeleteWebhook:input_type -> felloe.v1.DeleteWebhookRequest
+	11, // 16: felloe.v1.WebhookService.TestWebhook:input_type -> felloe.v1.TestWebhookRequest
+	6,  // 17: felloe.v1.WebhookService.CreateWebhook:output_type -> felloe.v1.CreateWebhookResponse
+	8,  // 18: felloe.v1.WebhookService.ListWebhooks:output_type -> felloe.v1.ListWebhooksResponse
+	10, // 19: felloe.v1.WebhookService.DeleteWebhook:output_type -> felloe.v1.DeleteWebhookResponse
+	12, // 20: felloe.v1.WebhookService.TestWebhook:output_type -> felloe.v1.TestWebhookResponse
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_webhook_service_proto_init() }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/outbound"
@@ -26,10 +27,10 @@ const (
 	postTimeout  = 15 * time.Second
 	firstPause   = time.Second
 	longestPause = 10 * time.Minute
-	// giveUpAfter is how long a delivery is tried for.
-	giveUpAfter = 72 * time.Hour
-	// giveUpRefusedAfter holds for one whose body the receiver refuses, since it holds up those behind it.
-	giveUpRefusedAfter = 10 * time.Minute
+	// tooOld is the age at which a delivery is no longer worth waiting for.
+	tooOld = 72 * time.Hour
+	// lastChance is how long a hopeless delivery is still tried. Its age says nothing of that: the receiver, or the hub, may have been away.
+	lastChance = 10 * time.Minute
 )
 
 // Outcome is how a post went.
@@ -45,11 +46,25 @@ type Outcome struct {
 // Gone reports whether the receiver wants no more.
 func (o Outcome) Gone() bool { return o.status == http.StatusGone }
 
-// GivesUp reports whether a failure to post one delivery ends the tries for it, or for another that waits behind it.
-func (o Outcome) GivesUp(posted, waiting *pb.Delivery, now time.Time) bool {
-	age := now.Sub(waiting.GetTime().AsTime())
+// Mark notes on a delivery that has just failed since when it has been hopeless: too old, or with a body that the receiver refuses.
+func (o Outcome) Mark(posted *pb.Delivery, now time.Time) {
 	refused := o.status == http.StatusBadRequest || o.status == http.StatusRequestEntityTooLarge || o.status == http.StatusUnprocessableEntity
-	return o.Gone() || age >= giveUpAfter || refused && waiting.GetId() == posted.GetId() && age >= giveUpRefusedAfter
+	if !refused && !outlived(posted, now) {
+		posted.HopelessSince = nil
+	} else if posted.GetHopelessSince() == nil {
+		posted.HopelessSince = timestamppb.New(now)
+	}
+}
+
+// GivesUp reports whether a failure to post a marked delivery ends the tries for it, or for another that waits behind it.
+func (o Outcome) GivesUp(posted, waiting *pb.Delivery, now time.Time) bool {
+	since := posted.GetHopelessSince()
+	spent := since != nil && now.Sub(since.AsTime()) >= lastChance
+	return o.Gone() || spent && (waiting.GetId() == posted.GetId() || outlived(waiting, now))
+}
+
+func outlived(delivery *pb.Delivery, now time.Time) bool {
+	return now.Sub(delivery.GetTime().AsTime()) >= tooOld
 }
 
 // Post signs and sends a delivery.
