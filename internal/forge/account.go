@@ -41,10 +41,7 @@ func accounts(getenv func(string) string) ([]account, error) {
 		if address == "" {
 			continue
 		}
-		if !strings.Contains(address, "://") {
-			address = "https://" + address
-		}
-		site, err := outbound.ParseURL(address)
+		site, err := parseSite(address)
 		if err != nil {
 			return nil, fmt.Errorf("%s is not valid: give a host name, or a whole https:// address", source.hostVariable)
 		}
@@ -52,6 +49,14 @@ func accounts(getenv func(string) string) ([]account, error) {
 		all = append(all, account{source.kind, site, source.variables})
 	}
 	return all, nil
+}
+
+// parseSite takes a host, with or without a port, or a whole address.
+func parseSite(address string) (*url.URL, error) {
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	return outbound.ParseURL(address)
 }
 
 // serves reports whether a remote's host is this account's, or the name under which it takes SSH on port 443.
@@ -75,6 +80,10 @@ func Locate(host, path string, getenv func(string) string) (*Repository, error) 
 	all, err := accounts(getenv)
 	if err != nil {
 		return nil, err
+	}
+	// People write a host here as they do in the variables.
+	if site, err := parseSite(host); err == nil {
+		host = site.Hostname()
 	}
 	var unset []string
 	for _, a := range all {

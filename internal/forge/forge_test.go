@@ -30,6 +30,9 @@ func TestATokenIsOnlyForItsOwnHost(t *testing.T) {
 		{all + "GH_HOST=acme.ghe.com", "acme.ghe.com", "/acme/shop", "ghe https://api.acme.ghe.com/repos/acme/shop"},
 		{all + "GITHUB_SERVER_URL=https://git.example", "git.example", "/acme/shop", "actions https://git.example/api/v3/repos/acme/shop"},
 		{all + "GITLAB_HOST=https://git.example:8443/lab/", "git.example", "/lab/acme/shop.git", "gl https://git.example:8443/lab/api/v4/projects/acme%2Fshop/merge_requests"},
+		{all + "GH_HOST=git.example:8443", "git.example:8443", "/acme/shop", "ghe https://git.example:8443/api/v3/repos/acme/shop"},
+		{all, "https://github.com/", "/acme/shop", "gh https://api.github.com/repos/acme/shop"},
+		{all + "GH_HOST=[fd00::1]", "fd00::1", "/acme/shop", "ghe https://[fd00::1]/api/v3/repos/acme/shop"},
 
 		{all, "git.example", "/acme/shop", "no token is meant for git.example"},
 		{all, "github.com.example", "/acme/shop", "no token is meant for github.com.example"},
@@ -156,6 +159,13 @@ func TestALongReportIsCutBetweenLines(t *testing.T) {
 			s.t.Errorf("%d bytes for a limit of %d, ending in %q", len(got), limit, got[len(got)-200:])
 		}
 	})
+}
+
+func TestPeoplesWordsOutliveAReportWhoseEndTheyDeleted(t *testing.T) {
+	edited := beginMark + "Old report\n\nNotes for the reviewer"
+	if got, want := describe(describe(edited, "Second"), "Third"), describe(edited, "Third"); got != want || !strings.HasPrefix(got, edited) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestAFailedPushOpensNothing(t *testing.T) {

@@ -18,8 +18,8 @@ const (
 )
 
 var (
-	// A description that was edited in a browser has CRLF.
-	earlierReport = regexp.MustCompile(`(?ms)^<!-- felloe:report -->\r?\n.*?^<!-- /felloe:report -->`)
+	// A description that was edited in a browser has CRLF. The last report counts: what follows a mark whose end was deleted may be a person's.
+	earlierReport = regexp.MustCompile(`(?ms)\A(.*)^<!-- felloe:report -->\r?\n.*?^<!-- /felloe:report -->(.*)\z`)
 
 	// GitLab runs a line that starts with a slash as a command of the token's owner.
 	quickAction = regexp.MustCompile(`(?m)^([ \t]*)/`)
@@ -46,8 +46,8 @@ func title(text string) string {
 // describe puts a report into a description, in place of an earlier one, and keeps all that people wrote around it.
 func describe(description, closing string) string {
 	before, after := "", ""
-	if at := earlierReport.FindStringIndex(description); at != nil {
-		before, after = description[:at[0]], description[at[1]:]
+	if around := earlierReport.FindStringSubmatch(description); around != nil {
+		before, after = around[1], around[2]
 	} else if description != "" {
 		before = description + "\n\n"
 	}
