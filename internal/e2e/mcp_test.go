@@ -34,7 +34,9 @@ func (a assistant) call(tool string, args arguments, fails bool) (structured, te
 	a.t.Helper()
 	result, err := a.CallTool(a.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: args})
 	check(a.t, err)
-	text = result.Content[0].(*sdk.TextContent).Text
+	for _, content := range result.Content {
+		text += content.(*sdk.TextContent).Text
+	}
 	if result.IsError != fails {
 		a.t.Fatalf("%s %v: isError is %v, with %s", tool, args, result.IsError, text)
 	}
@@ -145,7 +147,10 @@ func TestAnMCPClientStartsARunThatOutlivesIt(t *testing.T) {
 	background := w.start("cat", out+"/background.log")
 	a := w.assistant("--", "--agent-cmd", agentCmd, "--out", out)
 	a.refused("start_run", arguments{"plan": "--no-checks"}, "there is no plan at --no-checks")
-	wantText(t, a.ok("start_run", nil), `"id":"r1"`)
+	// A client that knows no structured results reads the text alone.
+	structured, text := a.call("start_run", nil, false)
+	wantText(t, structured, `"id":"r1"`)
+	wantText(t, text, `"id":"r1"`, "goes on in the background")
 	t.Cleanup(func() {
 		if t.Failed() {
 			w.hub("cancel", "r1").wait()

@@ -77,11 +77,11 @@ func add[In any](s *server, name string, e effect, description string, call func
 }
 
 // respond leaves out empty fields, which would only fill a model's context. The SDK turns an error into a result that the model sees.
-func respond(message proto.Message, err error) (*sdk.CallToolResult, any, error) {
+func respond(message proto.Message, err error) (*sdk.CallToolResult, json.RawMessage, error) {
 	if err != nil {
 		return nil, nil, err
 	}
 	// An empty list is spelt out, since "{}" says nothing.
 	encoded, err := protojson.MarshalOptions{EmitDefaultValues: proto.Size(message) == 0}.Marshal(message)
-	return &sdk.CallToolResult{}, json.RawMessage(encoded), err
+	return &sdk.CallToolResult{}, encoded, err
 }

@@ -69,7 +69,8 @@ func (s *server) startRun(ctx context.Context, _ *sdk.CallToolRequest, in RunReq
 	}
 	result, run, err := respond(s.getRun(ctx, runQuery{runID: runID{id}}))
 	if err == nil {
-		result.Content = []sdk.Content{&sdk.TextContent{Text: notes}}
+		// The SDK repeats a result as text, as the protocol asks, only when there is no other content.
+		result.Content = []sdk.Content{&sdk.TextContent{Text: string(run)}, &sdk.TextContent{Text: notes}}
 	}
 	return result, run, err
 }
