@@ -79,7 +79,7 @@ func TestALocalHubTellsSlackOfItsRunBeforeItStops(t *testing.T) {
 	w := newWorld(t)
 	in := newInbox(t)
 	w.in(w.scratch).Write(files{"url.txt": "\uFEFF" + in.url + "\r\n"})
-	w.start("sh", "-c", `hub webhook create team --format slack --project . <"$E2E/url.txt"`).ok()
+	w.start("sh", "-c", `hub webhook create team --format slack --project vualt,. <"$E2E/url.txt"`).exit(0).says(`no run of the project "vualt"`)
 	w.plan("Greet")
 	w.run().result(0)
 	wantText(t, in.posts.String(), `{"text":"Run r1 (greet) ended (success): 1 of 1 tasks completed on felloe/greet\nNext: hub fetch r1"`)

@@ -35,6 +35,11 @@ const (
 	Hub Role = "hub"
 )
 
+// BuiltIn reports whether the role has a meaning with no workflow of a project's.
+func (r Role) BuiltIn() bool {
+	return slices.Contains(stageRoles, r) || slices.Contains([]Role{PM, MainAgent, Worker, Superuser, Operator, Reader}, r)
+}
+
 var rolePattern = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,39}\.[a-z][a-z0-9_-]{0,39}$`)
 
 // ParseRole reads a role's name. "worker" is short for Worker.

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 func tokenCommand() *cobra.Command {
@@ -38,15 +39,10 @@ Roles:
 	flags.StringSliceVar(&req.Roles, "role", nil, "a `ROLE` (repeatable)")
 	flags.StringSliceVar(&req.Projects, "project", nil, "limit it to a `PROJECT`; \".\" is this repository's (repeatable; default: all)")
 	flags.Var(&expires, "expires", "when it stops working: after a span such as 12h or 30d, or at a date such as 2030-01-31 (default: never)")
-	return connected(cmd, func(ctx context.Context, hub *connection, moreRoles []string) (err error) {
+	return connected(cmd, func(ctx context.Context, hub *connection, moreRoles []string) error {
 		req.Roles = append(req.Roles, moreRoles...)
-		if flags.Changed("project") && len(req.GetProjects()) == 0 {
-			return cli.Inputf("--project is empty: name a project, or leave the flag out for a token that reaches them all")
-		}
-		for i, name := range req.GetProjects() {
-			if req.Projects[i], err = projectNamed(ctx, strings.TrimSpace(name)); err != nil {
-				return err
-			}
+		if err := resolveProjects(ctx, cmd, req.GetProjects()); err != nil {
+			return err
 		}
 		if now := time.Now(); expires.Given() {
 			req.Lifetime = durationpb.New(expires.After(now).Sub(now))
@@ -57,8 +53,26 @@ Roles:
 		}
 		cli.Print("%s", res.GetToken())
 		hub.noteUnknownProjects(ctx, req.GetProjects())
+		for _, role := range res.GetIdentity().GetRoles() {
+			if !workflow.Role(role).BuiltIn() {
+				cli.Say("note: %s is no built-in role: it reads, and makes only the moves that a workflow gives it", role)
+			}
+		}
 		return nil
 	})
+}
+
+// resolveProjects turns the values of --project, in place, into the projects' names.
+func resolveProjects(ctx context.Context, cmd *cobra.Command, projects []string) (err error) {
+	if cmd.Flags().Changed("project") && len(projects) == 0 {
+		return cli.Inputf("--project is empty: name a project, or leave the flag out for them all")
+	}
+	for i, name := range projects {
+		if projects[i], err = projectNamed(ctx, strings.TrimSpace(name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // projectNamed takes a project's name, or "." for that of the current repository.

@@ -50,22 +50,17 @@ Events: ` + webhookEvents + ".",
 	}
 	cmd.Flags().StringVar(&req.Format, "format", "json", "the `FORM` of the body: json, or slack for an incoming webhook")
 	cmd.Flags().StringSliceVar(&req.Events, "event", nil, "send only this `EVENT` (repeatable; default: all)")
-	cmd.Flags().StringArrayVar(&req.Projects, "project", nil, `tell only of this `+"`PROJECT`"+`; "." is the current repository's (repeatable; default: all)`)
+	cmd.Flags().StringSliceVar(&req.Projects, "project", nil, `tell only of this `+"`PROJECT`"+`; "." is the current repository's (repeatable; default: all)`)
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
-		for i, project := range req.GetProjects() {
-			if project == "." {
-				here, err := openCheckout(ctx)
-				if err != nil {
-					return err
-				}
-				req.Projects[i] = here.project
-			}
+		if err := resolveProjects(ctx, cmd, req.GetProjects()); err != nil {
+			return err
 		}
 		res, err := hub.CreateWebhook(ctx, req)
 		if err != nil {
 			return err
 		}
+		hub.noteUnknownProjects(ctx, req.GetProjects())
 		if *asJSON {
 			return cli.PrintJSON(cli.Message{Message: res})
 		}
