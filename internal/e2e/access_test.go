@@ -28,6 +28,7 @@ func TestLimitedTokensCarryARunThroughUntilTheWorkersIsRevoked(t *testing.T) {
 
 	outsider.run().exit(1).says(`"olga" is limited to other projects`)
 	outsider.hub("logs", "r1-1").exit(1).says("hub whoami")
+	outsider.hub("fetch", "r1").exit(1).says("hub whoami")
 	wantNoText(t, outsider.hub("task", "list").ok()+outsider.hub("audit").ok(), "r1")
 	wantText(t, outsider.hub("whoami").ok(), "projects: vault", "this repository's project: "+w.Git("rev-list", "--max-parents=0", "HEAD"))
 
@@ -37,6 +38,9 @@ func TestLimitedTokensCarryARunThroughUntilTheWorkersIsRevoked(t *testing.T) {
 	limited("first", "worker", ".").worker("a")
 	run.result(0)
 	w.wantWork(branch, "task-1.txt")
+	byToken := w.hub("audit", "--actor", "first").ok()
+	wantText(t, byToken, "worker:a (first)", "claim", "submit")
+	wantNoText(t, byToken, "run-start")
 	wantEqual(t, "what the agent wrote", strings.Count(w.Git("show", branch+":task-1.txt"), "implement"), 2)
 }
 
@@ -69,6 +73,7 @@ func TestTheAuditTrailIsPagedAndExported(t *testing.T) {
 	wantNoText(t, w.hub("token", "revoke", hub.token).exit(2).stderr.String()+w.hub("token", "list", "--json").ok(), filepath.Base(hub.token))
 	w.hub("token", "create", "--name", "late", "--role", "worker", "--expires", "2001-01-01").exit(2).says("in the future")
 	w.hub("token", "create", "--name", "wide", "--role", "worker", "--project", "").exit(2).says("--project is empty")
+	w.hub("token", "create", "--name", "typo", "--role", "owner.operater").exit(0).says("owner.operater is no built-in role")
 }
 
 func TestAnOperatorsCertificateServesOthersAndTokensStillWork(t *testing.T) {

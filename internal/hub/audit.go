@@ -47,7 +47,7 @@ func (h *Hub) ListAudit(ctx context.Context, req *pb.ListAuditRequest) (*pb.List
 			if entry == nil || !selects(req, entry) {
 				continue
 			}
-			entry.Project = projectOf(event)
+			entry.Project = cmp.Or(projectOf(event), entry.GetProject())
 			if either(req.GetProject(), entry.GetProject()) && workflow.Reaches(Caller(ctx), entry.GetProject()) {
 				res.Entries, bytes = append(res.Entries, entry), bytes+proto.Size(entry)
 			}
@@ -90,7 +90,8 @@ func auditedEvents(tx *store.Tx, req *pb.ListAuditRequest) (iter.Seq[*pb.Event],
 }
 
 func selects(req *pb.ListAuditRequest, entry *pb.AuditEntry) bool {
-	return either(req.GetActor(), entry.GetActor()) && either(req.GetOperation(), entry.GetOperation()) &&
+	byActor := either(req.GetActor(), entry.GetActor()) || req.GetActor() == entry.GetTokenName()
+	return byActor && either(req.GetOperation(), entry.GetOperation()) &&
 		either(req.GetRunId(), entry.GetRunId()) && (entry.GetRefused() || !req.GetRefusedOnly())
 }
 

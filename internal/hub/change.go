@@ -19,7 +19,9 @@ type change struct {
 	hub   *Hub
 	tx    *store.Tx
 	actor string
-	now   *timestamppb.Timestamp
+	// tokenName is that of an actor who is a worker.
+	tokenName string
+	now       *timestamppb.Timestamp
 
 	runs  map[string]*pb.Run
 	tasks map[string]*pb.Task
@@ -72,7 +74,7 @@ func (c *change) taskAt(run *pb.Run, position int) *pb.Task {
 
 // emit appends an event about a task, or with a nil task about a run; a task of its own has a nil run.
 func (c *change) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
-	event.Time, event.Actor = c.now, c.actor
+	event.Time, event.Actor, event.TokenName = c.now, c.actor, c.tokenName
 	event.RunId, event.TaskId, event.TaskKey = run.GetId(), task.GetId(), task.GetPlacement().GetKey()
 	c.tx.Append(event)
 	c.notify(run, task, event)

@@ -46,7 +46,7 @@ func (c *change) dispatch() error {
 		busy[best.worker.id]++
 		shares[best.job.GetRunId()]++
 	}
-	c.actor = hubActor
+	c.actor, c.tokenName = hubActor, ""
 	for _, id := range runIDs {
 		if shares[id] == 0 {
 			c.reviewHold(c.run(id))
@@ -129,7 +129,7 @@ func (o offer) distaste() (points int) {
 func (c *change) assign(o offer) {
 	job, s := o.job, o.worker
 	run, task := c.run(job.GetRunId()), c.task(job.GetTaskId())
-	c.actor = s.actor()
+	c.actor, c.tokenName = s.actor(), s.tokenName()
 	c.setState(run, vocab.RunRunning, nil)
 	c.renumberIfRestored(run, task, job)
 	job.Attempt++

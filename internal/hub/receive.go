@@ -80,7 +80,7 @@ func (s *Session) ApplyReports() {
 func (s *Session) apply(ctx context.Context, message *pb.WorkRequest) error {
 	switch m := message.GetMessage().(type) {
 	case *pb.WorkRequest_Heartbeat:
-		return s.hub.do(ctx, s.actor(), func(c *change) error {
+		return s.do(ctx, func(c *change) error {
 			c.tellTrouble(s, m.Heartbeat.GetTrouble())
 			c.offer = true
 			return nil

@@ -37,7 +37,9 @@ type Refused struct {
 	Address   string
 	Operation string
 	Subject   Subject
-	Err       error
+	// Name is that of the token, the pipeline or the webhook that the call was about.
+	Name string
+	Err  error
 }
 
 // Audit records a refusal, unless it is recorded already, and returns the caller's answer.
@@ -55,16 +57,29 @@ func (h *Hub) Audit(r Refused) error {
 		h.record(actor, func(c *change) {
 			run, task := askerOf(c.tx, cmp.Or(r.Subject.TaskID, r.Subject.QuestionID, r.Subject.RunID))
 			// The task is not stored again, so a refusal leaves it exactly as it was.
-			c.emit(c.run(cmp.Or(run.GetId(), task.GetRunId())), task, refusalEvent(r.Operation, r.Err.Error()))
+			c.emit(c.run(cmp.Or(run.GetId(), task.GetRunId())), task, r.event())
 		})
 	}
 	return r.Err
 }
 
+func (r Refused) event() *pb.Event {
+	event := refusalEvent(r.Operation, r.Err.Error())
+	refusal := event.GetRefusal()
+	refusal.Project = quoteCaller(r.Subject.Project, maxName)
+	// Anything else may be a token or a webhook's URL, given in the wrong place.
+	if isPlainName(r.Name) {
+		refusal.Subject = r.Name
+	}
+	return event
+}
+
 func refusalEvent(operation, reason string) *pb.Event {
-	// Both can quote the caller.
-	operation, reason = fmt.Sprintf("%.100s", auth.HideTokens(operation)), fmt.Sprintf("%.500s", auth.HideTokens(strings.ToValidUTF8(reason, "\uFFFD")))
-	return &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: reason}}}
+	return &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: quoteCaller(operation, 100), Reason: quoteCaller(reason, 500)}}}
+}
+
+func quoteCaller(text string, limit int) string {
+	return fmt.Sprintf("%.*s", limit, auth.HideTokens(strings.ToValidUTF8(text, "\uFFFD")))
 }
 
 // record does not follow the caller's context, or hanging up would hide a refusal.

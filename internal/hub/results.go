@@ -40,7 +40,7 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 	if err != nil {
 		return "", err
 	}
-	err = h.do(ctx, s.actor(), func(c *change) error {
+	err = s.do(ctx, func(c *change) error {
 		s.overdue.received(result.GetFence())
 		c.offer = true
 		job := heldJob(c.tx, s.id, result.GetFence())
@@ -74,7 +74,7 @@ func (h *Hub) keepCheckpoint(ctx context.Context, s *Session, checkpoint *pb.Che
 	if _, err := h.inspect(ctx, s, checkpoint.GetTaskId(), checkpoint.GetFence(), outcome); err != nil {
 		return err
 	}
-	return h.do(ctx, s.actor(), func(c *change) error {
+	return s.do(ctx, func(c *change) error {
 		c.checkpoint(s, c.task(checkpoint.GetTaskId()), checkpoint.GetFence(), outcome.GetCommit())
 		return nil
 	})

@@ -77,7 +77,7 @@ func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Cont
 	for _, fence := range hello.GetAttempts() {
 		h.fleet.renew(s.id, fence)
 	}
-	err := h.do(ctx, s.actor(), func(c *change) error {
+	err := s.do(ctx, func(c *change) error {
 		if err := ctx.Err(); err != nil {
 			// A stream that the worker has given up must not replace its next.
 			return err
@@ -107,6 +107,16 @@ func (s *Session) Leave() {
 }
 
 func (s *Session) actor() string { return "worker:" + s.worker.GetName() }
+
+func (s *Session) tokenName() string { return Caller(s.ctx).GetName() }
+
+// do applies a command as the worker. It chose its own name, so its events also name its token.
+func (s *Session) do(ctx context.Context, apply func(*change) error) error {
+	return s.hub.do(ctx, s.actor(), func(c *change) error {
+		c.tokenName = s.tokenName()
+		return apply(c)
+	})
+}
 
 func (s *Session) present() bool { return !s.draining.Load() && !s.silent.Load() && s.ctx.Err() == nil }
 

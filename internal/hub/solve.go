@@ -25,6 +25,8 @@ func (h *Hub) RunBlueprint(ctx context.Context, req *pb.SolveRequest, send func(
 		return send(&pb.SolveResponse{Message: &pb.SolveResponse_Progress{Progress: progress}})
 	})
 	if refusal, refused := errors.AsType[*Error](err); refused && refusal.Fault != Stopping {
+		// The call itself succeeds, so nothing else would record this.
+		err = h.Audit(Refused{Who: Caller(ctx), Operation: "solve", Subject: Subject{Project: req.GetProject()}, Err: err})
 		result, err = report.Refused(vocab.CodeInvalidInput, err, time.Now()), nil
 	}
 	if err != nil {

@@ -126,7 +126,7 @@ func TestATokenStandsForItsNameAndRoles(t *testing.T) {
 			return w.CreateToken(w.ctx, &pb.CreateTokenRequest{Name: name, Roles: []string{"worker"}})
 		}
 		w.same("[agent.worker]", must(create("laptop")).GetIdentity().GetRoles())
-		for name, fault := range map[string]hub.Fault{"laptop": hub.Taken, "admin": hub.Taken, "hub": hub.Invalid, "worker:a": hub.Invalid, "laptop/a": hub.Invalid} {
+		for name, fault := range map[string]hub.Fault{"laptop": hub.Taken, "admin": hub.Taken, "hub": hub.Invalid, "worker:a": hub.Invalid, "laptop/a": hub.Invalid, "laptop ": hub.Invalid} {
 			_, err := create(name)
 			w.refused(err, fault, name)
 		}

@@ -58,8 +58,12 @@ func lapsed(who *pb.Identity, at time.Time) error {
 	return nil
 }
 
-// A name has no colon or slash, so it can pose as no worker and no address.
-var tokenName = regexp.MustCompile(`^[\p{L}\p{N}][\p{L}\p{N} ._@+-]*$`)
+// A name has no colon or slash, so it can pose as no worker and no address. Nor has it a space that a table would hide.
+var plainName = regexp.MustCompile(`^[\p{L}\p{N}]( ?[\p{L}\p{N}._@+-])*$`)
+
+func isPlainName(name string) bool {
+	return utf8.RuneCountInString(name) <= 64 && plainName.MatchString(name)
+}
 
 // CreateToken issues a token.
 func (h *Hub) CreateToken(ctx context.Context, req *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
@@ -91,7 +95,7 @@ func identityFor(req *pb.CreateTokenRequest) (*pb.Identity, error) {
 	switch name := req.GetName(); {
 	case name == "":
 		return nil, refuse(Invalid, "a token needs a name, which the audit trail shows: give one with --name")
-	case !tokenName.MatchString(name) || utf8.RuneCountInString(name) > 64 || name == hubActor:
+	case !isPlainName(name) || name == hubActor:
 		return nil, refuse(Invalid, "%.100q cannot name a token: use up to 64 letters, digits and . _ @ + -, and not %q", name, hubActor)
 	case name == adminName:
 		return nil, refuse(Taken, "the name %q is that of the hub's own admin.token: choose another", name)

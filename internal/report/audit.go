@@ -16,6 +16,7 @@ func AuditEntry(event *pb.Event) *pb.AuditEntry {
 		entry.Operation, entry.Role, entry.From, entry.To, entry.Reason = move.GetOperation(), move.GetRole(), move.GetFrom(), move.GetTo(), move.GetReason()
 	case *pb.Event_Refusal:
 		entry.Operation, entry.Reason, entry.Refused = kind.Refusal.GetOperation(), kind.Refusal.GetReason(), true
+		entry.Project, entry.Subject = kind.Refusal.GetProject(), kind.Refusal.GetSubject()
 	case *pb.Event_Administered:
 		act := kind.Administered
 		entry.Operation, entry.Subject, entry.Reason = act.GetOperation(), act.GetSubject(), act.GetDetail()
@@ -38,6 +39,7 @@ func AuditEntry(event *pb.Event) *pb.AuditEntry {
 		return nil
 	}
 	entry.Seq, entry.Time, entry.Actor, entry.RunId, entry.TaskId = event.GetSeq(), event.GetTime(), event.GetActor(), event.GetRunId(), event.GetTaskId()
+	entry.TokenName = event.GetTokenName()
 	return entry
 }
 

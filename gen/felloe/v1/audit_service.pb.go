@@ -24,12 +24,13 @@ const (
 
 // ListAuditRequest selects entries. Empty fields select all.
 type ListAuditRequest struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	RunId       string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	TaskId      string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	Actor       string                 `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
-	Operation   string                 `protobuf:"bytes,4,opt,name=operation,proto3" json:"operation,omitempty"`
-	RefusedOnly bool                   `protobuf:"varint,5,opt,name=refused_only,json=refusedOnly,proto3" json:"refused_only,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	RunId  string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	TaskId string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// A token's name also selects what its workers did.
+	Actor       string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	Operation   string `protobuf:"bytes,4,opt,name=operation,proto3" json:"operation,omitempty"`
+	RefusedOnly bool   `protobuf:"varint,5,opt,name=refused_only,json=refusedOnly,proto3" json:"refused_only,omitempty"`
 	// From since on, and before until.
 	Since       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
 	Until       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
@@ -235,12 +236,14 @@ type AuditEntry struct {
 	RunId     string `protobuf:"bytes,6,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	TaskId    string `protobuf:"bytes,7,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// What was acted on, when that is neither a task nor a run.
-	Subject       string `protobuf:"bytes,8,opt,name=subject,proto3" json:"subject,omitempty"`
-	From          string `protobuf:"bytes,9,opt,name=from,proto3" json:"from,omitempty"`
-	To            string `protobuf:"bytes,10,opt,name=to,proto3" json:"to,omitempty"`
-	Reason        string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
-	Refused       bool   `protobuf:"varint,12,opt,name=refused,proto3" json:"refused,omitempty"`
-	Project       string `protobuf:"bytes,13,opt,name=project,proto3" json:"project,omitempty"`
+	Subject string `protobuf:"bytes,8,opt,name=subject,proto3" json:"subject,omitempty"`
+	From    string `protobuf:"bytes,9,opt,name=from,proto3" json:"from,omitempty"`
+	To      string `protobuf:"bytes,10,opt,name=to,proto3" json:"to,omitempty"`
+	Reason  string `protobuf:"bytes,11,opt,name=reason,proto3" json:"reason,omitempty"`
+	Refused bool   `protobuf:"varint,12,opt,name=refused,proto3" json:"refused,omitempty"`
+	Project string `protobuf:"bytes,13,opt,name=project,proto3" json:"project,omitempty"`
+	// As in Event.
+	TokenName     string `protobuf:"bytes,14,opt,name=token_name,json=tokenName,proto3" json:"token_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -366,6 +369,13 @@ func (x *AuditEntry) GetProject() string {
 	return ""
 }
 
+func (x *AuditEntry) GetTokenName() string {
+	if x != nil {
+		return x.TokenName
+	}
+	return ""
+}
+
 var File_felloe_v1_audit_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_audit_service_proto_rawDesc = "" +
@@ -390,7 +400,7 @@ const file_felloe_v1_audit_service_proto_rawDesc = "" +
 	"before_seq\x18\r \x01(\x04R\tbeforeSeq\"l\n" +
 	"\x11ListAuditResponse\x12/\n" +
 	"\aentries\x18\x01 \x03(\v2\x15.felloe.v1.AuditEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd0\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xef\x02\n" +
 	"\n" +
 	"AuditEntry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
@@ -406,7 +416,9 @@ const file_felloe_v1_audit_service_proto_rawDesc = "" +
 	" \x01(\tR\x02to\x12\x16\n" +
 	"\x06reason\x18\v \x01(\tR\x06reason\x12\x18\n" +
 	"\arefused\x18\f \x01(\bR\arefused\x12\x18\n" +
-	"\aproject\x18\r \x01(\tR\aproject2V\n" +
+	"\aproject\x18\r \x01(\tR\aproject\x12\x1d\n" +
+	"\n" +
+	"token_name\x18\x0e \x01(\tR\ttokenName2V\n" +
 	"\fAuditService\x12F\n" +
 	"\tListAudit\x12\x1b.felloe.v1.ListAuditRequest\x1a\x1c.felloe.v1.ListAuditResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 

@@ -35,6 +35,8 @@ type Event struct {
 	TaskId string `protobuf:"bytes,5,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
 	// The plan's key for the task.
 	TaskKey string `protobuf:"bytes,6,opt,name=task_key,json=taskKey,proto3" json:"task_key,omitempty"`
+	// For a worker, which names itself: the name of the token that it joined with.
+	TokenName string `protobuf:"bytes,7,opt,name=token_name,json=tokenName,proto3" json:"token_name,omitempty"`
 	// Ignore kinds that you do not know.
 	//
 	// Types that are valid to be assigned to Kind:
@@ -132,6 +134,13 @@ func (x *Event) GetTaskId() string {
 func (x *Event) GetTaskKey() string {
 	if x != nil {
 		return x.TaskKey
+	}
+	return ""
+}
+
+func (x *Event) GetTokenName() string {
+	if x != nil {
+		return x.TokenName
 	}
 	return ""
 }
@@ -668,9 +677,12 @@ func (x *Transition) GetStage() string {
 
 // Refusal records a call, a transition or a result that was turned down.
 type Refusal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Operation     string                 `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Operation string                 `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	Reason    string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What a call named, when that was no run and no task: a project, or a token, a pipeline or a webhook.
+	Project       string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	Subject       string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -715,6 +727,20 @@ func (x *Refusal) GetOperation() string {
 func (x *Refusal) GetReason() string {
 	if x != nil {
 		return x.Reason
+	}
+	return ""
+}
+
+func (x *Refusal) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Refusal) GetSubject() string {
+	if x != nil {
+		return x.Subject
 	}
 	return ""
 }
@@ -1245,15 +1271,16 @@ var File_felloe_v1_event_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15felloe/v1/event.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe4\n" +
-	"\n" +
+	"\x15felloe/v1/event.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x13felloe/v1/run.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x83\v\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x14\n" +
 	"\x05actor\x18\x03 \x01(\tR\x05actor\x12\x15\n" +
 	"\x06run_id\x18\x04 \x01(\tR\x05runId\x12\x17\n" +
 	"\atask_id\x18\x05 \x01(\tR\x06taskId\x12\x19\n" +
-	"\btask_key\x18\x06 \x01(\tR\ataskKey\x128\n" +
+	"\btask_key\x18\x06 \x01(\tR\ataskKey\x12\x1d\n" +
+	"\n" +
+	"token_name\x18\a \x01(\tR\ttokenName\x128\n" +
 	"\vrun_changed\x18\n" +
 	" \x01(\v2\x15.felloe.v1.RunChangedH\x00R\n" +
 	"runChanged\x12+\n" +
@@ -1298,10 +1325,12 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
 	"\aattempt\x18\x06 \x01(\x05R\aattempt\x12\x14\n" +
-	"\x05stage\x18\a \x01(\tR\x05stage\"?\n" +
+	"\x05stage\x18\a \x01(\tR\x05stage\"s\n" +
 	"\aRefusal\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"^\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12\x18\n" +
+	"\asubject\x18\x04 \x01(\tR\asubject\"^\n" +
 	"\fAdministered\x12\x1c\n" +
 	"\toperation\x18\x01 \x01(\tR\toperation\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +

@@ -45,7 +45,7 @@ The table holds the latest 100 entries that match; --json and --jsonl hold them 
 	flags.StringVar(&f.task, "task", "", "only this `TASK`, in place of the argument")
 	flags.StringVar(&f.run, "run", "", "only this `RUN`")
 	flags.StringVar(&f.req.Project, "project", "", "only this `PROJECT`; \".\" is this repository's")
-	flags.StringVar(&f.req.Actor, "actor", "", "only what `NAME` did: a token, worker:NAME, or hub")
+	flags.StringVar(&f.req.Actor, "actor", "", "only what `NAME` did: a token with its workers, worker:NAME, or hub")
 	flags.StringVar(&f.req.Operation, "operation", "", "only this `OPERATION`, such as claim, run-start or token-revoke")
 	flags.BoolVar(&f.req.RefusedOnly, "refused", false, "only refusals")
 	flags.Var(&f.since, "since", "from a time such as 2030-01-31, or a span such as 12h or 7d ago")
@@ -160,9 +160,13 @@ func auditRows(entries []*pb.AuditEntry) [][]string {
 		} else if entry.GetFrom() != "" {
 			result = entry.GetFrom() + " -> " + result
 		}
+		actor := entry.GetActor()
+		if token := entry.GetTokenName(); token != "" && actor != "worker:"+token {
+			actor += " (" + token + ")"
+		}
 		rows = append(rows, []string{
-			strconv.FormatUint(entry.GetSeq(), 10), cli.When(entry.GetTime()), entry.GetActor(), entry.GetOperation(),
-			cmp.Or(entry.GetTaskId(), entry.GetRunId(), entry.GetSubject()), result, entry.GetReason(),
+			strconv.FormatUint(entry.GetSeq(), 10), cli.When(entry.GetTime()), actor, entry.GetOperation(),
+			cmp.Or(entry.GetTaskId(), entry.GetRunId(), entry.GetSubject(), entry.GetProject()), result, entry.GetReason(),
 		})
 	}
 	return rows

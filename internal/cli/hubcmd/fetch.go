@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
@@ -28,7 +30,7 @@ not land, each under refs/felloe/tasks/. Given a TASK, bring only that task's co
 			return err
 		}
 		run, err := hub.findRun(ctx, cmp.Or(first(args), *runName))
-		if err != nil && len(args) > 0 {
+		if err != nil && len(args) > 0 && status.Code(err) != codes.PermissionDenied {
 			return here.fetchNamedTask(ctx, hub, *runName, args[0])
 		}
 		if err != nil {

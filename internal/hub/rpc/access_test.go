@@ -230,6 +230,10 @@ func TestRefusalsAreAuditedOnceWhereverTheyAreMade(t *testing.T) {
 		second(reader.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: p.run})),
 		second(reader.HandBackTask(w.ctx, &pb.HandBackTaskRequest{TaskId: p.run + "-1"})),
 		second(w.admin.RevokeToken(w.ctx, &pb.RevokeTokenRequest{Name: "admin"})),
+		second(reader.StartRun(w.ctx, &pb.StartRunRequest{Project: p.name})),
+		second(reader.RevokeToken(w.ctx, &pb.RevokeTokenRequest{Name: "dev"})),
+		second(reader.DeleteWebhook(w.ctx, &pb.DeleteWebhookRequest{Name: "https://x.example/hush"})),
+		ending(must(w.admin.Solve(w.ctx, &pb.SolveRequest{Project: p.name, Base: p.base})).Recv),
 		second(w.dial(stranger).GetTask(w.ctx, &pb.GetTaskRequest{TaskId: p.task})),
 		second(reader.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: "mistyped"})),
 	} {
@@ -239,9 +243,12 @@ func TestRefusalsAreAuditedOnceWhereverTheyAreMade(t *testing.T) {
 	}
 	var got []string
 	for _, entry := range w.audit(&pb.ListAuditRequest{RefusedOnly: true}) {
-		got = append(got, strings.Join(strings.Fields(fmt.Sprintln(entry.GetActor(), entry.GetOperation(), entry.GetRunId(), entry.GetTaskId())), " "))
+		got = append(got, strings.Join(strings.Fields(fmt.Sprintln(entry.GetActor(), entry.GetOperation(), entry.GetProject(), entry.GetRunId(), entry.GetTaskId(), entry.GetSubject())), " "))
 	}
-	want := []string{"rita fail t1", "dev claim t1", "admin set-state t1", "rita run-cancel r1", "rita hand-back r1 r1-1", "admin token-revoke", "address:127.0.0.1 task-get"}
+	want := []string{
+		"rita fail shop t1", "dev claim shop t1", "admin set-state shop t1", "rita run-cancel shop r1", "rita hand-back shop r1 r1-1", "admin token-revoke admin",
+		"rita run-start shop", "rita token-revoke dev", "rita webhook-delete", "admin solve shop", "address:127.0.0.1 task-get",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -83,7 +83,11 @@ func (c *call) screen(res any) error {
 // finish audits a refusal, and returns the call's status.
 func (c *call) finish(ctx context.Context, err error) error {
 	if refusal, refused := errors.AsType[*hub.Error](err); refused && c.audits(refusal.Fault) {
-		err = c.hub.Audit(hub.Refused{Who: c.who, Address: addressOf(ctx), Operation: c.operation(), Subject: c.subject(), Err: err})
+		refused := hub.Refused{Who: c.who, Address: addressOf(ctx), Operation: c.operation(), Subject: c.subject(), Err: err}
+		if req, named := c.first.(interface{ GetName() string }); named {
+			refused.Name = req.GetName()
+		}
+		err = c.hub.Audit(refused)
 	}
 	return toStatus(err)
 }
