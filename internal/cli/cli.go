@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/report"
 )
 
@@ -108,9 +109,9 @@ func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	return group
 }
 
-// Say prints a line of progress, a warning or an error, with no control sequence in it.
+// Say prints a line of progress, a warning or an error, with no control sequence in it, and no token that was given in the wrong place.
 func Say(format string, args ...any) {
-	fmt.Fprintln(Stream{os.Stderr}, report.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(Stream{os.Stderr}, auth.HideTokens(report.Plain(fmt.Sprintf(format, args...))))
 }
 
 // release is set by the linker, in "make dist".

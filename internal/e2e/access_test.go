@@ -71,6 +71,9 @@ func TestTheAuditTrailIsPagedAndExported(t *testing.T) {
 
 	w.hub("token", "revoke", "admin").exit(1).says("last superuser")
 	wantNoText(t, w.hub("token", "revoke", hub.token).exit(2).stderr.String()+w.hub("token", "list", "--json").ok(), filepath.Base(hub.token))
+	for _, mistaken := range []*process{w.hub("whoami", hub.token).exit(2), w.hub("run", "--json", hub.token).exit(2)} {
+		wantNoText(t, mistaken.stdout.String()+mistaken.stderr.String(), filepath.Base(hub.token))
+	}
 	w.hub("token", "create", "--name", "late", "--role", "worker", "--expires", "2001-01-01").exit(2).says("in the future")
 	w.hub("token", "create", "--name", "wide", "--role", "worker", "--project", "").exit(2).says("--project is empty")
 	w.hub("token", "create", "--name", "typo", "--role", "owner.operater").exit(0).says("owner.operater is no built-in role")

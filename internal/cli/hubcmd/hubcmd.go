@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/config"
 	"github.com/felloe-hq/felloe/internal/report"
@@ -54,7 +55,7 @@ func Main(args []string) cli.Status {
 		if status == cli.BadInput {
 			code = vocab.CodeInvalidInput
 		}
-		if err := cli.PrintJSON(cli.Message{Message: report.Refused(code, err, time.Now())}); err != nil {
+		if err := cli.PrintJSON(cli.Message{Message: report.Refused(code, errors.New(auth.HideTokens(err.Error())), time.Now())}); err != nil {
 			cli.Say("hub: %v", err)
 		}
 	}
