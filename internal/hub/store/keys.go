@@ -28,8 +28,8 @@ const (
 	dated         space = "dated"        // second, the key of an answer or an unbilled attempt -> "1"
 	plans         space = "plan"         // run id -> Plan
 	jobs          space = "job"          // id, while open -> Job
-	runJobs       space = "job-run"      // run, job id -> job id
-	readyJobs     space = "job-ready"    // run, rank, job id -> job id
+	runJobs       space = "job-run"      // run, the job's number -> job id
+	readyJobs     space = "job-ready"    // run, rank, the job's number -> job id
 	heldJobs      space = "job-held"     // worker, job id -> run id
 	unbilled      space = "job-unbilled" // worker, job id, attempt -> run id
 	events        space = "event"        // seq -> Event
@@ -42,7 +42,7 @@ const (
 	pipelines     space = "pipeline"     // name -> Workflow, as a layer
 	webhooks      space = "webhook"      // name -> its record
 	outbox        space = "outbox"       // webhook, seq -> a delivery not yet made
-	answers       space = "request"      // caller, method, request id -> response
+	answers       space = "request"      // caller, method, request id -> response, or emptyAnswer
 )
 
 const separator = "\x00"

@@ -142,16 +142,25 @@ func answerKey(caller, requestID string, response proto.Message) []byte {
 	return key(answers, caller, strings.TrimSuffix(string(proto.MessageName(response).Name()), "Response"), requestID)
 }
 
+// emptyAnswer stands for a response with no field set, since the store keeps no empty value. No message is encoded so.
+const emptyAnswer = "\x00"
+
 // Answered fills in the response that a request already got, and reports whether there was one.
 func (tx *Tx) Answered(caller, requestID string, response proto.Message) bool {
 	value := tx.get(answerKey(caller, requestID, response))
-	tx.Fail(proto.Unmarshal(value, response))
+	if string(value) != emptyAnswer {
+		tx.Fail(proto.Unmarshal(value, response))
+	}
 	return value != nil
 }
 
 // PutAnswer remembers the response to a request, until ForgetBefore drops it.
 func (tx *Tx) PutAnswer(caller, requestID string, response proto.Message, now time.Time) {
 	at := answerKey(caller, requestID, response)
-	tx.put(at, response)
+	if proto.Size(response) == 0 {
+		tx.set(at, []byte(emptyAnswer))
+	} else {
+		tx.put(at, response)
+	}
 	tx.date(at, now)
 }

@@ -169,5 +169,7 @@ func anAnswerBelongsToOneCallerAndOneCall(t *testing.T, b backEnd) {
 		again := &pb.CreateTaskResponse{}
 		same(t, fmt.Sprintln(tx.Answered("bob", "1", again), tx.Answered("ann", "1", &pb.PauseRunResponse{}), tx.Answered("ann", "1", again)), "false false true\n")
 		same(t, again.GetTask().GetId(), "t1")
+		tx.PutAnswer("ann", "1", &pb.DeletePipelineResponse{}, time.Now())
+		same(t, fmt.Sprint(tx.Answered("ann", "1", &pb.DeletePipelineResponse{})), "true")
 	})
 }
