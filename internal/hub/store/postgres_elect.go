@@ -32,7 +32,7 @@ func (c *Candidate) Lead(ctx context.Context) (*Store, error) {
 	}
 	defer context.AfterFunc(ctx, func() { t.end(context.Cause(ctx)) })()
 	db := &mirror{term: t}
-	if err := db.load(c.db); err != nil {
+	if err := db.load(c.db, c.store); err != nil {
 		return nil, errors.Join(notLeading(err), t.close())
 	}
 	return open(db, c.db.String(), c.db.steps)

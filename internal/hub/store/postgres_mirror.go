@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -20,12 +21,20 @@ type mirror struct {
 }
 
 // load uses a connection of its own, which leaves the term's free to renew the lease.
-func (m *mirror) load(db *Postgres) error {
+func (m *mirror) load(db *Postgres, storeID string) error {
 	conn, err := db.connect(m.ctx)
 	if err != nil {
 		return err
 	}
 	defer hangUp(conn)
+	// The URL may lead to a replica too. One that has seen this term begin has all that came before.
+	var epoch int64
+	if err := conn.QueryRow(m.ctx, `SELECT epoch FROM felloe_leader WHERE store = $1`, storeID).Scan(&epoch); err != nil {
+		return err
+	}
+	if epoch != m.epoch {
+		return fmt.Errorf("it claimed epoch %d, and then found a server at epoch %d", m.epoch, epoch)
+	}
 	tree := btree.NewG(16, func(a, b entry) bool { return bytes.Compare(a.key, b.key) < 0 })
 	var row entry
 	rows, _ := conn.Query(m.ctx, `SELECT key, value FROM felloe_records`) // ForEachRow returns the error.

@@ -147,6 +147,25 @@ func TestPostgresFencesEveryWriteOfADeposedLeader(t *testing.T) {
 	same(t, fmt.Sprint(putBrief(next, "new")), "<nil>")
 }
 
+// A list of hosts can lead a second connection to a replica that lags.
+func TestPostgresLeaderTakesItsRecordsOnlyFromWhereItClaimedTheLead(t *testing.T) {
+	c := newCluster(t)
+	old, next := c.lead(c.candidate()), c.candidate()
+	_, err := next.Lead(t.Context())
+	wantNotLeading(t, "a claim during a lease", err)
+	replica := clusterOn(t, c.Server)
+	replica.candidate()
+	replica.sql(fmt.Sprintf("UPDATE felloe_leader SET store = '%s', epoch = 1", next.store))
+	same(t, fmt.Sprint(putBrief(old, "acknowledged")), "<nil>")
+	old.Close()
+
+	next.db = replica.database()
+	_, err = next.Lead(t.Context())
+	wantNotLeading(t, "a term on stale records", err)
+	next.db = c.database()
+	update(t, c.lead(next), func(tx *Tx) { same(t, tx.Brief("t1"), "acknowledged") })
+}
+
 func TestPostgresLeaderAnswersNothingOnceItsLeaseMayHaveRunOut(t *testing.T) {
 	c := newCluster(t)
 	s := c.lead(c.candidate())
