@@ -64,6 +64,17 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 		return err
 	}
 	defer os.RemoveAll(quarantine)
+	// Not the folder itself, which git makes again when it is missing.
+	witness := filepath.Join(quarantine, "in-use")
+	if err := os.WriteFile(witness, nil, 0o600); err != nil {
+		return err
+	}
+	blame := func(err error) error {
+		if _, gone := os.Stat(witness); gone != nil {
+			return fmt.Errorf("the pack was cleared away on its way in, as by a hub that took over: %w", gone)
+		}
+		return blamePack(err)
+	}
 	g := r.git.writingTo(quarantine, r.objectDir())
 
 	buffered := bufio.NewReader(pack)
@@ -75,11 +86,11 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	if len(header) > 0 {
 		// With --strict, whatever any object refers to must be in the pack or in the repository.
 		if err := g.with(allocationLimit).stream(ctx, buffered, io.Discard, "index-pack", "--stdin", "--fix-thin", "--strict="+oddities); err != nil {
-			return blamePack(err)
+			return blame(err)
 		}
 	}
 	if err := r.checkComplete(ctx, g, wants); err != nil {
-		return blamePack(err)
+		return blame(err)
 	}
 	if !hasObjects {
 		return nil
@@ -92,7 +103,7 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	return nil
 }
 
-// DropUnfinishedPacks frees the disk of transfers that a crash cut short. None may be under way.
+// DropUnfinishedPacks frees the disk of transfers that a crash cut short. One that is under way fails, and can be repeated.
 func (r *Repo) DropUnfinishedPacks() {
 	folders, _ := fs.Glob(os.DirFS(r.objectDir()), quarantinePrefix+"*")
 	for _, folder := range folders {

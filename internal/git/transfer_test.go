@@ -54,6 +54,26 @@ func TestInitBareFinishesAfterACrashAndRunsConcurrently(t *testing.T) {
 	equal(t, dir.Git("rev-parse", "--is-bare-repository"), "true")
 }
 
+type readerFunc func([]byte) (int, error)
+
+func (read readerFunc) Read(into []byte) (int, error) { return read(into) }
+
+// A sender gives up work whose pack is called bad.
+func TestAPackIsNotBlamedWhenAnotherHubClearsItAway(t *testing.T) {
+	t.Parallel()
+	user := gittest.New(t)
+	commit := user.Commit("one", files{"a": "1\n"})
+	hub, _ := newBare(t)
+	pack := bytes.NewReader(packOf(t, user.Open(), commit))
+	err := hub.Unpack(t.Context(), readerFunc(func(into []byte) (int, error) {
+		hub.DropUnfinishedPacks()
+		return pack.Read(into)
+	}), commit)
+	if err == nil || errors.Is(err, git.ErrBadPack) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyWhatIsNewTravels(t *testing.T) {
 	t.Parallel()
 	user := gittest.New(t)
