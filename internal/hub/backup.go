@@ -23,9 +23,10 @@ const (
 	caKeyFile = "ca.key"
 	gitDir    = "git"
 	logsDir   = "logs"
-	// spoolFile holds one part of a backup at a time, so that a slow receiver keeps neither the store nor git waiting.
-	spoolFile = "backup.tmp"
-	bundleExt = ".bundle"
+	// A spool holds one part of a backup, so that a slow receiver keeps neither the store nor git waiting.
+	// Each has a name of its own, since a deposed leader may still be at a backup in the same folder.
+	spoolPattern = "backup.tmp*"
+	bundleExt    = ".bundle"
 )
 
 // WriteBackup writes an archive of the store, the hub's identity, the git repositories and the logs.
@@ -77,16 +78,24 @@ func (h *Hub) writeArchive(ctx context.Context, req *pb.BackupRequest, w io.Writ
 
 // spool has write make a file, and moves that into the archive.
 func (h *Hub) spool(out *archive.Writer, name string, write func(file string) error) error {
-	file := filepath.Join(h.config.Dir, spoolFile)
-	// A crash may have left one.
-	if err := os.RemoveAll(file); err != nil {
+	folder, err := os.MkdirTemp(h.config.Dir, spoolPattern)
+	if err != nil {
 		return err
 	}
-	defer os.Remove(file)
+	defer os.RemoveAll(folder)
+	file := filepath.Join(folder, path.Base(name))
 	if err := write(file); err != nil {
 		return err
 	}
 	return out.Add(name, file)
+}
+
+// dropSpools frees the disk of backups that a crash cut short.
+func (h *Hub) dropSpools() {
+	folders, _ := fs.Glob(os.DirFS(h.config.Dir), spoolPattern)
+	for _, folder := range folders {
+		_ = os.RemoveAll(filepath.Join(h.config.Dir, folder)) // It harms nothing, and the next start tries again.
+	}
 }
 
 func (h *Hub) copyStore(file string) error {

@@ -2,16 +2,26 @@ package hub_test
 
 import (
 	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/chunk"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub"
+	"github.com/felloe-hq/felloe/internal/hub/archive"
 	"github.com/felloe-hq/felloe/internal/hub/repo"
+	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
 func (w *world) backUp(req *pb.BackupRequest) []byte {
@@ -105,4 +115,53 @@ func TestBackupHoldsLogsRefsAndCommitsThatHaveNoRef(t *testing.T) {
 		w.restore(without)
 		w.same("false", w.hasLog("r1"))
 	})
+}
+
+// A deposed leader may still be at a backup when the next takes one, and a crash leaves its spool.
+func TestBackupTouchesNoOtherHubsSpoolButAStartClearsIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		// Enough to be written out while the store's copy is still in the spool.
+		noise := make([]byte, 100_000)
+		rand.NewChaCha8([32]byte{}).Read(noise)
+		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Noise", Description: hex.EncodeToString(noise)}))
+		spools := func() []string { return must(filepath.Glob(filepath.Join(w.dir, "backup.tmp*"))) }
+		w.backUp(&pb.BackupRequest{})
+
+		// With its store closed, it fails just after it has begun to spool.
+		db := must(store.OpenBolt(filepath.Join(w.t.TempDir(), hub.StoreFile)))
+		w.ok(db.Close())
+		deposed := hub.New(hub.Config{Store: db, Dir: w.dir})
+		var own []string
+		w.ok(w.WriteBackup(w.ctx, &pb.BackupRequest{}, chunk.Writer(func([]byte) error {
+			if own == nil {
+				if own = spools(); own != nil {
+					w.same("true", deposed.WriteBackup(w.ctx, &pb.BackupRequest{}, io.Discard) != nil)
+					w.same(fmt.Sprint(own), spools())
+				}
+			}
+			return nil
+		})))
+		w.same("1 []", len(own), spools())
+
+		w.whileStopped(func() { w.ok(os.MkdirAll(filepath.Join(own[0], "left"), 0o700)) })
+		w.same("[]", spools())
+	})
+}
+
+func TestBackupOfANewerStoreIsUnusable(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, hub.StoreFile)
+	db := must(bolt.Open(file, 0o600, nil))
+	var backup bytes.Buffer
+	out := must(archive.NewWriter(&backup, "v9"))
+	if err := errors.Join(db.Update(func(tx *bolt.Tx) error {
+		return must(tx.CreateBucket([]byte("felloe"))).Put([]byte("format\x00"), fmt.Append(nil, store.Format+1))
+	}), db.Close(), out.Add(hub.StoreFile, file), out.Add("ca.key", file), out.Close()); err != nil {
+		t.Fatal(err)
+	}
+	_, err := hub.Restore(t.Context(), &backup, t.TempDir())
+	if !errors.Is(err, hub.ErrUnusableBackup) || !strings.Contains(err.Error(), "upgrade the hub") {
+		t.Errorf("got %v", err)
+	}
 }

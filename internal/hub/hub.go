@@ -111,6 +111,7 @@ func (h *Hub) Run(ctx context.Context) error {
 		h.fleet.close()
 		h.children.Wait()
 	}()
+	h.dropSpools()
 	recovery := command{actor: hubActor, apply: (*change).recover, done: make(chan error, 1)}
 	h.commit([]command{recovery})
 	if err := <-recovery.done; err != nil {

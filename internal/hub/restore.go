@@ -36,6 +36,9 @@ func Restore(ctx context.Context, backup io.Reader, dir string) (*pb.BackupManif
 		return nil, err
 	}
 	db, err := store.OpenBolt(filepath.Join(dir, StoreFile))
+	if errors.Is(err, store.ErrUpgrade) {
+		return nil, archive.Unusable("hub %.80s wrote it, with a store of a format after %d: %w", manifest.GetHubVersion(), store.Format, store.ErrUpgrade)
+	}
 	if err != nil {
 		return nil, err
 	}

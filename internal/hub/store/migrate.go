@@ -9,6 +9,9 @@ import (
 // Format is the version of the layout that this package reads and writes.
 const Format = 1
 
+// ErrUpgrade means that a store is of a format that only a later hub reads.
+var ErrUpgrade = errors.New("upgrade the hub")
+
 // migration rewrites a store from one format to the next.
 type migration func(*Tx) error
 
@@ -47,7 +50,7 @@ func checkFormat(stored []byte, name string, steps []migration) (int, error) {
 	}
 	format, err := strconv.Atoi(string(stored))
 	if err != nil || format < 1 || format > newest {
-		return 0, fmt.Errorf("%s has store format %.20s, and this hub reads up to format %d: upgrade the hub; nothing was changed", name, stored, newest)
+		return 0, fmt.Errorf("%s has store format %.20s, and this hub reads up to format %d: %w; nothing was changed", name, stored, newest, ErrUpgrade)
 	}
 	return format, nil
 }
