@@ -10,11 +10,11 @@ import (
 
 // CopyBackup writes an archive of the hub, and returns its size. After an error, what it wrote is of no use.
 func (c *Client) CopyBackup(ctx context.Context, w io.Writer, req *pb.BackupRequest) (size int64, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := c.Backup(ctx, req)
-	if err == nil {
-		size, err = io.Copy(w, chunk.NewReader(stream.Recv, (*pb.BackupResponse).GetChunk))
-	}
-	return size, c.Explain(err)
+	return c.copyStream(ctx, w, func(ctx context.Context) (io.Reader, error) {
+		stream, err := c.Backup(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		return chunk.NewReader(stream.Recv, (*pb.BackupResponse).GetChunk), nil
+	})
 }

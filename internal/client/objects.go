@@ -84,11 +84,14 @@ type statusError interface {
 
 // CopyDiff writes the difference between two commits.
 func (c *Client) CopyDiff(ctx context.Context, w io.Writer, req *pb.DiffRequest) error {
-	stream, err := c.git.Diff(ctx, req)
-	if err == nil {
-		_, err = io.Copy(w, chunk.NewReader(stream.Recv, (*pb.DiffResponse).GetChunk))
-	}
-	return c.Explain(err)
+	_, err := c.copyStream(ctx, w, func(ctx context.Context) (io.Reader, error) {
+		stream, err := c.git.Diff(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		return chunk.NewReader(stream.Recv, (*pb.DiffResponse).GetChunk), nil
+	})
+	return err
 }
 
 func ids(commits []git.Commit) []string {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -57,6 +58,24 @@ func (c *Client) CopyLog(ctx context.Context, w io.Writer, req *pb.ReadLogReques
 		req.Offset += copied
 		return err
 	})
+}
+
+// copyStream writes a stream that cannot go on where it broke. So it waits for the hub only until the first byte.
+func (c *Client) copyStream(ctx context.Context, w io.Writer, open func(context.Context) (io.Reader, error)) (size int64, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var broke error
+	err = c.persist(ctx, func() error {
+		stream, err := open(ctx)
+		if err == nil {
+			size, err = io.Copy(w, stream)
+		}
+		if size > 0 {
+			broke, err = c.Explain(err), nil
+		}
+		return err
+	})
+	return size, cmp.Or(err, broke)
 }
 
 // AllTasks reads every page of a list of tasks.

@@ -89,8 +89,11 @@ func TestPostgresStandbyFinishesTheRunOfAKilledLeader(t *testing.T) {
 	killed := time.Now()
 	c.first.kill()
 	// A command that starts while no hub leads gives up unless one takes over in time.
+	backup, byFolder := c.hub("backup", filepath.Join(c.scratch, "backup")), c.with("FELLOE_TOKEN=").hub("task", "list", "--data", c.data)
 	wantText(t, c.hub("task", "list").ok(), "Goodbye")
 	t.Logf("the standby answered %s after the kill", time.Since(killed).Round(time.Millisecond))
+	backup.ok()
+	wantText(t, byFolder.ok(), "Goodbye")
 	c.second.await(c.second.stderr, `"leading"`)
 	c.second.wantProbes(http.StatusOK)
 	agent.release()
@@ -149,6 +152,7 @@ func TestPostgresRestartInMidRunLosesNothing(t *testing.T) {
 	c.db.Restart()
 	c.wantEveryJobOnce(run)
 	wantEqual(t, "the title", c.task(id).GetTitle(), "Acknowledged just before")
+	wantNoText(t, c.first.stderr.String(), `"level":"ERROR"`)
 }
 
 func TestPostgresCallWhoseCommitGetsNoAnswerIsAppliedOnce(t *testing.T) {

@@ -32,8 +32,8 @@ func (s *Server) lead(ctx context.Context, db *store.Store) (wait func() error, 
 		defer stop()
 		err := group.Wait()
 		s.leading.Store(nil)
-		// After a takeover the file is the new leader's.
-		if !errors.Is(err, store.ErrNotLeading) {
+		// In a shared folder the file may be the next leader's by now.
+		if s.config.Postgres == nil {
 			_ = os.Remove(s.path(addressFile)) // A stale one only costs its reader a failed dial.
 		}
 		return errors.Join(err, db.Close())

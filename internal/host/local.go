@@ -34,6 +34,9 @@ type Local struct {
 // OpenLocal makes sure that a folder's hub is being served. checkout may be empty.
 func OpenLocal(ctx context.Context, dir, checkout string, log *slog.Logger) (*Local, error) {
 	local := &Local{config: Config{Dir: dir, Checkout: checkout, Listen: "127.0.0.1:0", Lease: DefaultLease, Log: log}}
+	if errors.Is(local.host(), ErrInPostgres) {
+		return local.findShared(ctx)
+	}
 	conn, err := local.Dial(ctx, "")
 	if err == nil {
 		_ = conn.Close() // It only proved that the hub is up.
@@ -45,23 +48,41 @@ func OpenLocal(ctx context.Context, dir, checkout string, log *slog.Logger) (*Lo
 	return local, nil
 }
 
-// Dial connects to the folder's hub. It ignores the address, which is there to fit gRPC's dialer.
-func (l *Local) Dial(ctx context.Context, _ string) (net.Conn, error) {
+// findShared lists the hubs that share the folder. The one that leads may be on another machine, or yet to take over.
+func (l *Local) findShared(ctx context.Context) (*Local, error) {
+	l.Token, _ = readToken(l.config.Dir) // Without it there is no address to try.
+	if address, err := l.address(); err == nil && l.Token.Secret != "" {
+		l.Token.Addresses = append([]string{address}, l.Token.Addresses...)
+	}
+	for _, address := range l.Token.Addresses {
+		if conn, err := l.Dial(ctx, address); err == nil {
+			return l, conn.Close()
+		}
+	}
+	return nil, fmt.Errorf(`the store of %s is in PostgreSQL, and none of its hubs answers: start one with "hub serve --store URL"`, l.config.Dir)
+}
+
+func (l *Local) address() (string, error) {
+	address, err := os.ReadFile(filepath.Join(l.config.Dir, addressFile))
+	return string(address), err
+}
+
+// Dial connects to the folder's hub. It goes by the address, one of Token's, only where several hubs share the folder.
+func (l *Local) Dial(ctx context.Context, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handoverLimit)
 	defer cancel()
 	for {
 		notHosted := l.host()
-		shared := errors.Is(notHosted, ErrInPostgres)
-		if notHosted != nil && !shared && !errors.Is(notHosted, ErrInUse) {
+		if errors.Is(notHosted, ErrInPostgres) {
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		}
+		if notHosted != nil && !errors.Is(notHosted, ErrInUse) {
 			return nil, notHosted
 		}
-		if address, err := os.ReadFile(filepath.Join(l.config.Dir, addressFile)); err == nil {
-			if conn, err := new(net.Dialer).DialContext(ctx, "tcp", string(address)); err == nil {
+		if address, err := l.address(); err == nil {
+			if conn, err := new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
 				return conn, nil
 			}
-		}
-		if shared {
-			return nil, fmt.Errorf(`the store of %s is in PostgreSQL, and no hub on this machine leads: start one with "hub serve --store URL", or give the token in its %s with --token`, l.config.Dir, TokenFile)
 		}
 		select {
 		case <-time.After(handoverPause):

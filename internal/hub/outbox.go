@@ -104,7 +104,7 @@ func (h *Hub) duePosts(busy map[string]bool) (due []post, later <-chan time.Time
 	})
 	switch {
 	case err != nil:
-		h.config.Log.Error("cannot read the outbox; trying again", "error", err)
+		h.logFault("cannot read the outbox; trying again", err)
 		return nil, time.After(insistPause)
 	case soonest.IsZero():
 		return due, nil

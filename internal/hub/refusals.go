@@ -86,7 +86,7 @@ func quoteCaller(text string, limit int) string {
 func (h *Hub) record(actor string, emit func(*change)) {
 	err := h.do(context.Background(), actor, func(c *change) error { emit(c); return nil })
 	if err != nil && !errors.Is(err, errStopping) {
-		h.config.Log.Error("cannot audit a refusal", "actor", actor, "error", err)
+		h.logFault("cannot audit a refusal", err, "actor", actor)
 	}
 }
 

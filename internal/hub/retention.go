@@ -31,7 +31,7 @@ func (h *Hub) retain(ctx context.Context) {
 		case <-time.After(pause):
 		}
 		if _, err := h.Prune(WithCaller(ctx, &pb.Identity{Name: hubActor}), &pb.PruneRequest{}); err != nil && ctx.Err() == nil {
-			h.config.Log.Error("cannot prune; trying again later", "error", err)
+			h.logFault("cannot prune; trying again later", err)
 		}
 	}
 }

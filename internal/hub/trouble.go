@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/felloe-hq/felloe/internal/disk"
+	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
 // complaintPause spaces the complaints about a trouble that lasts.
@@ -73,5 +74,12 @@ func outlast(ctx context.Context, step func() error) error {
 			return context.Cause(ctx)
 		case <-time.After(insistPause):
 		}
+	}
+}
+
+// logFault logs an error that needs an operator. The end of a term is none, and its host logs it.
+func (h *Hub) logFault(message string, err error, fields ...any) {
+	if !errors.Is(err, store.ErrNotLeading) {
+		h.config.Log.Error(message, append(fields, "error", err)...)
 	}
 }
