@@ -51,9 +51,9 @@ func (w *world) atTerminal(program string, args ...string) *terminal {
 	return tty
 }
 
-func (w *world) runAtTerminal(flags ...string) *terminal {
+func (w *world) runAtTerminal() *terminal {
 	w.t.Helper()
-	return w.atTerminal("hub", append([]string{"run", change, "--agent-cmd", agentCmd}, flags...)...)
+	return w.atTerminal("hub", "run", change, "--agent-cmd", agentCmd)
 }
 
 func (tty *terminal) resize(width, height uint16) {

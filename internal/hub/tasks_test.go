@@ -126,9 +126,11 @@ func TestATokenStandsForItsNameAndRoles(t *testing.T) {
 			return w.CreateToken(w.ctx, &pb.CreateTokenRequest{Name: name, Roles: []string{"worker"}})
 		}
 		w.same("[agent.worker]", must(create("laptop")).GetIdentity().GetRoles())
-		for name, fault := range map[string]hub.Fault{"laptop": hub.Taken, "admin": hub.Taken, "hub": hub.Invalid, "worker:a": hub.Invalid, "laptop/a": hub.Invalid, "laptop ": hub.Invalid} {
-			_, err := create(name)
-			w.refused(err, fault, name)
+		for fault, names := range map[hub.Fault][]string{hub.Taken: {"laptop", "admin"}, hub.Invalid: {"hub", "worker:a", "laptop/a", "laptop "}} {
+			for _, name := range names {
+				_, err := create(name)
+				w.refused(err, fault, name)
+			}
 		}
 	})
 }
