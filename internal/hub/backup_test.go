@@ -123,7 +123,7 @@ func TestBackupTouchesNoOtherHubsSpoolButAStartClearsIt(t *testing.T) {
 		w.begin(1, w.request(""))
 		// Enough to be written out while the store's copy is still in the spool.
 		noise := make([]byte, 100_000)
-		rand.NewChaCha8([32]byte{}).Read(noise)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Noise", Description: hex.EncodeToString(noise)}))
 		spools := func() []string { return must(filepath.Glob(filepath.Join(w.dir, "backup.tmp*"))) }
 		w.backUp(&pb.BackupRequest{})
