@@ -52,6 +52,30 @@ func TestTheAuditTrailTellsARunsStory(t *testing.T) {
 	})
 }
 
+func TestALateResultIsARefusalOnlyIfItsWorkerLostTheLease(t *testing.T) {
+	inWorld(t, func(w *world) {
+		worker := w.join("a", 1)
+		w.start(w.request(""))
+		resent := w.job("check r1")
+		resent.finish(resent.wellDone())
+		resent.finish(resent.wellDone())
+		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		w.settle()
+		crossed := worker.cancelled[0].wellDone()
+		crossed.Usage = &pb.Usage{InputTokens: 7}
+		worker.cancelled[0].finish(crossed)
+		w.same("[] 7", w.trail(&pb.ListAuditRequest{RefusedOnly: true}), w.run().GetUsage().GetInputTokens())
+
+		must(w.ResumeRun(w.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
+		w.settle()
+		late := w.job("implement r1-1")
+		worker.silent = true
+		w.sleep(lease + time.Second)
+		late.finish(late.wellDone())
+		w.same("1", len(w.trail(&pb.ListAuditRequest{RefusedOnly: true, Operation: "result", TaskId: "r1-1"})))
+	})
+}
+
 func TestEveryFilterAndPageAgreesWithTheWholeTrail(t *testing.T) {
 	inWorld(t, func(w *world) {
 		random, began := rand.New(rand.NewPCG(5, 6)), time.Now()

@@ -85,7 +85,7 @@ func (c *change) withdraw(run *pb.Run, task *pb.Task, reason string) {
 	}
 	if job := c.tx.Job(*id); job.GetWorkerId() != "" {
 		c.endAttempt(run, task, job, cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, reason))
-		c.tx.MarkUnbilled(job, c.now.AsTime())
+		c.tx.MarkUnbilled(job, true, c.now.AsTime())
 		c.after(func() { c.hub.fleet.cancel(job, reason) })
 	}
 	c.closeJob(run, task)

@@ -51,7 +51,8 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 		refusal = fmt.Sprintf("attempt %d at job %.40s no longer holds its lease", result.GetFence().GetAttempt(), result.GetFence().GetJobId())
 		task := c.task(result.GetTaskId())
 		// The result does not count, but the money is spent. There is no run for one that has been sent before.
-		run := c.run(c.tx.TakeUnbilled(s.id, result.GetFence()))
+		runID, withdrawn := c.tx.TakeUnbilled(s.id, result.GetFence())
+		run := c.run(runID)
 		if run != nil && (task == nil || task.GetRunId() == run.GetId()) {
 			c.bill(run, task, cycle.Plausible(outcome.GetUsage()))
 		} else if task.GetCycle().GetWriterWorkerId() != s.id {
@@ -59,7 +60,10 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 			task = nil
 		}
 		c.checkpoint(s, task, result.GetFence(), outcome.GetCommit())
-		if repeated := run == nil && task != nil; outcome.GetFailure() == nil && !repeated {
+		// A result is nobody's fault if it crosses the hub's own call to stop, or is sent again for want of an acknowledgement.
+		id := result.GetFence().GetJobId()
+		closed := c.tx.Job(id) == nil && c.tx.Issued(store.JobIDs, id)
+		if repeated := run == nil && (task != nil || closed); outcome.GetFailure() == nil && !repeated && !withdrawn {
 			if listed, _ := h.countRefusal(Caller(ctx).GetName(), ""); listed {
 				c.emit(c.run(task.GetRunId()), task, refusalEvent("result", refusal))
 			}
@@ -241,7 +245,7 @@ func (h *Hub) expire(job *pb.Job) {
 
 func (c *change) abandon(attempt *pb.Job, kind pb.FailureKind, reason string) {
 	if job := heldJob(c.tx, attempt.GetWorkerId(), fenceOf(attempt)); job != nil {
-		c.tx.MarkUnbilled(job, c.now.AsTime())
+		c.tx.MarkUnbilled(job, false, c.now.AsTime())
 		c.finish(job, cycle.Fail(&pb.Outcome{}, kind, reason), cycle.Evidence{})
 	}
 }

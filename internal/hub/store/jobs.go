@@ -104,19 +104,24 @@ func unbilledKey(workerID, jobID string, attempt int32) []byte {
 	return key(unbilled, workerID, jobID, number(uint64(attempt)))
 }
 
-// MarkUnbilled notes that an attempt ended before its worker said what it had used.
-func (tx *Tx) MarkUnbilled(job *pb.Job, now time.Time) {
-	at := unbilledKey(job.GetWorkerId(), job.GetId(), job.GetAttempt())
-	tx.set(at, []byte(job.GetRunId()))
+const withdrawnMark = separator + "withdrawn"
+
+// MarkUnbilled notes that an attempt ended before its worker said what it had used: withdrawn by the hub, or else lost.
+func (tx *Tx) MarkUnbilled(job *pb.Job, withdrawn bool, now time.Time) {
+	at, note := unbilledKey(job.GetWorkerId(), job.GetId(), job.GetAttempt()), job.GetRunId()
+	if withdrawn {
+		note += withdrawnMark
+	}
+	tx.set(at, []byte(note))
 	tx.date(at, now)
 }
 
 // TakeUnbilled returns, once only, the run of an attempt that MarkUnbilled noted; otherwise "".
-func (tx *Tx) TakeUnbilled(workerID string, fence *pb.Fence) string {
+func (tx *Tx) TakeUnbilled(workerID string, fence *pb.Fence) (runID string, withdrawn bool) {
 	at := unbilledKey(workerID, fence.GetJobId(), fence.GetAttempt())
-	runID := string(tx.get(at))
+	runID, withdrawn = strings.CutSuffix(string(tx.get(at)), withdrawnMark)
 	tx.set(at, nil)
-	return runID
+	return runID, withdrawn
 }
 
 // CountReady returns how many of a run's jobs are ready, without reading them.
