@@ -102,6 +102,7 @@ func TestMCPClientsTakeATaskFromClaimToCompleteWithinTheirRoles(t *testing.T) {
 	wantText(t, w.hub("task", "show", "t1").ok(), "dev", "Because of submit_task", "(refused)")
 
 	w.plan("Greet")
+	w.hub("mcp", "--", "--pr").exit(2).says("need a local hub")
 	developer.refused("start_run", arguments{"plan": change}, "role")
 	wantText(t, owner.ok("list_runs", nil), `"runs":[]`)
 }

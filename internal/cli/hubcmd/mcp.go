@@ -37,6 +37,9 @@ Flags after "--" are those of "hub run", for the runs that the tool start_run st
 			if run.Flags().NArg() > 0 || slices.ContainsFunc([]string{"token", "hub", "data", "dry-run"}, run.Flags().Changed) {
 				return errors.New(`after "--" give only flags of "hub run" that say how to run a plan`)
 			}
+			if remote, _ := flags.remote(); remote && slices.ContainsFunc([]string{"pr", "agent-cmd"}, run.Flags().Changed) {
+				return errors.New("--pr and --agent-cmd need a local hub: with a remote one, start_run leaves nothing on this machine to carry them out")
+			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, runFlags []string) error {
