@@ -79,6 +79,21 @@ func TestTheAuditTrailIsPagedAndExported(t *testing.T) {
 	w.hub("token", "create", "--name", "typo", "--role", "owner.operater").exit(0).says("owner.operater is no built-in role")
 }
 
+func TestATokenComesOnlyFromTheHubMeantAndLeadsToIt(t *testing.T) {
+	w := newWorld(t)
+	plain, hub, typo := w.with(), w.serve(), filepath.Join(w.scratch, "typo")
+	create := func(w *world, data string) *process {
+		return w.hub("token", "create", "--name", "fleet", "--role", "worker", "--data", data)
+	}
+	create(plain, typo).exit(2).says("there is no hub in " + typo)
+	create(w, typo).exit(2).says("both select a hub")
+	hub.interrupt()
+	hub.exit(0)
+	create(plain, hub.data).exit(1).says("hub serve --data " + hub.data)
+	again := w.serve()
+	wantText(t, create(plain, hub.data).ok(), again.address)
+}
+
 func TestAnOperatorsCertificateServesOthersAndTokensStillWork(t *testing.T) {
 	w := newWorld(t)
 	// Its certificate is for example.com, from no CA of the hub's.

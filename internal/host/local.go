@@ -104,6 +104,13 @@ func (l *Local) host() (err error) {
 	return err
 }
 
+// Serves reports whether this process serves the hub, whose address then ends with it.
+func (l *Local) Serves() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.server != nil
+}
+
 // Close stops the hub if this process serves it.
 func (l *Local) Close() error {
 	l.mu.Lock()

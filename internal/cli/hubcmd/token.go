@@ -3,6 +3,7 @@ package hubcmd
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -39,7 +40,10 @@ Roles:
 	flags.StringSliceVar(&req.Roles, "role", nil, "a `ROLE` (repeatable)")
 	flags.StringSliceVar(&req.Projects, "project", nil, "limit it to a `PROJECT`; \".\" is this repository's (repeatable; default: all)")
 	flags.Var(&expires, "expires", "when it stops working: after a span such as 12h or 30d, or at a date such as 2030-01-31 (default: never)")
-	return connected(cmd, func(ctx context.Context, hub *connection, moreRoles []string) error {
+	return connectedExactly(cmd, func(ctx context.Context, hub *connection, moreRoles []string) error {
+		if hub.local != nil && hub.local.Serves() {
+			return fmt.Errorf(`no hub is serving %s, so a token would have no address to lead to: start one with "hub serve --data %[1]s"`, hub.dir)
+		}
 		req.Roles = append(req.Roles, moreRoles...)
 		if err := resolveProjects(ctx, cmd, req.GetProjects()); err != nil {
 			return err
@@ -102,7 +106,7 @@ func listTokensCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Example: "  hub token list --all", Args: cobra.NoArgs}
 	cmd.Flags().BoolVar(&req.All, "all", false, "also those that are revoked or have expired")
 	asJSON := jsonFlag(cmd)
-	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
+	return connectedExactly(cmd, func(ctx context.Context, hub *connection, _ []string) error {
 		res, err := hub.ListTokens(ctx, req)
 		if err != nil {
 			return err
@@ -143,7 +147,7 @@ when their leases end. A new token of the same name takes over its runs and task
 		Example: `  hub token revoke build-box --reason "the machine was retired"`, Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().StringVar(&req.Reason, "reason", "", "why, for the audit trail")
-	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
+	return connectedExactly(cmd, func(ctx context.Context, hub *connection, args []string) error {
 		if req.Name = args[0]; strings.Contains(req.GetName(), "/") {
 			// The hub would quote it, secret and all.
 			return cli.Inputf(`give the token's name, not the token: "hub whoami --token TOKEN" prints it`)
