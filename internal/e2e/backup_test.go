@@ -90,3 +90,18 @@ func TestPruneShowsThenDeletesByTheHubsOwnRetention(t *testing.T) {
 	wantEqual(t, "the runs that went", len(pruned.GetRuns()), 1)
 	w.hub("status", "r1").exit(1).says(`no run "r1"`)
 }
+
+func TestPruningALocalRunDeletesItsWorkersFolder(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.agent(`implement:1) report blocked 'No way' ;;`)
+	data := w.folder("local")
+	w.run("--data", data).exit(1)
+	leftBy := func(flags ...string) string {
+		w.hub(append([]string{"prune", "--data", data}, flags...)...).ok()
+		return w.start("ls", filepath.Join(data, "workers")).ok()
+	}
+	wantEqual(t, "folders after a dry run", leftBy("--keep-failed-runs", "1ns", "--dry-run"), "r1")
+	wantEqual(t, "folders once the logs are gone", leftBy("--keep-logs", "1ns"), "r1")
+	wantEqual(t, "folders once the run is gone", leftBy("--keep-failed-runs", "1ns"), "")
+}

@@ -143,7 +143,7 @@ func (e *execution) conclude(ctx context.Context, runID string) error {
 	}
 	summary += "- Report: " + fromHere(e.out.path(closingFile))
 	if e.hub.local != nil && state == vocab.RunSuccess {
-		_ = os.RemoveAll(e.workerDir(run)) // The hub has all that it held.
+		_ = os.RemoveAll(e.hub.workerDir(runID)) // The hub has all that it held.
 	}
 
 	if failure := result.GetError(); failure != nil {

@@ -54,7 +54,7 @@ func (e *execution) prepareWorker(ctx context.Context) error {
 // workOn runs the local worker, which has a folder for this run alone, until ctx ends.
 func (e *execution) workOn(ctx context.Context, run *pb.Run) (worked bool, err error) {
 	config := e.worker
-	config.Dir, config.CheckpointEvery, config.Hub, config.Log = e.workerDir(run), worker.DefaultCheckpointEvery, e.hub.Client, quietLog()
+	config.Dir, config.CheckpointEvery, config.Hub, config.Log = e.hub.workerDir(run.GetId()), worker.DefaultCheckpointEvery, e.hub.Client, quietLog()
 	config.Self = proto.CloneOf(config.Self)
 	config.Self.RunId, config.Self.Labels = run.GetId(), run.GetSettings().GetLabels()
 	w, err := worker.Open(ctx, config)
@@ -70,6 +70,4 @@ func (e *execution) workOn(ctx context.Context, run *pb.Run) (worked bool, err e
 	return true, w.Run(ctx)
 }
 
-func (e *execution) workerDir(run *pb.Run) string {
-	return filepath.Join(e.hub.dir, "workers", run.GetId())
-}
+func (c *connection) workerDir(runID string) string { return filepath.Join(c.dir, "workers", runID) }

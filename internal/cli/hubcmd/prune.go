@@ -3,6 +3,7 @@ package hubcmd
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -52,6 +53,13 @@ it goes by those of "hub serve". A run that is running, waiting or paused is nev
 		res, err := hub.Prune(ctx, &req)
 		if err != nil {
 			return err
+		}
+		for _, run := range res.GetRuns() {
+			if hub.local != nil && !req.GetDryRun() && !run.GetLogsOnly() {
+				if err := os.RemoveAll(hub.workerDir(run.GetId())); err != nil {
+					cli.Say("warning: %v", err)
+				}
+			}
 		}
 		if *asJSON {
 			return cli.PrintJSON(cli.Message{Message: res})
