@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,10 +17,13 @@ import (
 
 // A page shows this much of one diff, and links to the whole.
 const (
-	maxDiffBytes = 512 << 10
 	maxDiffLines = 3000
 	maxDiffFiles = 200
 	maxLineRunes = 1000
+	// A line counts once more for each lineBytes that it holds.
+	lineBytes = 170
+	// maxDiffBytes is how much is read to choose those lines from.
+	maxDiffBytes = 8 << 20
 )
 
 type diff struct {
@@ -32,6 +37,15 @@ type diffFile struct {
 	Note           string
 	Added, Removed int
 	Lines          []diffLine
+	// Cut says that Lines is only the start.
+	Cut    bool
+	weight int
+}
+
+func (f *diffFile) add(line diffLine) {
+	if f.weight += line.weight(); len(f.Lines) <= maxDiffLines {
+		f.Lines = append(f.Lines, line)
+	}
 }
 
 // lineKind is also the line's class on the page.
@@ -51,6 +65,8 @@ type diffLine struct {
 	Text     string
 	Pieces   []piece
 }
+
+func (l diffLine) weight() int { return 1 + len(l.Text)/lineBytes }
 
 type diffKey struct{ session, project, base, head string }
 
@@ -97,14 +113,14 @@ func (t *limitedText) Write(data []byte) (int, error) {
 // parseDiff reads what git prints as a unified diff.
 func parseDiff(text string) *diff {
 	var (
-		d               diff
-		file            = &diffFile{}
-		old, now, lines int
+		d        diff
+		file     = &diffFile{}
+		old, now int
 	)
 	for line := range strings.Lines(text) {
 		line = strings.TrimSuffix(line, "\n")
 		names, starts := strings.CutPrefix(line, "diff --git ")
-		if d.cut = lines == maxDiffLines || starts && len(d.files) == maxDiffFiles; d.cut {
+		if d.cut = starts && len(d.files) == maxDiffFiles; d.cut {
 			break
 		}
 		switch {
@@ -112,26 +128,40 @@ func parseDiff(text string) *diff {
 			// The two names are the same but for a rename, whose own lines then give the new one.
 			file = &diffFile{Path: strings.TrimPrefix(unquote(strings.TrimPrefix(names[len(names)/2:], " ")), "b/")}
 			d.files = append(d.files, file)
-			continue
 		case strings.HasPrefix(line, "@@ "):
 			old, now = hunkStart(line)
-			file.Lines = append(file.Lines, diffLine{Kind: hunkLine, Text: visible(line)})
+			file.add(diffLine{Kind: hunkLine, Text: visible(line)})
 		case len(file.Lines) == 0:
 			file.readHeader(line)
-			continue
 		case strings.HasPrefix(line, "+"):
-			file.Lines = append(file.Lines, diffLine{Kind: addedLine, New: now, Text: visible(line[1:])})
+			file.add(diffLine{Kind: addedLine, New: now, Text: visible(line[1:])})
 			now, file.Added = now+1, file.Added+1
 		case strings.HasPrefix(line, "-"):
-			file.Lines = append(file.Lines, diffLine{Kind: removedLine, Old: old, Text: visible(line[1:])})
+			file.add(diffLine{Kind: removedLine, Old: old, Text: visible(line[1:])})
 			old, file.Removed = old+1, file.Removed+1
 		case strings.HasPrefix(line, " "):
-			file.Lines = append(file.Lines, diffLine{Kind: keptLine, Old: old, New: now, Text: visible(line[1:])})
+			file.add(diffLine{Kind: keptLine, Old: old, New: now, Text: visible(line[1:])})
 			old, now = old+1, now+1
 		}
-		lines++
 	}
+	d.shorten()
 	return &d
+}
+
+// shorten takes lines from the longest files, so that a lockfile cannot crowd out the code that follows it.
+func (d *diff) shorten() {
+	room := maxDiffLines
+	shortestFirst := slices.SortedFunc(slices.Values(d.files), func(a, b *diffFile) int { return cmp.Compare(a.weight, b.weight) })
+	for i, file := range shortestFirst {
+		least := room - room/(len(d.files)-i)
+		for n, line := range file.Lines {
+			if room-line.weight() < least {
+				file.Lines, file.Cut, d.cut = slices.Clone(file.Lines[:n]), true, true
+				break
+			}
+			room -= line.weight()
+		}
+	}
 }
 
 func (f *diffFile) readHeader(line string) {

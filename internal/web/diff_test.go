@@ -69,11 +69,28 @@ func TestDiffsOfEveryKindAreRead(t *testing.T) {
 
 func TestALongDiffIsCutAndSaysSo(t *testing.T) {
 	d := parseDiff(diffBetween(t, gittest.Files{"a": ""}, gittest.Files{"a": strings.Repeat("x", 5000) + strings.Repeat("\nline", 2*maxDiffLines)}, "true"))
-	wantEqual(t, "lines", len(d.files[0].Lines), maxDiffLines)
+	wantEqual(t, "lines", len(d.files[0].Lines), maxDiffLines-maxLineRunes/lineBytes)
 	wantEqual(t, "the long line", d.files[0].Lines[1].Text, strings.Repeat("x", maxLineRunes)+" …")
 	var r round
 	r.lay(d)
 	wantEqual(t, "the note", r.Note, "the diff is too long to show it all here")
+}
+
+func TestALockfileLeavesRoomForTheCodeAfterIt(t *testing.T) {
+	const lockLines, codeLines = 20000, 400
+	text := diffBetween(t, gittest.Files{"x": ""}, gittest.Files{
+		"package-lock.json": strings.Repeat(`      "resolved": "https://registry.example/a/-/a-1.0.0.tgz",`+"\n", lockLines),
+		"src/app.js":        strings.Repeat("work();\n", codeLines),
+	}, "true")
+	var read limitedText
+	_, _ = read.Write([]byte(text))
+	r := round{Findings: []*pb.Finding{{File: "src/app.js", Line: codeLines}}}
+	r.lay(parseDiff(read.text.String()))
+	var got []string
+	for _, file := range r.Files {
+		got = append(got, fmt.Sprintf("%s +%d: %d lines, %d with findings", file.Path, file.Added, len(file.Lines), len(file.ByLine)))
+	}
+	wantEqual(t, "the files", got, []string{"package-lock.json +20000: 2599 lines, 0 with findings", "src/app.js +400: 401 lines, 1 with findings"})
 }
 
 func TestHighlightingFollowsAStringAcrossLines(t *testing.T) {
