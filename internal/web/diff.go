@@ -211,17 +211,23 @@ func visible(line string) string {
 	return out.String()
 }
 
-// named finds the file that a reviewer means, who may give its whole path on the worker, or only its end.
+// named finds the file that a reviewer means, who may give its whole path on the worker, or an end that only one file has.
 func (d *diff) named(name string) (best *diffFile) {
+	whole := path.IsAbs(name)
 	name = path.Clean("/" + name)
+	var ending []*diffFile
 	for _, file := range d.files {
-		own := "/" + file.Path
-		if own == name {
+		switch own := "/" + file.Path; {
+		case own == name:
 			return file
-		}
-		if (strings.HasSuffix(name, own) || strings.HasSuffix(own, name)) && (best == nil || len(file.Path) > len(best.Path)) {
+		case strings.HasSuffix(own, name):
+			ending = append(ending, file)
+		case whole && strings.HasSuffix(name, own) && (best == nil || len(file.Path) > len(best.Path)):
 			best = file
 		}
+	}
+	if len(ending) == 1 {
+		return ending[0]
 	}
 	return best
 }

@@ -100,10 +100,11 @@ func TestHighlightingFollowsAStringAcrossLines(t *testing.T) {
 }
 
 func TestEachFindingGoesAsCloseToItsLineAsItCan(t *testing.T) {
-	d := parseDiff(diffBetween(t, gittest.Files{"x": ""}, gittest.Files{"main.go": "1\n2\n", "pkg/main.go": "1\n2\n"}, "true"))
+	d := parseDiff(diffBetween(t, gittest.Files{"x": ""}, gittest.Files{"main.go": "1\n2\n", "pkg/main.go": "1\n2\n", "a/doc.go": "1\n", "b/doc.go": "1\n", "b/one.go": "1\n"}, "true"))
 	r := round{Findings: []*pb.Finding{
 		{Id: "exact", File: "main.go", Line: 2}, {Id: "absolute", File: "/slot/1/pkg/main.go", Line: 1}, {Id: "far", File: "./pkg/main.go", Line: 90},
 		{Id: "no line", File: "main.go"}, {Id: "elsewhere", File: "domain.go", Line: 1}, {Id: "no file"},
+		{Id: "namesake", File: "cmd/main.go", Line: 1}, {Id: "either", File: "doc.go", Line: 1}, {Id: "end", File: "one.go", Line: 1},
 	}}
 	r.lay(d)
 	places := map[string]string{}
@@ -121,5 +122,6 @@ func TestEachFindingGoesAsCloseToItsLineAsItCan(t *testing.T) {
 	}
 	wantEqual(t, "the places", places, map[string]string{
 		"exact": "main.go:2", "absolute": "pkg/main.go:1", "far": "pkg/main.go", "no line": "main.go", "elsewhere": "round", "no file": "round",
+		"namesake": "round", "either": "round", "end": "b/one.go:1",
 	})
 }
