@@ -56,6 +56,8 @@ const (
 	keptLine    lineKind = "kept"
 	addedLine   lineKind = "added"
 	removedLine lineKind = "removed"
+	// unendedLine says that the line before it has no line break.
+	unendedLine lineKind = "unended"
 )
 
 type diffLine struct {
@@ -142,6 +144,8 @@ func parseDiff(text string) *diff {
 		case strings.HasPrefix(line, " "):
 			file.add(diffLine{Kind: keptLine, Old: old, New: now, Text: visible(line[1:])})
 			old, now = old+1, now+1
+		case strings.HasPrefix(line, `\`):
+			file.add(diffLine{Kind: unendedLine, Text: visible(line)})
 		}
 	}
 	d.shorten()

@@ -55,6 +55,7 @@ func TestDiffsOfEveryKindAreRead(t *testing.T) {
 		"rm gone; mv 'old name' 'a much longer name'; chmod +x tool")
 	wantEqual(t, "the diff", outline(parseDiff(text)), []string{
 		"a b/c.txt () +2 -1", "  kept 1 1 keep", "  removed 2 0 -- a/old", "  added 0 2 ++ b/new", "  added 0 3 diff --git a/x b/x", "  kept 3 4 end",
+		`  unended 0 0 \ No newline at end of file`,
 		"a much longer name (renamed from old name) +0 -0",
 		"gone (deleted) +0 -1", "  removed 1 0 x",
 		"image (added, binary) +0 -0",
