@@ -79,6 +79,8 @@ func (tty *terminal) wantAsFound() {
 		tty.t.Errorf("the terminal was %v, and is left %v", tty.found, now)
 	}
 	wantNoText(tty.t, tty.screen(), "░", "TITLE")
+	sent := tty.stdout.String()
+	wantEqual(tty.t, "ends of the paste mode", strings.Count(sent, ansi.ResetModeBracketedPaste), strings.Count(sent, ansi.SetModeBracketedPaste))
 }
 
 // sees waits until the screen matches a pattern, and returns the screen.
@@ -106,7 +108,7 @@ func (tty *terminal) sees(pattern string) string {
 
 var (
 	terminalToken = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\x1b(\[[0-9;?]*)?$|[\x00-\x1f\x7f-\x9f]|[^\x00-\x1f\x7f-\x9f]+`)
-	viewsStyle    = regexp.MustCompile(`^\x1b(\[(1|2|3[1236]|33;1)?m|\[\?7[hl]|(\[[0-9;?]*)?)$`)
+	viewsStyle    = regexp.MustCompile(`^\x1b(\[(1|2|3[1236]|33;1)?m|\[\?(7|2004)[hl]|(\[[0-9;?]*)?)$`)
 )
 
 // screen plays the output on a page of endless size. It fails the test on any control sequence but the few that the view is made of.

@@ -31,6 +31,7 @@ type prompt struct {
 	step     step
 	line     editor
 	unread   []byte
+	pasting  bool
 	// reply is set once the step is answered.
 	reply *pb.AnswerQuestionRequest
 }
@@ -45,7 +46,8 @@ func firstStep(q *pb.Question) step {
 // take reads what was typed. Whatever follows the end of the answer is dropped, since it was not meant for another question.
 func (p *prompt) take(input []byte) {
 	p.unread = append(p.unread, input...)
-	for p.step < answered {
+	// The mark that ends a paste may have been split after its first byte.
+	for p.step < answered && (!p.pasting || string(p.unread) != "\x1b") {
 		key := nextKey(p.unread)
 		p.unread = p.unread[len(key):]
 		switch enter := key == "\n" || key == "\r"; {
@@ -53,8 +55,10 @@ func (p *prompt) take(input []byte) {
 			return
 		case key == "\x04" && len(p.line.text) == 0:
 			p.step = putOff
-		case enter && len(p.unread) > 0 && p.step != wantDecision:
-			// Only pasted text goes on in the same breath.
+		case key == ansi.BracketedPasteStart || key == ansi.BracketedPasteEnd:
+			p.pasting = key == ansi.BracketedPasteStart
+		case enter && (p.pasting || len(p.unread) > 0 && p.step != wantDecision):
+			// Where the terminal does not mark pasted text, only that goes on in the same breath.
 			p.line.press("\n")
 		case enter:
 			p.enter()

@@ -25,6 +25,7 @@ func TestWhatIsTypedBecomesAnAnswer(t *testing.T) {
 		"keys split between reads":        {question, "\xe4\xb8|\x89c\x1b[|Db\n", answered, "", "三bc"},
 		"editing":                         {question, "junk\x15one two \x17three\x1b[H\x1b[3~O\x1b[F!\x1b[A\n", answered, "", "One three!"},
 		"pasted lines":                    {question, "one\ntwo|\n", answered, "", "one\ntwo"},
+		"a marked paste waits for Enter":  {question, "\x1b[200~one\n|two\n|\x1b|[201~|three\n", answered, "", "one\ntwo\nthree"},
 		"approval":                        {gate, " Y \n", answered, "approve", ""},
 		"approval in Chinese":             {confirm, "同意。\n", answered, "approve", ""},
 		"more than a yes is not guessed":  {gate, "yes, but not that\n", wantDecision, "", ""},

@@ -3,6 +3,7 @@ package live
 import (
 	"os"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/cancelreader"
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -15,7 +16,7 @@ const (
 	asFound mode = iota
 	// quiet keeps keys from being echoed over the view.
 	quiet
-	// byKey also passes on each key as it is pressed.
+	// byKey also passes on each key as it is pressed, and marks pasted text.
 	byKey
 )
 
@@ -68,6 +69,9 @@ func (t *tty) set(m mode) {
 	if m == byKey {
 		settings.Lflag &^= unix.ICANON
 		settings.Cc[unix.VMIN], settings.Cc[unix.VTIME] = 1, 0
+		_, _ = t.file.WriteString(ansi.SetModeBracketedPaste)
+	} else if t.mode == byKey {
+		_, _ = t.file.WriteString(ansi.ResetModeBracketedPaste)
 	}
 	t.mode = m
 	_ = unix.IoctlSetTermios(t.fd(), setTermios, &settings)
