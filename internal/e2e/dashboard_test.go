@@ -255,6 +255,18 @@ func TestALocalRunPrintsALinkThatWorksOnce(t *testing.T) {
 	later.exit(0)
 }
 
+func TestARunsPageSaysThatARateLimitHoldsItUp(t *testing.T) {
+	w := newWorld(t)
+	hub, site := w.serveDashboard()
+	w.plan("Greet")
+	w.agent(limitedOnce)
+	worker := w.worker("one")
+	w.run("--detach").exit(0)
+	await := newVisitor(t, site).logIn(hub.token).stream("/runs/r1")
+	w.held("limit", worker).release()
+	await("implement is queued after a rate limit")
+}
+
 func TestDashboardFollowsAChangedPlanAndShowsWhoseMoveItIs(t *testing.T) {
 	w := newWorld(t)
 	hub, site := w.serveDashboard()
