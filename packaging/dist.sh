@@ -32,12 +32,14 @@ for platform; do
 	# shellcheck disable=SC2086
 	GOOS=${platform%/*} GOARCH=${platform#*/} go build ${BUILD_FLAGS:-} \
 		-ldflags "-s -w -X github.com/felloe-hq/felloe/internal/cli.release=$version" -o "$stage/$name/" ./cmd/...
-	cp -R README.md docs "$stage/$name"
+	cp -R README.md CONTRIBUTING.md docs proto "$stage/$name"
 	cp -R "packaging/$services" "$stage/$name/packaging"
 	# Otherwise the tar of macOS adds a file for each file's attributes.
 	COPYFILE_DISABLE=1 tar -czf "$stage/$name.tar.gz" -C "$stage" "$name"
 done
-(cd "$stage" && shasum -a 256 -- *.tar.gz >SHA256SUMS)
+# Linux may lack Perl's shasum, and macOS sha256sum.
+checksum() { if command -v sha256sum >/dev/null; then sha256sum "$@"; else shasum -a 256 "$@"; fi; }
+(cd "$stage" && checksum -- *.tar.gz >SHA256SUMS)
 mkdir -p "$out"
 mv "$stage"/*.tar.gz "$stage/SHA256SUMS" "$out"
 cat "$out/SHA256SUMS"

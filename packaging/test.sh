@@ -39,6 +39,7 @@ install_from_archive() {
 	(cd "$scratch/dist" && shasum -a 256 -c SHA256SUMS)
 	mkdir "$1"
 	tar -xzf "$scratch"/dist/*.tar.gz -C "$1" --strip-components 1
+	[ -f "$1/proto/felloe/v1/task.proto" ] || fail "the archive lacks the reference of the API"
 }
 
 install_with_go() {
