@@ -19,7 +19,7 @@ import (
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"line": report.OneLine, "clip": report.Clip, "reason": reason, "plain": report.Plain, "sentence": sentence, "join": strings.Join, "count": count,
+		"line": report.OneLine, "clip": report.Clip, "reason": reason, "plain": report.Plain, "output": output, "sentence": sentence, "join": strings.Join, "count": count,
 		"runPath": runPath, "taskPath": taskPath, "logPath": logPath, "segment": url.PathEscape,
 		"cost": cost, "tokens": tokens, "length": length, "jobName": report.JobName, "runTone": runTone,
 		"short": func(commit string) string { return git.Commit(commit).Short() },

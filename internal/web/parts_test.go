@@ -32,6 +32,12 @@ func TestALogIsCleanedAcrossChunksAndCutAtALine(t *testing.T) {
 	wantEqual(t, "the long log", log.text(), "…\n"+strings.Repeat(line, maxTail/len(line)))
 }
 
+func TestALogOutlastsAnUnendedEscapeAndKeepsTheLastOfAProgressLine(t *testing.T) {
+	log := tail{grown: newSignal()}
+	_, _ = log.Write([]byte("10%\r50%\r100%\r\x1b[K\r\nkilled in \x1b]8;;a link\nthe next job\n7%\r"))
+	wantEqual(t, "the log", log.text(), "100%\nkilled in \nthe next job\n7%")
+}
+
 func TestTheCacheKeepsWhatWasUsedLast(t *testing.T) {
 	var cache recent[int, string]
 	*cache.at(0), *cache.at(1) = "often", "once"

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 	"sync"
 
@@ -36,8 +37,21 @@ func (t *tail) text() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.cut {
-		return strings.TrimLeft(report.Plain(string(t.data)), "\n")
+		return strings.TrimLeft(output(string(t.data)), "\n")
 	}
 	firstBreak := bytes.IndexByte(t.data[:len(t.data)/2], '\n')
-	return "…\n" + report.Plain(string(t.data[firstBreak+1:]))
+	return "…\n" + output(string(t.data[firstBreak+1:]))
+}
+
+// output cleans what a program printed line by line, or a control sequence that never ends would hide all that follows.
+// Of a line that was drawn again and again, it keeps the last.
+func output(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = ""
+		for drawn := range strings.SplitSeq(line, "\r") {
+			lines[i] = cmp.Or(report.Plain(drawn), lines[i])
+		}
+	}
+	return strings.Join(lines, "\n")
 }
