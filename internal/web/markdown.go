@@ -2,12 +2,15 @@ package web
 
 import (
 	"html/template"
+	"regexp"
 	"strings"
 
 	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
 	"github.com/felloe-hq/felloe/internal/report"
@@ -29,11 +32,23 @@ func markdown(source string) (template.HTML, error) {
 			util.Prioritized(parser.NewFencedCodeBlockParser(), 5), util.Prioritized(parser.NewBlockquoteParser(), 6),
 			util.Prioritized(parser.NewParagraphParser(), 7),
 		),
-		parser.WithInlineParsers(util.Prioritized(parser.NewCodeSpanParser(), 1), util.Prioritized(parser.NewEmphasisParser(), 2)),
+		parser.WithInlineParsers(util.Prioritized(parser.NewCodeSpanParser(), 1), util.Prioritized(boldOnly{parser.NewEmphasisParser()}, 2)),
 	)
 	// The content policy allows no style attribute, which is how tables would be aligned.
 	tables := extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignNone))
 	var out strings.Builder
 	err := goldmark.New(goldmark.WithParser(textOnly), goldmark.WithExtensions(tables), goldmark.WithRendererOptions(html.WithHardWraps())).Convert([]byte(source), &out)
 	return template.HTML(out.String()), err
+}
+
+// boldOnly reads no emphasis but **this**. Any other would eat parts of names such as __init__.py and src/**/*.go.
+type boldOnly struct{ parser.InlineParser }
+
+var boldMark = regexp.MustCompile(`^\*\*([^*/]|$)`)
+
+func (b boldOnly) Parse(parent ast.Node, block text.Reader, context parser.Context) ast.Node {
+	if line, _ := block.PeekLine(); !boldMark.Match(line) || strings.ContainsRune("*/", block.PrecendingCharacter()) {
+		return nil
+	}
+	return b.InlineParser.Parse(parent, block, context)
 }

@@ -21,6 +21,12 @@ func TestABriefKeepsItsMarkupAndLinksAsText(t *testing.T) {
 	wantEqual(t, "a very long brief", string(got), "<pre>"+strings.Repeat("&lt;i&gt;", maxMarkdown)+"</pre>")
 }
 
+func TestABriefLosesNothingOfANameOrAPattern(t *testing.T) {
+	const names = "pkg/__init__.py, _private_ and *.go, src/**/*.ts or lib/**/x, **/a and b/**, a*b*c"
+	got, _ := markdown("**Files:** " + names)
+	wantEqual(t, "the brief", string(got), "<p><strong>Files:</strong> "+names+"</p>\n")
+}
+
 func TestALogIsCleanedAcrossChunksAndCutAtALine(t *testing.T) {
 	log := tail{grown: newSignal()}
 	for _, b := range []byte("\x1b[31m红\x1b[0m\r\n") {
