@@ -41,6 +41,8 @@ type round struct {
 	submitted bool
 }
 
+var failedReview = badge{bad, "failed review"}
+
 type checkRow struct {
 	*pb.CheckResult
 	// Merged says that it ran in the merge queue, on the round's work together with the result branch.
@@ -62,6 +64,9 @@ func roundsOf(events []*pb.Event) []*round {
 		case event.GetTransition() != nil:
 			state = workflow.State(event.GetTransition().GetTo())
 			last.submitted = last.submitted || state == workflow.Review
+			if state == workflow.Approved && last.Badge == failedReview {
+				last.Badge = badge{asking, "findings parked"}
+			}
 		case vocab.JobKind(job.GetKind()).Writes() && last.submitted:
 			last = nextRound(last, job)
 			rounds = append(rounds, last)
@@ -119,7 +124,7 @@ func (r *round) take(finished *pb.JobFinished, raised map[string]*pb.Finding) {
 			}
 			r.Findings, raised[finding.GetId()] = append(r.Findings, finding), finding
 		}
-		if r.Badge = (badge{bad, "sent back"}); ok {
+		if r.Badge = failedReview; ok {
 			r.Badge = badge{good, "passed review"}
 		}
 	}

@@ -42,6 +42,8 @@ func TestRoundsFollowATaskThroughQuestionsFixesRepairsAndAHandBack(t *testing.T)
 	move("failed")
 	move("review")
 	check("tip2", "mine", true)
+	do(&pb.Job{Kind: "review", Commit: "mine"}, &pb.Outcome{Result: &pb.Outcome_Review{Review: &pb.Review{Findings: []*pb.Finding{raised}}}})
+	move("approved")
 
 	var got []string
 	for _, r := range roundsOf(events) {
@@ -55,9 +57,9 @@ func TestRoundsFollowATaskThroughQuestionsFixesRepairsAndAHandBack(t *testing.T)
 		got = append(got, line)
 	}
 	wantEqual(t, "the rounds", got, []string{
-		"Implementation tip..one: sent back; check merged=false; a.go:3 It panics. addressed=false",
+		"Implementation tip..one: failed review; check merged=false; a.go:3 It panics. addressed=false",
 		"Fix round 1 one..two: passed review; check merged=true; a.go:0 It panics. addressed=true",
 		"Repair on the new tip tip2..three: checks failed; check merged=false",
-		"A person's commit tip2..mine: to be judged; check merged=false",
+		"A person's commit tip2..mine: findings parked; check merged=false; a.go:3 It panics. addressed=false",
 	})
 }
