@@ -226,6 +226,11 @@ func TestDashboardJudgesOnlyTheAttemptThatWasShown(t *testing.T) {
 	wantEqual(t, "the state", w.task(id).GetState(), "approved")
 }
 
+func TestAMistypedAuditFilterCanBeCorrected(t *testing.T) {
+	hub, site := newWorld(t).serveDashboard()
+	wantText(t, newVisitor(t, site).logIn(hub.token).page("/audit?run=r9&actor=ann"), `value="r9"`, `value="ann"`, "Nothing matches")
+}
+
 func TestALocalRunPrintsALinkThatWorksOnce(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Greet")

@@ -4,6 +4,9 @@ import (
 	"context"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
@@ -23,7 +26,8 @@ func loadAudit(ctx context.Context, v *visit) (view, error) {
 		NewestFirst: true, PageSize: maxRows, PageToken: field("page"),
 	}
 	res, err := v.hub.ListAudit(ctx, req)
-	if err != nil {
+	// A filter that names no run or task matches nothing, and its form stays.
+	if err != nil && status.Code(err) != codes.NotFound {
 		return nil, err
 	}
 	shown := &auditView{frame: v.frame("audit", "audit", "Audit log"), Filter: req, Entries: res.GetEntries()}
