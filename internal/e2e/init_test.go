@@ -16,6 +16,7 @@ func TestInitWritesSettingsThatLoadAndNeverOverwrites(t *testing.T) {
 	below := w.with("PATH=" + bin + ":" + w.folder("agents")).in(filepath.Join(w.Dir, "openspec"))
 
 	own := w.read("felloe.yaml")
+	w.Write(files{"felloe.yml": "slots: 1\n"})
 	below.hub("init").exit(2).says("felloe.yaml is there already", "--dry-run")
 	printed := below.hub("init", "--dry-run").ok()
 	wantEqual(t, "the user's file", w.read("felloe.yaml"), own)

@@ -65,7 +65,8 @@ func survey(root string) (found config.Starter, err error) {
 
 func writeSettings(path, text string) error {
 	misnamed := strings.TrimSuffix(path, ".yaml") + ".yml"
-	if _, err := os.Lstat(misnamed); err == nil {
+	_, absent := os.Lstat(path)
+	if _, err := os.Lstat(misnamed); err == nil && absent != nil {
 		return cli.Inputf("%s is there already, and is not read; rename it to %s", misnamed, config.Name)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
