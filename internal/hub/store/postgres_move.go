@@ -32,7 +32,7 @@ func (p *Postgres) MoveFrom(ctx context.Context, path string) (records int64, er
 	var id string
 	err = p.setUp(ctx, func(tx pgx.Tx, taken string) (err error) {
 		if taken != "" {
-			return fmt.Errorf("%s already holds a store: choose an empty database, or, if this is left from a move that broke off, drop the tables felloe_leader and felloe_records", p)
+			return p.occupied(ctx, tx)
 		}
 		if id, err = p.create(ctx, tx); err != nil {
 			return err
@@ -60,4 +60,16 @@ func (p *Postgres) MoveFrom(ctx context.Context, path string) (records int64, er
 		return 0, err
 	}
 	return records, writePointer(path, id)
+}
+
+// occupied refuses a database that holds a store. Only one that no hub has served can be a mere copy.
+func (p *Postgres) occupied(ctx context.Context, tx pgx.Tx) error {
+	var served bool
+	if err := tx.QueryRow(ctx, `SELECT epoch > 0 FROM felloe_leader`).Scan(&served); err != nil {
+		return err
+	}
+	if served {
+		return fmt.Errorf("%s already holds a store that a hub has served: choose an empty database", p)
+	}
+	return fmt.Errorf("%s already holds a store: choose an empty database, or, if this is left from a move that broke off, drop the tables felloe_leader and felloe_records", p)
 }

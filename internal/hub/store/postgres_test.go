@@ -263,8 +263,14 @@ func TestPostgresMoveTakesEverythingOrNothing(t *testing.T) {
 	s.Close()
 
 	taken, cut := clusterOn(t, c.Server), c
-	taken.candidate()
-	wantError(t, move(taken), "already holds a store")
+	other := taken.candidate()
+	wantError(t, move(taken), "drop the tables")
+	served, err := other.Lead(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	served.Close()
+	wantError(t, move(taken), "that a hub has served")
 	cut.url = c.Cutting(c.url, "brief\x00t4", pgtest.BeforeCommit)
 	if err := move(cut); err == nil {
 		t.Error("a move that was cut off succeeded")
