@@ -4,10 +4,12 @@ package client
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/google/uuid"
@@ -190,5 +192,9 @@ func (c *Client) Explain(err error) error {
 	}
 	cause := failed.Message()
 	cause = strings.Trim(cause[strings.LastIndex(cause, ": ")+1:], ` "`)
-	return refusal{codes.Unavailable, fmt.Sprintf(`cannot reach the hub at %s (%s): start it with "hub serve", or give its address with --hub`, where, cause)}
+	remedy := `start it with "hub serve", or give its address with --hub`
+	if cause == io.EOF.Error() || cause == syscall.ECONNRESET.Error() || cause == syscall.EPIPE.Error() {
+		remedy = "it hung up, as a standby does; give the address of every hub with --hub ADDR,ADDR"
+	}
+	return refusal{codes.Unavailable, fmt.Sprintf("cannot reach the hub at %s (%s): %s", where, cause, remedy)}
 }

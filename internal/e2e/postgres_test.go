@@ -85,6 +85,7 @@ func TestPostgresStandbyFinishesTheRunOfAKilledLeader(t *testing.T) {
 	c := newCluster(t)
 	c.first.wantProbes(http.StatusOK)
 	c.second.wantProbes(http.StatusServiceUnavailable)
+	c.hub("whoami", "--hub", c.second.address).exit(1).says("a standby", "--hub")
 	run, agent := c.midRun()
 	killed := time.Now()
 	c.first.kill()
