@@ -264,12 +264,12 @@ func TestARunsPageSaysThatARateLimitHoldsItUp(t *testing.T) {
 	w := newWorld(t)
 	hub, site := w.serveDashboard()
 	w.plan("Greet")
-	w.agent(limitedOnce)
-	worker := w.worker("one")
+	w.agent(`implement:1) result '{"retryAfterSeconds": 3600}'; exit 75 ;;`)
+	w.worker("one")
 	w.run("--detach").exit(0)
-	await := newVisitor(t, site).logIn(hub.token).stream("/runs/r1")
-	w.held("limit", worker).release()
-	await("implement is queued after a rate limit")
+	admin := newVisitor(t, site).logIn(hub.token)
+	admin.stream("/runs/r1")("implement is queued after a rate limit")
+	wantText(t, admin.page("/tasks/r1-1"), "There is no commit yet")
 }
 
 func TestDashboardFollowsAChangedPlanAndShowsWhoseMoveItIs(t *testing.T) {

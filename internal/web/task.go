@@ -109,7 +109,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 	for i, r := range shown.Rounds {
 		fromEnd := len(shown.Rounds) - i
 		r.Open = fromEnd <= unfolded
-		if r.Head == "" {
+		if r.Head == "" || r.Head == r.Base && !r.submitted {
 			r.Note = "there is no commit yet"
 			continue
 		}
