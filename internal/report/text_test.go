@@ -65,6 +65,7 @@ func TestAgentsTextStaysOnItsLineInATerminal(t *testing.T) {
 		}
 	}
 	same(t, "a log's text", report.Plain("a\tb\r\n\x1b[1m界\x1b[0m\xff\x07"), "a\tb\n界\uFFFD")
+	same(t, "the lines after an unended escape", report.Plain("Is \x1b]0;this\nthe whole\nquestion?"), "Is \nthe whole\nquestion?")
 }
 
 func TestAgentsTextStaysTextInTheClosingReport(t *testing.T) {

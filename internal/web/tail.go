@@ -43,8 +43,7 @@ func (t *tail) text() string {
 	return "…\n" + output(string(t.data[firstBreak+1:]))
 }
 
-// output cleans what a program printed line by line, or a control sequence that never ends would hide all that follows.
-// Of a line that was drawn again and again, it keeps the last.
+// output cleans what a program printed. Of a line that was drawn again and again, it keeps the last.
 func output(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
