@@ -148,7 +148,11 @@ func Proceed(task *pb.Task, machine workflow.Machine) Decision {
 		d.move(workflow.Claim, workflow.Hub, "its work is already done")
 		d.move(workflow.Submit, workflow.Hub, "its work is already done")
 	case state == workflow.Review && Proven(task) && machine.Permits(workflow.Approve, workflow.PM):
-		d.move(workflow.Approve, workflow.PM, "checks green and review passed on "+task.GetCycle().GetHead())
+		verdict := "review passed"
+		if len(task.GetCycle().GetParked()) > 0 {
+			verdict = "review closed with parked findings"
+		}
+		d.move(workflow.Approve, workflow.PM, "checks green and "+verdict+" on "+task.GetCycle().GetHead())
 	case state == workflow.Approved && machine.NextStage(task) != nil:
 		reason := "on to stage " + machine.NextStage(task).GetName()
 		d.Moves = []workflow.Move{{Op: workflow.Advance, Role: workflow.PM, Reason: reason, Delivered: closeStage(task.GetCycle())}}

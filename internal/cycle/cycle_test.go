@@ -86,6 +86,9 @@ func TestAReviewerThatNeverRelentsEndsAtTheBreaker(t *testing.T) {
 				w.expect(fmt.Sprintf("submitted fix/%d %s", round+1, tier)).write().green().rereview(marked("F1", false))
 			}
 			w.expect(c.state).findings(c.findings)
+			if reason := w.task.GetReason(); strings.Contains(reason, "review passed") {
+				t.Errorf("the audit trail says %q", reason)
+			}
 			rounds := slices.DeleteFunc(w.events, func(e *pb.Event) bool { return e.GetRoundClosed() == nil })
 			if last := rounds[len(rounds)-1].GetRoundClosed(); len(rounds) != 5 || last.GetRound() != 5 || last.GetBase() != "c5" || last.GetHead() != "c6" {
 				t.Errorf("%d rounds closed, the last as %v", len(rounds), last)
