@@ -102,13 +102,15 @@ func (c *change) moveByHand(task *pb.Task, move workflow.Move, who *pb.Identity)
 	c.followUp(run, task)
 }
 
-// followUp draws the consequences of what a person did to a task. That takes up a run which had ended.
+// followUp draws the consequences of what a person did to a task. That takes up a run which had ended,
+// but giving up a task is no reason to set agents going on a run that had failed or was cancelled.
 func (c *change) followUp(run *pb.Run, task *pb.Task) {
 	if run == nil {
 		c.holdAtGate(nil, task)
 		return
 	}
-	if vocab.RunState(run.GetState()).Ended() {
+	state := vocab.RunState(run.GetState())
+	if givenUp := state == vocab.RunError && workflow.StateOf(task) == workflow.Failed; state.Ended() && !givenUp {
 		c.setState(run, vocab.RunRunning, nil)
 	}
 	c.settle(run, task)

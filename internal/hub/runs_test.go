@@ -174,6 +174,18 @@ func TestACancelledRunKeepsLateWorkAndLandsNoneOfIt(t *testing.T) {
 	})
 }
 
+func TestGivingUpATaskStartsNoCancelledRunAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		req := w.request("", "", "")
+		req.Settings.AllowPartial = true
+		w.begin(1, req)
+		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: "r1-2", Operation: "fail", Reason: "not wanted"}))
+		w.settle()
+		w.ended("error cancelled", "README")
+	})
+}
+
 func TestTheTimeoutOutlivesARestart(t *testing.T) {
 	inWorld(t, func(w *world) {
 		req := w.request("")
