@@ -74,7 +74,7 @@ func tokens(usage *pb.Usage) string {
 		return "no tokens reported"
 	case total < 1e4:
 		return fmt.Sprintf("%.0f tokens", total)
-	case total < 1e6:
+	case total < 999_500:
 		return fmt.Sprintf("%.0fk tokens", total/1e3)
 	default:
 		return fmt.Sprintf("%.1fM tokens", total/1e6)

@@ -44,6 +44,10 @@ func TestALogOutlastsAnUnendedEscapeAndKeepsTheLastOfAProgressLine(t *testing.T)
 	wantEqual(t, "the log", log.text(), "100%\nkilled in \nthe next job\n7%")
 }
 
+func TestTokensThatRoundUpToAMillionAreShownAsOne(t *testing.T) {
+	wantEqual(t, "the count", tokens(&pb.Usage{InputTokens: 999_710}), "1.0M tokens")
+}
+
 func TestTheCacheKeepsWhatWasUsedLast(t *testing.T) {
 	var cache recent[int, string]
 	*cache.at(0), *cache.at(1) = "often", "once"
