@@ -100,7 +100,7 @@ func OutliveReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) 
 
 // Group returns a command that only holds others, and refuses a word that is none of them.
 func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	group := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: showHelp}
 	group.AddCommand(commands...)
 	for _, cmd := range commands[:min(len(commands), 3)] {
 		example, _, _ := strings.Cut(cmd.Example, "\n")
@@ -108,6 +108,9 @@ func Group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	return group
 }
+
+// showHelp makes a command runnable. Cobra checks the arguments of no other.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // Say prints a line of progress, a warning or an error, with no control sequence in it, and no token that was given in the wrong place.
 func Say(format string, args ...any) {

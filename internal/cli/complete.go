@@ -35,6 +35,8 @@ func Finish(root *cobra.Command, offers Completions) *cobra.Command {
 
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // It has just been added.
+	completion.RunE = showHelp
 	for path, example := range map[string]string{
 		"help":                  "  PROGRAM help run",
 		"completion":            "  source <(PROGRAM completion bash)\n  PROGRAM completion fish | source",

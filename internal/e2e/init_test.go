@@ -60,6 +60,7 @@ func TestTheShellIsOfferedPlansRunsTasksAndChoices(t *testing.T) {
 	}
 	for _, program := range []string{"hub", "worker"} {
 		wantText(t, w.start(program, "completion", "bash").ok(), "__start_"+program)
+		wantText(t, w.start(program, "completion", "tcsh").exit(2).stderr.String(), "tcsh")
 		wantText(t, w.start(program, "--version").ok(), program+" version ")
 		wantText(t, w.start(program, "schema").ok(), `"slots"`)
 	}
