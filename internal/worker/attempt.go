@@ -94,9 +94,11 @@ func (a *attempt) setActivity(activity string) {
 }
 
 func lastLine(output []byte) string {
-	const most = 200
+	// Cleaning all of a huge line would slow the agent that prints it.
+	const mostBytes, mostCells = 1000, 200
 	output = bytes.TrimSpace(output)
-	return report.Clip(string(output[bytes.LastIndexAny(output, "\r\n")+1:]), most)
+	line := output[bytes.LastIndexAny(output, "\r\n")+1:]
+	return report.Clip(string(line[:min(len(line), mostBytes)]), mostCells)
 }
 
 // hideSecrets masks an outcome in place. The commit's name is the worker's own, and must stay whole.
