@@ -15,7 +15,7 @@ import (
 )
 
 // patience only bounds a test that has already failed.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // process is a command that a test started. It is ended with the test, and its output shown if that failed.
 type process struct {

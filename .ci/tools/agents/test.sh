@@ -36,7 +36,9 @@ go mod download
 # Not under /tmp, which Codex's sandbox leaves writable and where it refuses to keep its helpers.
 home=$(mktemp -d /var/tmp/felloe-agents.XXXXXX)
 trap 'rm -rf "$home"' EXIT
-[ $# -gt 0 ] || set -- ./internal/...
+# Only the packages that have such tests, which saves linking the others.
+# shellcheck disable=SC2046
+[ $# -gt 0 ] || set -- $(grep -rl '^func TestRealAgent' ./internal | xargs -n 1 dirname | sort -u)
 
 unshare "$isolate" env -i \
 	HOME="$home" \
