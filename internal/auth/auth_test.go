@@ -12,14 +12,8 @@ import (
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestATokenIsOneLineThatSurvivesCopying(t *testing.T) {
 	token := auth.Token{Addresses: []string{"hub.example.com:7443", "[::1]:7443"}, CA: auth.Fingerprint{1, 2}, Secret: auth.NewSecret()}
@@ -56,7 +50,7 @@ func TestEveryAcceptedAddressCanStandInAToken(t *testing.T) {
 
 func handshake(t *testing.T, server, client *tls.Config) error {
 	t.Helper()
-	listener := must(tls.Listen("tcp", "127.0.0.1:0", server))
+	listener := expect.Must(tls.Listen("tcp", "127.0.0.1:0", server))
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -65,7 +59,7 @@ func handshake(t *testing.T, server, client *tls.Config) error {
 			conn.Close()
 		}
 	}()
-	conn := tls.Client(must(net.Dial("tcp", listener.Addr().String())), client)
+	conn := tls.Client(expect.Must(net.Dial("tcp", listener.Addr().String())), client)
 	err := conn.Handshake()
 	conn.Close()
 	<-served
@@ -74,8 +68,8 @@ func handshake(t *testing.T, server, client *tls.Config) error {
 }
 
 func TestAClientTrustsOnlyTheHubThatItsTokenNames(t *testing.T) {
-	ours, theirs := must(auth.OpenAuthority(t.TempDir())), must(auth.OpenAuthority(t.TempDir()))
-	client, hub, other := auth.ClientConfig(ours.Fingerprint()), must(ours.ServerConfig(nil)), must(theirs.ServerConfig(nil))
+	ours, theirs := expect.Must(auth.OpenAuthority(t.TempDir())), expect.Must(auth.OpenAuthority(t.TempDir()))
+	client, hub, other := auth.ClientConfig(ours.Fingerprint()), expect.Must(ours.ServerConfig(nil)), expect.Must(theirs.ServerConfig(nil))
 	if err := handshake(t, hub, client); err != nil {
 		t.Errorf("its own hub: %v", err)
 	}
@@ -91,8 +85,8 @@ func TestAClientTrustsOnlyTheHubThatItsTokenNames(t *testing.T) {
 
 func TestOrdinaryClientsCanUseTheCAFile(t *testing.T) {
 	dir := t.TempDir()
-	hub := must(must(auth.OpenAuthority(dir)).ServerConfig([]string{"hub.example.com:7443", "192.0.2.7:7443"}))
-	public, roots := must(os.ReadFile(filepath.Join(dir, "ca.pem"))), x509.NewCertPool()
+	hub := expect.Must(expect.Must(auth.OpenAuthority(dir)).ServerConfig([]string{"hub.example.com:7443", "192.0.2.7:7443"}))
+	public, roots := expect.Must(os.ReadFile(filepath.Join(dir, "ca.pem"))), x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(public) || strings.Contains(string(public), "PRIVATE") {
 		t.Fatal("ca.pem must hold the certificate alone")
 	}
@@ -106,16 +100,16 @@ func TestOrdinaryClientsCanUseTheCAFile(t *testing.T) {
 func TestTheCAIsPrivateAndNeverReplacedUnasked(t *testing.T) {
 	dir := t.TempDir()
 	key := filepath.Join(dir, "ca.key")
-	if first, second := must(auth.OpenAuthority(dir)), must(auth.OpenAuthority(dir)); first.Fingerprint() != second.Fingerprint() {
+	if first, second := expect.Must(auth.OpenAuthority(dir)), expect.Must(auth.OpenAuthority(dir)); first.Fingerprint() != second.Fingerprint() {
 		t.Error("a restart changed the CA")
 	}
-	if mode := must(os.Stat(key)).Mode(); mode != 0o600 {
+	if mode := expect.Must(os.Stat(key)).Mode(); mode != 0o600 {
 		t.Errorf("the key has the mode %s", mode)
 	}
 	if err := os.WriteFile(key, []byte("damaged"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := auth.OpenAuthority(dir); err == nil || !strings.Contains(err.Error(), "restore it") || string(must(os.ReadFile(key))) != "damaged" {
+	if _, err := auth.OpenAuthority(dir); err == nil || !strings.Contains(err.Error(), "restore it") || string(expect.Must(os.ReadFile(key))) != "damaged" {
 		t.Errorf("a damaged key: %v", err)
 	}
 }

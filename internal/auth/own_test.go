@@ -12,15 +12,16 @@ import (
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // purchase writes a certificate for hub.example.com and loopback's addresses, from a new CA, and returns that CA.
 func purchase(t *testing.T, files auth.KeyPair) *x509.CertPool {
 	t.Helper()
-	issued := must(must(auth.OpenAuthority(t.TempDir())).ServerConfig([]string{"hub.example.com:1"})).Certificates[0]
+	issued := expect.Must(expect.Must(auth.OpenAuthority(t.TempDir())).ServerConfig([]string{"hub.example.com:1"})).Certificates[0]
 	if err := errors.Join(
 		os.WriteFile(files.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.Certificate[0]}), 0o600),
-		os.WriteFile(files.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(issued.PrivateKey))}), 0o600),
+		os.WriteFile(files.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: expect.Must(x509.MarshalPKCS8PrivateKey(issued.PrivateKey))}), 0o600),
 	); err != nil {
 		t.Fatal(err)
 	}
@@ -29,16 +30,16 @@ func purchase(t *testing.T, files auth.KeyPair) *x509.CertPool {
 
 func poolOf(issued tls.Certificate) *x509.CertPool {
 	roots := x509.NewCertPool()
-	roots.AddCert(must(x509.ParseCertificate(issued.Certificate[1])))
+	roots.AddCert(expect.Must(x509.ParseCertificate(issued.Certificate[1])))
 	return roots
 }
 
 func TestAnOperatorsCertificateServesItsNamesAndIsRenewedInPlace(t *testing.T) {
 	dir := t.TempDir()
-	files, authority := auth.KeyPair{CertFile: filepath.Join(dir, "cert"), KeyFile: filepath.Join(dir, "key")}, must(auth.OpenAuthority(dir))
-	public, issued := purchase(t, files), must(authority.ServerConfig([]string{"inside.example.com:1"}))
+	files, authority := auth.KeyPair{CertFile: filepath.Join(dir, "cert"), KeyFile: filepath.Join(dir, "key")}, expect.Must(auth.OpenAuthority(dir))
+	public, issued := purchase(t, files), expect.Must(authority.ServerConfig([]string{"inside.example.com:1"}))
 	var log strings.Builder
-	server := must(auth.WithOwn(issued, files, slog.New(slog.NewTextHandler(&log, nil))))
+	server := expect.Must(auth.WithOwn(issued, files, slog.New(slog.NewTextHandler(&log, nil))))
 	accepts := func(roots *x509.CertPool, name string) {
 		t.Helper()
 		if err := errors.Join(

@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // bareServer is the least that a durable gRPC call can be: TLS and one group-committed bbolt write.
@@ -34,14 +35,14 @@ type write struct {
 func newBareServer(b *testing.B) *bareServer {
 	dir := b.TempDir()
 	authority, err := auth.OpenAuthority(dir)
-	must(b, err)
+	expect.OK(b, err)
 	config, err := authority.ServerConfig(nil)
-	must(b, err)
+	expect.OK(b, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b, err)
+	expect.OK(b, err)
 	s := &bareServer{writes: make(chan write), address: listener.Addr().String(), ca: authority.Fingerprint()}
 	s.db, err = bolt.Open(filepath.Join(dir, "bare.db"), 0o600, &bolt.Options{FreelistType: bolt.FreelistMapType})
-	must(b, err)
+	expect.OK(b, err)
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.WaitForHandlers(true))
 	pb.RegisterTaskServiceServer(server, s)
 	pb.RegisterWorkerServiceServer(server, s)
@@ -59,7 +60,7 @@ func newBareServer(b *testing.B) *bareServer {
 
 func (s *bareServer) dial(b *testing.B) *grpc.ClientConn {
 	conn, err := grpc.NewClient(s.address, grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(s.ca))))
-	must(b, err)
+	expect.OK(b, err)
 	b.Cleanup(func() { _ = conn.Close() })
 	return conn
 }

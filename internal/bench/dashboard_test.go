@@ -13,6 +13,7 @@ import (
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // BenchmarkDashboard measures the pages of a run of 1,000 tasks, of which a real worker has landed 200.
@@ -20,18 +21,18 @@ func BenchmarkDashboard(b *testing.B) {
 	const count, landed, width, samples = 1000, 200, 25, 21
 	repo, base := newRepository(b, 10)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(b, err)
-	must(b, free.Close())
+	expect.OK(b, err)
+	expect.OK(b, free.Close())
 	r, site, ctx := newRig(b), "http://"+free.Addr().String(), context.Background()
 	hub := r.serve("hub", "--http", free.Addr().String())
-	must(b, hub.Publish(ctx, repo.Open(), project, base))
+	expect.OK(b, hub.Publish(ctx, repo.Open(), project, base))
 	stopWorker := r.start("connected", r.command("worker", "run", "--data", "worker", "--token", hub.Token.Encode(), "--slots", "4", "--agent-cmd", sleepingAgent))
 	tasks := independent(count)
 	for i := width; i < count; i++ {
 		tasks[i].Needs = []string{tasks[i-width].GetId(), tasks[i/width*width-1-i%width].GetId()}
 	}
 	id, seen := hub.startRun("large", base, tasks), 0
-	must(b, hub.Follow(ctx, id, func(batch *pb.WatchEventsResponse) (bool, error) {
+	expect.OK(b, hub.Follow(ctx, id, func(batch *pb.WatchEventsResponse) (bool, error) {
 		for _, event := range batch.GetEvents() {
 			if event.GetTaskLanded() != nil {
 				seen++
@@ -44,17 +45,17 @@ func BenchmarkDashboard(b *testing.B) {
 	var browser http.Client
 	logIn := func() {
 		browser.Jar, err = cookiejar.New(nil)
-		must(b, err)
+		expect.OK(b, err)
 		res, err := browser.PostForm(site+"/login", url.Values{"token": {hub.Token.Encode()}})
-		must(b, err)
-		must(b, res.Body.Close())
+		expect.OK(b, err)
+		expect.OK(b, res.Body.Close())
 	}
 	open := func(path, accept string) io.ReadCloser {
 		req, err := http.NewRequest(http.MethodGet, site+path, nil)
-		must(b, err)
+		expect.OK(b, err)
 		req.Header.Set("Accept", accept)
 		res, err := browser.Do(req)
-		must(b, err)
+		expect.OK(b, err)
 		if res.StatusCode != http.StatusOK || res.Request.URL.Path != path {
 			b.Fatalf("%s gave %s at %s", path, res.Status, res.Request.URL)
 		}
@@ -66,7 +67,7 @@ func BenchmarkDashboard(b *testing.B) {
 			body := open(path, "text/html")
 			defer body.Close()
 			size, err = io.Copy(io.Discard, body)
-			must(b, err)
+			expect.OK(b, err)
 		}
 	}
 	median := func(samples []time.Duration) float64 { return millis(percentile(samples, 50)) }
@@ -82,16 +83,16 @@ func BenchmarkDashboard(b *testing.B) {
 	await := func(state string) {
 		for line := ""; !strings.Contains(line, ">"+state+"</span></h1>"); {
 			line, err = lines.ReadString('\n')
-			must(b, err)
+			expect.OK(b, err)
 		}
 	}
 	await("running")
 	figures["ms/live-change"] = median(sample(samples, func() {
 		_, err := hub.PauseRun(ctx, &pb.PauseRunRequest{RunId: id})
-		must(b, err)
+		expect.OK(b, err)
 		await("paused")
 		_, err = hub.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: id})
-		must(b, err)
+		expect.OK(b, err)
 		await("running")
 	})) / 2
 	show(b, figures)

@@ -12,6 +12,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
@@ -33,11 +34,11 @@ type holding struct {
 // join connects a puppet, on a connection of its own, which reports each job that it is given.
 func (d *daemon) join(id int, given chan<- holding) {
 	stream, err := dial(d.b, d.Token).Work(d.b.Context())
-	must(d.b, err)
+	expect.OK(d.b, err)
 	self := &pb.Worker{Id: fmt.Sprint(id), Name: fmt.Sprint("puppet-", id), Slots: 1, Agents: []string{"cmd"}}
-	must(d.b, stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Hello{Hello: &pb.Hello{Protocol: vocab.Protocol, Worker: self}}}))
+	expect.OK(d.b, stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Hello{Hello: &pb.Hello{Protocol: vocab.Protocol, Worker: self}}}))
 	welcome, err := stream.Recv()
-	must(d.b, err)
+	expect.OK(d.b, err)
 	p := &puppet{stream: stream}
 	go p.beat(welcome.GetWelcome().GetHeartbeatInterval().AsDuration())
 	go p.listen(given)
@@ -112,7 +113,7 @@ func (r *relay) passOne() time.Duration { return r.pass(1)[0] }
 
 func (d *daemon) publishSmall() git.Commit {
 	repo, base := newRepository(d.b, 1)
-	must(d.b, d.Publish(context.Background(), repo.Open(), project, base))
+	expect.OK(d.b, d.Publish(context.Background(), repo.Open(), project, base))
 	return base
 }
 
@@ -121,16 +122,16 @@ func BenchmarkDispatch(b *testing.B) {
 	hub, bare := newRig(b).serve("hub"), newBareServer(b)
 	relay := hub.newRelay(hub.publishSmall(), 1, 1)
 	stream, err := pb.NewWorkerServiceClient(bare.dial(b)).Work(b.Context())
-	must(b, err)
+	expect.OK(b, err)
 	// They take turns, so that a drift in the disk's speed shows in all three.
 	var dispatches, writes, trips []time.Duration
 	for range turns {
 		dispatches = append(dispatches, repeat(count, relay.passOne)...)
-		writes = append(writes, sample(count, func() { must(b, bare.commit([]write{{key: "task"}})) })...)
+		writes = append(writes, sample(count, func() { expect.OK(b, bare.commit([]write{{key: "task"}})) })...)
 		trips = append(trips, sample(count, func() {
-			must(b, stream.Send(&pb.WorkRequest{}))
+			expect.OK(b, stream.Send(&pb.WorkRequest{}))
 			_, err := stream.Recv()
-			must(b, err)
+			expect.OK(b, err)
 		})...)
 	}
 	dispatch, synced, trip := percentile(dispatches, 50), percentile(writes, 50), percentile(trips, 50)
@@ -150,6 +151,6 @@ func BenchmarkThousandWorkers(b *testing.B) {
 		b.Skip("the hub's memory is read from /proc")
 	}
 	kibibytes, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-	must(b, err)
+	expect.OK(b, err)
 	show(b, map[string]float64{"MiB-peak": kibibytes / 1024, "ms-p50": millis(percentile(dispatch, 50)), "ms-p99": millis(percentile(dispatch, 99))})
 }

@@ -18,18 +18,12 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
 const project = "bench"
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
 
 // rig is a scratch folder with the real programs in it.
 type rig struct {
@@ -42,7 +36,7 @@ func newRig(b *testing.B) *rig {
 	r.bin = filepath.Join(r.dir, "bin")
 	build := exec.Command("go", "build", "-o", r.bin+"/", "../../cmd/...")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	must(b, build.Run())
+	expect.OK(b, build.Run())
 	return r
 }
 
@@ -56,8 +50,8 @@ func (r *rig) command(program string, args ...string) *exec.Cmd {
 // start runs a daemon until stop is called or the benchmark ends, and returns when it prints ready.
 func (r *rig) start(ready string, cmd *exec.Cmd) (stop func()) {
 	stderr, err := cmd.StderrPipe()
-	must(r.b, err)
-	must(r.b, cmd.Start())
+	expect.OK(r.b, err)
+	expect.OK(r.b, cmd.Start())
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
 		_ = cmd.Wait()
@@ -91,15 +85,15 @@ func (r *rig) serve(data string, flags ...string) *daemon {
 
 func readToken(b *testing.B, data string) auth.Token {
 	line, err := os.ReadFile(filepath.Join(data, "admin.token"))
-	must(b, err)
+	expect.OK(b, err)
 	token, err := auth.ParseToken(string(line))
-	must(b, err)
+	expect.OK(b, err)
 	return token
 }
 
 func dial(b *testing.B, token auth.Token) *client.Client {
 	c, err := client.New(client.Config{Token: token})
-	must(b, err)
+	expect.OK(b, err)
 	b.Cleanup(func() { _ = c.Close() })
 	return c
 }
@@ -119,7 +113,7 @@ func (d *daemon) startRun(name string, base git.Commit, tasks []*pb.PlanTask) st
 		Project: project, Base: string(base), Plan: &pb.Plan{Name: name, Source: name, Tasks: tasks, Criteria: []*pb.Criterion{{Id: "all", Text: "It works."}}},
 		Settings: &pb.RunSettings{Checks: []*pb.Check{{Action: &pb.Check_Command{Command: "true"}}}},
 	})
-	must(d.b, err)
+	expect.OK(d.b, err)
 	return res.GetRun().GetId()
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -31,14 +32,14 @@ esac > "$FELLOE_RESULT"`
 // fleet starts a hub that has a repository's commit, and one worker.
 func (r *rig) fleet(repo *gittest.Repo, base git.Commit, slots int) *daemon {
 	hub := r.serve("hub")
-	must(r.b, hub.Publish(context.Background(), repo.Open(), project, base))
+	expect.OK(r.b, hub.Publish(context.Background(), repo.Open(), project, base))
 	r.start("connected", r.command("worker", "run", "--data", "worker", "--token", hub.Token.Encode(), "--slots", fmt.Sprint(slots), "--agent-cmd", sleepingAgent))
 	return hub
 }
 
 // finish follows a run to its success, and returns the hub's times of its first claim and of each landing.
 func (d *daemon) finish(runID string) (firstClaim time.Time, landings []time.Time) {
-	must(d.b, d.Follow(context.Background(), runID, func(batch *pb.WatchEventsResponse) (bool, error) {
+	expect.OK(d.b, d.Follow(context.Background(), runID, func(batch *pb.WatchEventsResponse) (bool, error) {
 		for _, event := range batch.GetEvents() {
 			if firstClaim.IsZero() && workflow.Operation(event.GetTransition().GetOperation()) == workflow.Claim {
 				firstClaim = event.GetTime().AsTime()
@@ -130,7 +131,7 @@ func (g *bareGit) git(dir string, args ...string) string {
 	cmd := exec.Command("git", append([]string{"-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args...)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = dir, gittest.Env(), os.Stderr
 	out, err := cmd.Output()
-	must(g.b, err)
+	expect.OK(g.b, err)
 	return strings.TrimSpace(string(out))
 }
 
@@ -141,7 +142,7 @@ func (g *bareGit) task() {
 	g.git(g.worktree, "fetch", "--quiet", "origin", "result")
 	g.git(g.worktree, "checkout", "--quiet", "--force", "--detach", "FETCH_HEAD")
 	g.git(g.worktree, "clean", "--quiet", "-ffd")
-	must(g.b, os.WriteFile(filepath.Join(g.worktree, fmt.Sprint("task-", g.tasks)), []byte(fmt.Sprint(g.tasks)), 0o644))
+	expect.OK(g.b, os.WriteFile(filepath.Join(g.worktree, fmt.Sprint("task-", g.tasks)), []byte(fmt.Sprint(g.tasks)), 0o644))
 	g.git(g.worktree, "add", "--all")
 	g.git(g.worktree, "-c", identity, "-c", "user.email=bench@localhost", "commit", "--quiet", "--message", "Task")
 	g.git(g.worktree, "diff", "HEAD~", "HEAD")

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // measures are the things that must not slow down as a hub's history grows.
@@ -23,7 +25,7 @@ func (r *rig) withHistory(runs int) measures {
 	return measures{
 		dispatch: hub.newRelay(base, 1, 1).passOne,
 		status: func() time.Duration {
-			return timed(func() { must(r.b, r.command("hub", "status", "--token", hub.Token.Encode()).Run()) })
+			return timed(func() { expect.OK(r.b, r.command("hub", "status", "--token", hub.Token.Encode()).Run()) })
 		},
 		startUp: func() time.Duration {
 			hub.stop()

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/host"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -38,7 +39,7 @@ func timeMoves(b *testing.B, movers []mover, rounds int) time.Duration {
 			return nil
 		})
 	}
-	must(b, group.Wait())
+	expect.OK(b, group.Wait())
 	return time.Since(start)
 }
 
@@ -47,14 +48,14 @@ func BenchmarkTransitions(b *testing.B) {
 	const turns, rounds = 5, 60
 	dir := b.TempDir()
 	server, err := host.Start(context.Background(), host.Config{Dir: dir, Listen: "127.0.0.1:0", Lease: host.DefaultLease, Log: slog.Default()})
-	must(b, err)
+	expect.OK(b, err)
 	b.Cleanup(func() { _ = server.Close() })
 	bare := newBareServer(b)
 	var hubMovers, bareMovers []mover
 	for i := range clients {
 		c := dial(b, readToken(b, dir))
 		created, err := c.CreateTask(context.Background(), &pb.CreateTaskRequest{Title: fmt.Sprint("Task ", i)})
-		must(b, err)
+		expect.OK(b, err)
 		hubMovers = append(hubMovers, mover{c, created.GetTask().GetId()})
 		bareMovers = append(bareMovers, mover{pb.NewTaskServiceClient(bare.dial(b)), created.GetTask().GetId()})
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestLimitedTokensCarryARunThroughUntilTheWorkersIsRevoked(t *testing.T) {
@@ -58,7 +59,7 @@ func TestTheAuditTrailIsPagedAndExported(t *testing.T) {
 	wantNoText(t, table, "create", "\x1b")
 	before := latest.await(latest.stderr, `--before (\d+)`)[1]
 	var earlier []json.RawMessage
-	check(t, json.Unmarshal([]byte(rita.hub("audit", "--task", "t1", "--before", before, "--json").ok()), &earlier))
+	expect.OK(t, json.Unmarshal([]byte(rita.hub("audit", "--task", "t1", "--before", before, "--json").ok()), &earlier))
 	wantEqual(t, "entries on the page before", len(earlier), 1)
 
 	var exported []string
@@ -100,7 +101,7 @@ func TestAnOperatorsCertificateServesOthersAndTokensStillWork(t *testing.T) {
 	source := httptest.NewTLSServer(nil)
 	source.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey)
-	check(t, err)
+	expect.OK(t, err)
 	w.in(w.scratch).Write(files{
 		"cert.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw})),
 		"key.pem":  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
@@ -110,7 +111,7 @@ func TestAnOperatorsCertificateServesOthersAndTokensStillWork(t *testing.T) {
 	roots := x509.NewCertPool()
 	roots.AddCert(source.Certificate())
 	conn, err := tls.Dial("tcp", hub.address, &tls.Config{RootCAs: roots, ServerName: "example.com", NextProtos: []string{"h2"}})
-	check(t, err)
+	expect.OK(t, err)
 	defer conn.Close()
 	wantEqual(t, "the protocol", conn.ConnectionState().NegotiatedProtocol, "h2")
 }

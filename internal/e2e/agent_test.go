@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
@@ -18,7 +19,7 @@ import (
 func (w *world) agent(arms string) {
 	w.t.Helper()
 	verbs, err := os.ReadFile("testdata/verbs.sh")
-	check(w.t, err)
+	expect.OK(w.t, err)
 	gittest.At(w.t, w.scratch).Write(files{
 		"verbs.sh": string(verbs),
 		"agent.sh": script("record\ncase $FELLOE_JOB:$FELLOE_TASK in\n" + arms + "\n*) behave ;;\nesac\n"),
@@ -47,7 +48,7 @@ func (w *world) calls(prefix string) []call {
 	w.t.Helper()
 	log, err := os.ReadFile(filepath.Join(w.scratch, "calls"))
 	if !errors.Is(err, fs.ErrNotExist) {
-		check(w.t, err)
+		expect.OK(w.t, err)
 	}
 	var calls []call
 	for line := range strings.Lines(string(log)) {
@@ -99,7 +100,7 @@ func (w *world) held(name string, by *process) *held {
 	}()
 	select {
 	case err := <-opened:
-		check(w.t, err)
+		expect.OK(w.t, err)
 	case <-by.ended:
 		w.t.Fatalf("%s ended before a script reached \"hold %s\"", by.name, name)
 	case <-time.After(patience):
@@ -112,7 +113,7 @@ func (w *world) held(name string, by *process) *held {
 // release lets the script go on.
 func (h *held) release() {
 	h.w.t.Helper()
-	check(h.w.t, h.in.Close())
+	expect.OK(h.w.t, h.in.Close())
 }
 
 // wantStopped waits until the product has ended the script.

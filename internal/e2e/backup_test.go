@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestBackupFromMidRunRestoresIntoAnEmptyFolderAndTheRunFinishes(t *testing.T) {
@@ -24,7 +25,7 @@ func TestBackupFromMidRunRestoresIntoAnEmptyFolderAndTheRunFinishes(t *testing.T
 	second.release()
 	third := w.held("task-3", run)
 	old.kill()
-	check(t, os.RemoveAll(old.data))
+	expect.OK(t, os.RemoveAll(old.data))
 	w.hub("restore", backup, "--data", w.folder("hub")).ok()
 	restored := w.serve("--listen", old.address)
 	third.wantStopped()
@@ -36,7 +37,7 @@ func TestBackupFromMidRunRestoresIntoAnEmptyFolderAndTheRunFinishes(t *testing.T
 	wantEqual(t, "the superuser's token", restored.token, old.token)
 	wantText(t, w.hub("logs", "1").ok(), "implement, round 0")
 	repos, err := filepath.Glob(filepath.Join(old.data, "git", "*"))
-	check(t, err)
+	expect.OK(t, err)
 	wantEqual(t, "entries in the folder of repositories", len(repos), 1)
 	w.in(repos[0]).Git("fsck", "--strict")
 
@@ -53,7 +54,7 @@ func TestBackupAndRestoreRefuseWhatWouldLoseData(t *testing.T) {
 	id := w.hub("task", "create", "--title", "Keep me").ok()
 	w.hub("backup", backup).ok()
 	info, err := os.Stat(backup)
-	check(t, err)
+	expect.OK(t, err)
 	wantEqual(t, "the backup's mode", info.Mode().Perm(), 0o600)
 	w.hub("backup", backup).exit(2).says("--force")
 	w.hub("backup", backup, "--force").ok()

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // tab is a page in a Chromium of its own. An error of a script, or anything that the content policy blocks, fails the test.
@@ -23,7 +25,7 @@ type tab struct {
 func newTab(t *testing.T) *tab {
 	t.Helper()
 	chromium, err := exec.LookPath("chromium")
-	check(t, err)
+	expect.OK(t, err)
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.WSURLReadTimeout(patience))
@@ -42,7 +44,7 @@ func (b *tab) another() *tab {
 		closeTab()
 		listener.Wait()
 	})
-	check(t, chromedp.Do(ctx))
+	expect.OK(t, chromedp.Do(ctx))
 	messages := chromedp.Console(ctx)
 	listener.Go(func() {
 		for message, err := range messages {
@@ -108,7 +110,7 @@ func (b *tab) leaveBy(step chromedp.Action[chromedp.Void]) {
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
 	_, err := chromedp.RunResponse(ctx, step)
-	check(b.t, err)
+	expect.OK(b.t, err)
 }
 
 // logIn opens a page of a served hub by way of the login form.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestBrowserFollowsALocalRunToItsEnd(t *testing.T) {
@@ -137,7 +139,7 @@ func TestBrowserApprovesAndRejectsAtGates(t *testing.T) {
 func TestBrowserShowsMarkupAsTextAndOnlyAfterALogin(t *testing.T) {
 	const markup = `</title></pre></textarea></svg><img src=x id=planted onerror="window.planted=1"><script>window.planted=1</script>{{.}}`
 	quoted, err := json.Marshal(markup)
-	check(t, err)
+	expect.OK(t, err)
 	w := newWorld(t)
 	hub, site := w.serveDashboard()
 	w.Write(files{"plan/task-manifest.json": `{"tasks": [{"id": "1", "title": ` + string(quoted) + `, "description": ` + string(quoted) + `, "acceptanceCriteria": [` + string(quoted) + `]}]}`})

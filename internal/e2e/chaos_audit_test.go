@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
@@ -55,7 +56,7 @@ func (s *storm) records() (r records) {
 		// With no task named, it reads every event.
 		events, err := s.clerk.TaskEvents(ctx, "")
 		s.do(func() {
-			check(s.t, errors.Join(runErr, tasksErr, err))
+			expect.OK(s.t, errors.Join(runErr, tasksErr, err))
 			r, read = records{events, tasks, got.GetRun()}, true
 		})
 	}()
@@ -196,10 +197,10 @@ func (s *storm) auditRemains() {
 	s.lifeline.wantSlack()
 	wantEqual(s.t, "worktrees left behind", s.foldersHolding("check.sh"), nil)
 	attempts, err := filepath.Glob(filepath.Join(s.scratch, "worker-*", "attempts", "*", "*"))
-	check(s.t, err)
+	expect.OK(s.t, err)
 	wantEqual(s.t, "attempts left behind", attempts, nil)
 	packs, err := filepath.Glob(filepath.Join(s.server.data, "git", "*", "objects", "tmp_objdir-*"))
-	check(s.t, err)
+	expect.OK(s.t, err)
 	wantEqual(s.t, "unfinished uploads left behind", packs, nil)
 	for _, dir := range append(s.foldersHolding("felloe-ready"), s.Dir) {
 		wantEqual(s.t, "what git fsck says of "+dir, gittest.At(s.t, dir).Git("fsck", "--strict", "--no-dangling"), "")

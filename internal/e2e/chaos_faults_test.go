@@ -10,6 +10,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // overhear notes a message on a worker's link, strikes the faults that it is the cue for, and decides its fate.
@@ -135,7 +136,7 @@ func (s *storm) newClerk() *clerk {
 	stopped := make(chan struct{})
 	c := &clerk{cues: make(chan struct{}, 1), stop: func() { close(stopped) }}
 	token, err := auth.ParseToken(s.server.token)
-	check(s.t, err)
+	expect.OK(s.t, err)
 	token.Addresses = []string{s.newLink(func(message proto.Message) (its fate) {
 		switch message.(type) {
 		case *pb.CreateTaskResponse, *pb.TransitionTaskResponse:
@@ -144,11 +145,11 @@ func (s *storm) newClerk() *clerk {
 		return its
 	}).address()}
 	c.Client, err = client.New(client.Config{Token: token, Dial: dialLoopback})
-	check(s.t, err)
+	expect.OK(s.t, err)
 	s.t.Cleanup(func() { _ = c.Close() })
 	go func() {
 		err := c.work(s, stopped)
-		s.do(func() { check(s.t, err); c.done = true })
+		s.do(func() { expect.OK(s.t, err); c.done = true })
 	}()
 	return c
 }

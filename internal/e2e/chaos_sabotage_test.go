@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // TestChaosReportsSabotage builds the programs with a safeguard taken out, and expects TestChaos to find the damage.
@@ -59,16 +61,16 @@ func TestChaosReportsSabotage(t *testing.T) {
 func overlay(t *testing.T, file, sound, broken string) string {
 	t.Helper()
 	original, err := filepath.Abs(filepath.Join(root, file))
-	check(t, err)
+	expect.OK(t, err)
 	source, err := os.ReadFile(original)
-	check(t, err)
+	expect.OK(t, err)
 	if strings.Count(string(source), sound) != 1 {
 		t.Fatalf("%s no longer has %q exactly once: say here how to take the safeguard out", file, sound)
 	}
 	changed := filepath.Join(t.TempDir(), "sabotaged.go")
-	check(t, os.WriteFile(changed, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
+	expect.OK(t, os.WriteFile(changed, []byte(strings.Replace(string(source), sound, broken, 1)), 0o600))
 	description, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
-	check(t, err)
-	check(t, os.WriteFile(changed+".json", description, 0o600))
+	expect.OK(t, err)
+	expect.OK(t, os.WriteFile(changed+".json", description, 0o600))
 	return changed + ".json"
 }

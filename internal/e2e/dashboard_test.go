@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/web"
 )
 
@@ -30,7 +31,7 @@ type visitor struct {
 
 func newVisitor(t *testing.T, site string) *visitor {
 	jar, err := cookiejar.New(nil)
-	check(t, err)
+	expect.OK(t, err)
 	return &visitor{t, site, http.Client{Jar: jar, Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
@@ -48,7 +49,7 @@ func (v *visitor) ask(path string, form url.Values, status int, headers ...strin
 		method = http.MethodPost
 	}
 	req, err := http.NewRequestWithContext(v.t.Context(), method, v.site+path, strings.NewReader(form.Encode()))
-	check(v.t, err)
+	expect.OK(v.t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -56,7 +57,7 @@ func (v *visitor) ask(path string, form url.Values, status int, headers ...strin
 	}
 	req.Host = req.Header.Get("Host")
 	res, err := v.client.Do(req)
-	check(v.t, err)
+	expect.OK(v.t, err)
 	v.t.Cleanup(func() { _ = res.Body.Close() })
 	if res.StatusCode != status {
 		v.t.Fatalf("%s %s %v gave %s, want %d:\n%s", method, path, headers, res.Status, status, reply{v.t, res}.text())
@@ -67,7 +68,7 @@ func (v *visitor) ask(path string, form url.Values, status int, headers ...strin
 func (r reply) text() string {
 	r.t.Helper()
 	body, err := io.ReadAll(r.Body)
-	check(r.t, err)
+	expect.OK(r.t, err)
 	return string(body)
 }
 
@@ -156,7 +157,7 @@ func TestDashboardGuards(t *testing.T) {
 
 	t.Run("the cookie is guarded, and is not the token", func(t *testing.T) {
 		reach, err := auth.ParseToken(hub.token)
-		check(t, err)
+		expect.OK(t, err)
 		secret := string(reach.Secret)
 		reach.Secret = ""
 		dashboard := web.New(web.Config{Reach: reach, Secure: true})

@@ -6,24 +6,26 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestDemoFindsABugFixesItAndDeliversAWorkingProgram(t *testing.T) {
 	w := newWorld(t)
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
-	check(t, err)
+	expect.OK(t, err)
 	w.setenv("GOCACHE="+strings.TrimSpace(string(cache)), "GOTOOLCHAIN=local", "GOPROXY=off", "FELLOE_TOKEN=of another hub")
 	// Otherwise go leaves a child that writes to HOME after the test.
 	w.start("go", "telemetry", "off").ok()
 	demo, err := filepath.Abs(root + "/examples/demo/run.sh")
-	check(t, err)
+	expect.OK(t, err)
 
 	run := w.start("sh", demo, filepath.Join(bin, "hub"))
 	wantText(t, run.ok(), "scripted stand-in", "Completed tasks: 3/3", "3 of 3 criteria met",
 		"Task 1: fix round 1/5 (1 addressed, 0 open", "Task 2: minor (deferred): WithTip has no comment", "Task 3: complete")
 	run.says("`go test ./...` passed", "dividing by zero people panics")
 	state, err := os.ReadDir(w.folder("state"))
-	check(t, err)
+	expect.OK(t, err)
 	wantEqual(t, "entries in the user's state folder", len(state), 0)
 
 	project := w.in(run.await(run.stdout, `(?m)^  cd (.+)$`)[1])

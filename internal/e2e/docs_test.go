@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 var (
@@ -26,7 +28,7 @@ var (
 func (w *world) follow(page string) (printed string) {
 	w.t.Helper()
 	checkout, err := filepath.Abs(root)
-	check(w.t, err)
+	expect.OK(w.t, err)
 	w.Commit("Plan", files{"openspec/changes/add-auth/tasks.md": tasksFile("Passwords", "Sessions")})
 	w.setenv("CHECKOUT="+checkout, "MAKE="+systemTool(w.t, "make"), "XDG_CONFIG_HOME=", "XDG_STATE_HOME=")
 	const preamble = `make() { "$MAKE" --dry-run -C "$CHECKOUT" "$@"; }` + "\n"
@@ -64,6 +66,6 @@ func TestTheCommandsForATeamWork(t *testing.T) {
 	w.wantWork("felloe/add-auth", "task-1.txt", "task-2.txt")
 	wantText(t, w.read("audit.jsonl"), `"operation":"run-start"`, `"reason":"moved to another team"`)
 	token, err := os.Stat(filepath.Join(w.Dir, "dana.token"))
-	check(t, err)
+	expect.OK(t, err)
 	wantEqual(t, "a token's mode", token.Mode(), 0o600)
 }

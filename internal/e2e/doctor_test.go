@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // doctor runs "worker doctor --json", and returns the detail of each line that is not well, by its name.
@@ -23,7 +24,7 @@ func (w *world) doctor(flags ...string) map[string]string {
 			OK           bool
 		}
 	}
-	check(w.t, json.Unmarshal([]byte(p.stdout.String()), &report))
+	expect.OK(w.t, json.Unmarshal([]byte(p.stdout.String()), &report))
 	wrong := map[string]string{}
 	for _, c := range report.Checks {
 		if !c.OK {
@@ -62,7 +63,7 @@ func TestDoctorNamesEachFaultAndHowToMendIt(t *testing.T) {
 		wantText(t, wrong[name], advice)
 	}
 	const cmd = "--agent-cmd=true"
-	check(t, os.Symlink(filepath.Join(bin, "sh"), filepath.Join(w.folder("only-sh"), "sh")))
+	expect.OK(t, os.Symlink(filepath.Join(bin, "sh"), filepath.Join(w.folder("only-sh"), "sh")))
 	want(w.with("PATH="+w.folder("only-sh")), "git", "install git", cmd)
 	want(w, "configuration", `worker.yaml:2: unknown key "slot"; did you mean "slots"?`, cmd, "--config", w.workerFile("name: a\nslot: 2"))
 	want(w, "configuration", "correct --config", cmd, "--config", "gone.yaml")
@@ -82,7 +83,7 @@ func TestDoctorTriesAnAgentWithItsOwnVariablesAndMasksWhatItSays(t *testing.T) {
 	w := newWorld(t)
 	w.serve()
 	program := filepath.Join(w.scratch, "stand-in")
-	check(t, os.WriteFile(program, []byte(`#!/bin/sh
+	expect.OK(t, os.WriteFile(program, []byte(`#!/bin/sh
 		[ "$1" = --version ] && echo 1.0 && exit
 		echo "rejected $MODEL_KEY" >&2; exit 1`), 0o700))
 	wrong := w.doctor("--config", w.workerFile("agents: {name: mine, driver: claude, command: "+program+", env: {MODEL_KEY: Hd37nB5cXs18Jy92}}"))
@@ -120,7 +121,7 @@ agents: [{name: a, driver: command, command: "true"}, {name: b, driver: command,
 		p := w.start("worker", append([]string{"run", "--config", file, "--data", w.folder(fmt.Sprint("data", i))}, c.flags...)...)
 		p.await(p.stderr, `\bconnected`)
 		var listed []json.RawMessage
-		check(t, json.Unmarshal([]byte(w.hub("workers", "--json").ok()), &listed))
+		expect.OK(t, json.Unmarshal([]byte(w.hub("workers", "--json").ok()), &listed))
 		got := decode(t, string(listed[i]), &pb.WorkerStatus{}).GetWorker()
 		described := fmt.Sprintln(got.GetName(), got.GetSlots(), got.GetLabels(), got.GetAgents(), got.GetReviewer(), got.GetProjects())
 		wantEqual(t, "the worker", strings.TrimSpace(described), c.want)

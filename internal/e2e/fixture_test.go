@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
@@ -77,7 +78,7 @@ func makeFixture(w *world) {
 	old := recollection{Secrets: map[string]auth.Secret{}, Printed: map[string]string{}}
 	for name, line := range map[string]string{"admin": hub.token, "fleet": fleet} {
 		token, err := auth.ParseToken(line)
-		check(w.t, err)
+		expect.OK(w.t, err)
 		old.Secrets[name] = token.Secret
 	}
 	for _, command := range []string{
@@ -89,26 +90,26 @@ func makeFixture(w *world) {
 	hub.interrupt()
 
 	packed := w.folder("fixture")
-	check(w.t, os.CopyFS(filepath.Join(packed, "hub"), os.DirFS(hub.data)))
+	expect.OK(w.t, os.CopyFS(filepath.Join(packed, "hub"), os.DirFS(hub.data)))
 	// No private key is committed: the hub makes a new CA.
-	check(w.t, os.Remove(filepath.Join(packed, "hub", "ca.key")))
+	expect.OK(w.t, os.Remove(filepath.Join(packed, "hub", "ca.key")))
 	w.Git("bundle", "create", "--quiet", filepath.Join(packed, "project.bundle"), "main")
 	text, err := json.MarshalIndent(old, "", "  ")
-	check(w.t, err)
-	check(w.t, os.WriteFile(filepath.Join(packed, "recollection.json"), text, 0o600))
+	expect.OK(w.t, err)
+	expect.OK(w.t, os.WriteFile(filepath.Join(packed, "recollection.json"), text, 0o600))
 	w.wantNothingOfThisMachine(packed)
 
 	var archive bytes.Buffer
 	zipper := zip.NewWriter(&archive)
-	check(w.t, zipper.AddFS(os.DirFS(packed)))
-	check(w.t, zipper.Close())
-	check(w.t, os.WriteFile(fixturePath(store.Format), archive.Bytes(), 0o644))
+	expect.OK(w.t, zipper.AddFS(os.DirFS(packed)))
+	expect.OK(w.t, zipper.Close())
+	expect.OK(w.t, os.WriteFile(fixturePath(store.Format), archive.Bytes(), 0o644))
 }
 
 func (w *world) wantNothingOfThisMachine(dir string) {
 	machine, err := os.Hostname()
-	check(w.t, err)
-	check(w.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	expect.OK(w.t, err)
+	expect.OK(w.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		for _, private := range []string{w.t.Name(), bin, os.TempDir() + "/", machine} {
 			// A very short name turns up by chance.
 			if err == nil && !entry.IsDir() && len(private) > 4 && strings.Contains(w.read(path), private) {
@@ -123,13 +124,13 @@ func (w *world) wantNothingOfThisMachine(dir string) {
 func (w *world) unpackFixture(format int) *recollection {
 	w.t.Helper()
 	archive, err := zip.OpenReader(fixturePath(format))
-	check(w.t, err)
+	expect.OK(w.t, err)
 	defer archive.Close()
-	check(w.t, os.CopyFS(w.scratch, archive))
+	expect.OK(w.t, os.CopyFS(w.scratch, archive))
 	w.Git("fetch", "--quiet", filepath.Join(w.scratch, "project.bundle"), "main")
 	w.Git("reset", "--quiet", "--hard", "FETCH_HEAD")
 	old := &recollection{w: w}
-	check(w.t, json.Unmarshal([]byte(w.read(filepath.Join(w.scratch, "recollection.json"))), old))
+	expect.OK(w.t, json.Unmarshal([]byte(w.read(filepath.Join(w.scratch, "recollection.json"))), old))
 	return old
 }
 
@@ -148,7 +149,7 @@ func (old *recollection) wantWhole() {
 // token returns an old token with today's address and CA.
 func (old *recollection) token(name string) string {
 	token, err := auth.ParseToken(old.w.read(filepath.Join(old.w.scratch, "hub", "admin.token")))
-	check(old.w.t, err)
+	expect.OK(old.w.t, err)
 	token.Secret = old.Secrets[name]
 	return token.Encode()
 }

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestInitWritesSettingsThatLoadAndNeverOverwrites(t *testing.T) {
@@ -12,7 +14,7 @@ func TestInitWritesSettingsThatLoadAndNeverOverwrites(t *testing.T) {
 	w.plan("Greet")
 	w.Write(files{"package.json": `{"scripts": {"test": "jest"}}`, "pnpm-lock.yaml": ""})
 	// It is found by its name, and would leave a trace if it were run.
-	check(t, os.WriteFile(filepath.Join(w.folder("agents"), "codex"), []byte("#!/bin/sh\n: >\"$E2E/ran\"\n"), 0o700))
+	expect.OK(t, os.WriteFile(filepath.Join(w.folder("agents"), "codex"), []byte("#!/bin/sh\n: >\"$E2E/ran\"\n"), 0o700))
 	below := w.with("PATH=" + bin + ":" + w.folder("agents")).in(filepath.Join(w.Dir, "openspec"))
 
 	own := w.read("felloe.yaml")
@@ -20,14 +22,14 @@ func TestInitWritesSettingsThatLoadAndNeverOverwrites(t *testing.T) {
 	below.hub("init").exit(2).says("felloe.yaml is there already", "--dry-run")
 	printed := below.hub("init", "--dry-run").ok()
 	wantEqual(t, "the user's file", w.read("felloe.yaml"), own)
-	check(t, os.Rename(filepath.Join(w.Dir, "felloe.yaml"), filepath.Join(w.Dir, "felloe.yml")))
+	expect.OK(t, os.Rename(filepath.Join(w.Dir, "felloe.yaml"), filepath.Join(w.Dir, "felloe.yml")))
 	below.hub("init").exit(2).says("rename it")
-	check(t, os.Remove(filepath.Join(w.Dir, "felloe.yml")))
+	expect.OK(t, os.Remove(filepath.Join(w.Dir, "felloe.yml")))
 
 	below.hub("init").exit(0).says("agents on PATH: codex", "changes/greet")
 	wantEqual(t, "the file", w.read("felloe.yaml"), printed+"\n")
 	wantText(t, printed, "\nchecks:\n  - pnpm test\n", "\nsetup: pnpm install --frozen-lockfile\n", "#   "+change, "#agent: codex")
-	check(t, os.Remove(filepath.Join(w.Dir, "package.json")))
+	expect.OK(t, os.Remove(filepath.Join(w.Dir, "package.json")))
 	wantText(t, w.hub("plan").ok(), "checks: `pnpm test`; setup: `pnpm install --frozen-lockfile`")
 	if _, err := os.Stat(filepath.Join(w.scratch, "ran")); err == nil {
 		t.Error("init ran the agent")

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // fate is what a link does with a message.
@@ -56,18 +57,18 @@ type link struct {
 func (w *world) link(hub *server, m meddling) *link {
 	w.t.Helper()
 	authority, err := auth.OpenAuthority(hub.data)
-	check(w.t, err)
+	expect.OK(w.t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(w.t, err)
+	expect.OK(w.t, err)
 	l := &link{Listener: listener, meddling: m, flowing: make(chan struct{})}
 	l.flow()
 	l.hub.Store(hub)
 	identity, err := authority.ServerConfig([]string{l.address()})
-	check(w.t, err)
+	expect.OK(w.t, err)
 	l.upstream, err = grpc.NewClient("passthrough:///hub", grpc.WithContextDialer(l.dial),
 		grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(authority.Fingerprint()))),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: patience}))
-	check(w.t, err)
+	expect.OK(w.t, err)
 	proxy := grpc.NewServer(grpc.Creds(credentials.NewTLS(identity)), grpc.UnknownServiceHandler(l.relay))
 	go func() { _ = proxy.Serve(l) }()
 	w.t.Cleanup(func() {

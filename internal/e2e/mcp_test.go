@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // assistant is the SDK's own client, on a real "hub mcp". Anything but protocol on its output breaks the session.
@@ -25,15 +26,15 @@ func (w *world) assistant(args ...string) assistant {
 	cmd := exec.Command(filepath.Join(bin, "hub"), append([]string{"mcp"}, args...)...)
 	cmd.Dir, cmd.Env, cmd.Stderr = w.Dir, w.env, w.t.Output()
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(w.t.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: patience}, nil)
-	check(w.t, err)
-	w.t.Cleanup(func() { check(w.t, session.Close()) })
+	expect.OK(w.t, err)
+	w.t.Cleanup(func() { expect.OK(w.t, session.Close()) })
 	return assistant{session, w.t}
 }
 
 func (a assistant) call(tool string, args arguments, fails bool) (structured, text string) {
 	a.t.Helper()
 	result, err := a.CallTool(a.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: args})
-	check(a.t, err)
+	expect.OK(a.t, err)
 	for _, content := range result.Content {
 		text += content.(*sdk.TextContent).Text
 	}
@@ -41,7 +42,7 @@ func (a assistant) call(tool string, args arguments, fails bool) (structured, te
 		a.t.Fatalf("%s %v: isError is %v, with %s", tool, args, result.IsError, text)
 	}
 	encoded, err := json.Marshal(result.StructuredContent)
-	check(a.t, err)
+	expect.OK(a.t, err)
 	return string(encoded), text
 }
 
@@ -144,7 +145,7 @@ func TestAnMCPClientStartsARunThatOutlivesIt(t *testing.T) {
 	w.hub("mcp", "--", "--agnet=x").exit(2).says("unknown flag")
 	// The log is a pipe, so that its reader ends with the background process.
 	out := w.folder("out")
-	check(t, syscall.Mkfifo(out+"/background.log", 0o600))
+	expect.OK(t, syscall.Mkfifo(out+"/background.log", 0o600))
 	background := w.start("cat", out+"/background.log")
 	a := w.assistant("--", "--agent-cmd", agentCmd, "--out", out)
 	a.refused("start_run", arguments{"plan": "--no-checks"}, "there is no plan at --no-checks")
@@ -162,7 +163,7 @@ func TestAnMCPClientStartsARunThatOutlivesIt(t *testing.T) {
 	wantText(t, a.ok("list_questions", arguments{"run_id": "r1"}), "Which language?")
 	a.ok("answer_question", arguments{"question_id": "r1-1", "answer": "Welsh"})
 	reviewer := w.held("review", background)
-	check(t, a.Close())
+	expect.OK(t, a.Close())
 	reviewer.release()
 	wantText(t, background.ok(), "Completed tasks: 1/1")
 	wantText(t, w.last("implement:1").saw("prompt"), "Welsh")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
@@ -15,7 +16,7 @@ import (
 func (w *world) foldersHolding(name string) []string {
 	w.t.Helper()
 	var found []string
-	check(w.t, filepath.WalkDir(w.scratch, func(path string, entry fs.DirEntry, err error) error {
+	expect.OK(w.t, filepath.WalkDir(w.scratch, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == name {
 			found = append(found, filepath.Dir(path))
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestPlanOfEachFormatRunsUneditedAndIsTicked(t *testing.T) {
@@ -111,7 +113,7 @@ func TestPlanAsJSONNeedsNoRepository(t *testing.T) {
 		Warnings, Checks []string
 		Tasks            []map[string]json.RawMessage
 	}
-	check(t, json.Unmarshal([]byte(w.hub("plan", "greet", "--json").ok()), &plan))
+	expect.OK(t, json.Unmarshal([]byte(w.hub("plan", "greet", "--json").ok()), &plan))
 
 	wantEqual(t, "the plan", fmt.Sprintln(plan.Format, plan.Name, len(plan.Warnings), plan.Checks), "manifest greet 1 [go test ./...]\n")
 	var tasks []string

@@ -15,6 +15,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub/store/pgtest"
 )
 
@@ -54,7 +55,7 @@ func (m *member) wantProbes(ready int) {
 	m.t.Helper()
 	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": ready} {
 		res, err := http.Get(m.pages + path)
-		check(m.t, err)
+		expect.OK(m.t, err)
 		res.Body.Close()
 		wantEqual(m.t, path, res.StatusCode, want)
 	}
@@ -105,15 +106,15 @@ func TestPostgresFrozenLeaderWakesToChangeNothing(t *testing.T) {
 	c := newCluster(t)
 	run, agent := c.midRun()
 	token, err := auth.ParseToken(c.read(filepath.Join(c.data, "admin.token")))
-	check(t, err)
+	expect.OK(t, err)
 	token.Addresses = []string{c.first.address}
 	loyal, err := client.New(client.Config{Token: token})
-	check(t, err)
+	expect.OK(t, err)
 	defer loyal.Close()
 	_, err = loyal.GetIdentity(t.Context(), &pb.GetIdentityRequest{})
-	check(t, err)
+	expect.OK(t, err)
 
-	check(t, c.first.cmd.Process.Signal(syscall.SIGSTOP))
+	expect.OK(t, c.first.cmd.Process.Signal(syscall.SIGSTOP))
 	t.Cleanup(func() { _ = c.first.cmd.Process.Signal(syscall.SIGCONT) })
 	c.second.await(c.second.stderr, `"leading"`)
 	// This call, and the agent's result, wait in the frozen hub's sockets.
@@ -126,7 +127,7 @@ func TestPostgresFrozenLeaderWakesToChangeNothing(t *testing.T) {
 	}()
 	agent.release()
 	id := c.hub("task", "create", "--title", "Sent to the leader").ok()
-	check(t, c.first.cmd.Process.Signal(syscall.SIGCONT))
+	expect.OK(t, c.first.cmd.Process.Signal(syscall.SIGCONT))
 	c.first.await(c.first.stderr, `(?s)lost the lead.*standing by`)
 	c.first.wantProbes(http.StatusServiceUnavailable)
 	if giveUp(); <-late == nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // patience only bounds a test that has already failed.
@@ -38,7 +39,7 @@ func (w *world) start(program string, args ...string) *process {
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// A child that outlives a killed process can hold its output open.
 	p.cmd.WaitDelay = 5 * time.Second
-	check(w.t, p.cmd.Start())
+	expect.OK(w.t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // exit reads the status.
 		close(p.ended)
@@ -128,14 +129,14 @@ func (p *process) await(out *output, pattern string) []string {
 // interrupt is Ctrl-C, which a terminal sends to the whole process group.
 func (p *process) interrupt() {
 	p.t.Helper()
-	check(p.t, syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT))
+	expect.OK(p.t, syscall.Kill(-p.cmd.Process.Pid, syscall.SIGINT))
 	p.wait()
 }
 
 // kill is kill -9.
 func (p *process) kill() {
 	p.t.Helper()
-	check(p.t, p.cmd.Process.Kill())
+	expect.OK(p.t, p.cmd.Process.Kill())
 	p.wait()
 }
 

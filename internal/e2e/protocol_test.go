@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestGrpcurlCommandsInTheDocsWork(t *testing.T) {
@@ -14,13 +16,13 @@ func TestGrpcurlCommandsInTheDocsWork(t *testing.T) {
 	}
 	w := newWorld(t)
 	docs, err := os.ReadFile(root + "/docs/protocol.md")
-	check(t, err)
+	expect.OK(t, err)
 	commands := regexp.MustCompile("(?s)```sh\n(.*?)```").FindSubmatch(docs)
 	if commands == nil {
 		t.Fatal("docs/protocol.md has no shell commands")
 	}
 	tools := w.folder("tools")
-	check(t, os.Symlink(grpcurl, filepath.Join(tools, "grpcurl")))
+	expect.OK(t, os.Symlink(grpcurl, filepath.Join(tools, "grpcurl")))
 	hub := w.with().serve()
 	w.setenv("DATA="+hub.data, "ADDR="+hub.address, "PATH="+bin+":"+tools)
 

@@ -15,6 +15,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/creack/pty"
 	"golang.org/x/term"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // terminal is a process on a pseudo-terminal of its own. Its stdout has all that it wrote there.
@@ -28,7 +30,7 @@ type terminal struct {
 func (w *world) atTerminal(program string, args ...string) *terminal {
 	w.t.Helper()
 	master, slave, err := pty.Open()
-	check(w.t, err)
+	expect.OK(w.t, err)
 	p := &process{
 		t: w.t, name: program + " " + strings.Join(args, " "), cmd: exec.Command(filepath.Join(bin, program), args...),
 		stdout: newOutput(), ended: make(chan struct{}),
@@ -39,8 +41,8 @@ func (w *world) atTerminal(program string, args ...string) *terminal {
 	tty.resize(110, 30)
 	p.cmd.Dir, p.cmd.Env = w.Dir, append([]string{"TERM=xterm"}, w.env...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	check(w.t, p.cmd.Start())
-	check(w.t, slave.Close())
+	expect.OK(w.t, p.cmd.Start())
+	expect.OK(w.t, slave.Close())
 	go func() {
 		_, _ = io.Copy(p.stdout, master) // It ends with an error, once the other side is closed.
 		_ = p.cmd.Wait()                 // exit reads the status.
@@ -57,18 +59,18 @@ func (w *world) runAtTerminal() *terminal {
 }
 
 func (tty *terminal) resize(width, height uint16) {
-	check(tty.t, pty.Setsize(tty.master, &pty.Winsize{Cols: width, Rows: height}))
+	expect.OK(tty.t, pty.Setsize(tty.master, &pty.Winsize{Cols: width, Rows: height}))
 }
 
 func (tty *terminal) press(keys string) {
 	tty.t.Helper()
 	_, err := tty.master.WriteString(keys)
-	check(tty.t, err)
+	expect.OK(tty.t, err)
 }
 
 func (tty *terminal) settings() term.State {
 	state, err := term.GetState(int(tty.master.Fd()))
-	check(tty.t, err)
+	expect.OK(tty.t, err)
 	return *state
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/e2e/fakemodel"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // withClaude puts the pinned Claude Code on the world's PATH, with script as its model.
@@ -18,7 +19,7 @@ func (w *world) withClaude(script fakemodel.Script) *fakemodel.Server {
 	w.t.Helper()
 	agents := os.Getenv("FELLOE_TEST_AGENTS")
 	interfaces, err := net.Interfaces()
-	check(w.t, err)
+	expect.OK(w.t, err)
 	networked := slices.ContainsFunc(interfaces, func(i net.Interface) bool {
 		return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0
 	})

@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/disk"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 const smallDisk = disk.Reserve + 8<<20
@@ -42,7 +43,7 @@ func (p *process) fill(dir string) (makeRoom func()) {
 	if err := os.WriteFile(ballast, make([]byte, smallDisk+1), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		p.t.Fatalf("fill the disk: %v", err)
 	}
-	return func() { check(p.t, os.Remove(ballast)) }
+	return func() { expect.OK(p.t, os.Remove(ballast)) }
 }
 
 func TestFullDiskOnTheHubHoldsARunUpAndCostsItNothing(t *testing.T) {
@@ -55,7 +56,7 @@ func TestFullDiskOnTheHubHoldsARunUpAndCostsItNothing(t *testing.T) {
 			w := newWorld(t)
 			w.Commit("Plan", files{change + "/tasks.md": tasksFile("Hello")})
 			w.agent(c.job + `) hold job; behave ;;`)
-			check(t, os.Symlink(filepath.Join(w.folder("store"), "hub.db"), filepath.Join(w.folder("hub"), "hub.db")))
+			expect.OK(t, os.Symlink(filepath.Join(w.folder("store"), "hub.db"), filepath.Join(w.folder("hub"), "hub.db")))
 			dir := w.folder(c.folder)
 			hub := w.mounting(dir).serve()
 			w.sendTo(hub)

@@ -8,12 +8,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // freeze is SIGSTOP, until the function that it returns is called or the test ends.
 func (p *process) freeze() (thaw func()) {
 	p.t.Helper()
-	check(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
+	expect.OK(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
 	thaw = func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // It fails once the process has ended.
 	p.t.Cleanup(thaw)
 	return thaw

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
@@ -45,7 +46,7 @@ func TestRunOutsideARepositoryIsRefused(t *testing.T) {
 	w.plan("Hello")
 	w.runPlan(change).refused("git repository", "git init").oneMessage()
 	left, err := os.ReadDir(w.Dir)
-	check(t, err)
+	expect.OK(t, err)
 	wantEqual(t, "entries in the folder", len(left), 1)
 }
 

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestPlanRunsToABranch(t *testing.T) {
@@ -76,7 +78,7 @@ func (w *world) snapshot() map[string]string {
 	for _, name := range []string{".git/HEAD", ".git/config", ".git/index"} {
 		state[name] = w.read(name)
 	}
-	check(w.t, fs.WalkDir(os.DirFS(w.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	expect.OK(w.t, fs.WalkDir(os.DirFS(w.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case name == ".git" || name == ".felloe":
 			return fs.SkipDir

@@ -8,22 +8,24 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // workerFile writes a worker's configuration, and returns its path for --config.
 func (w *world) workerFile(text string) string {
 	w.t.Helper()
 	dir, err := os.MkdirTemp(w.scratch, "config-")
-	check(w.t, err)
+	expect.OK(w.t, err)
 	path := filepath.Join(dir, "worker.yaml")
-	check(w.t, os.WriteFile(path, []byte(text+"\n"), 0o600))
+	expect.OK(w.t, os.WriteFile(path, []byte(text+"\n"), 0o600))
 	return path
 }
 
 // wantNowhereIn checks that no file under a folder holds any of the phrases.
 func (w *world) wantNowhereIn(dir string, phrases ...string) {
 	w.t.Helper()
-	check(w.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	expect.OK(w.t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -85,7 +87,7 @@ func TestSecretsNeverLeaveTheWorker(t *testing.T) {
 	review:1) reject F1 "it logs $MODEL_KEY" ;;`)
 	hub := w.serve()
 	token := w.hub("token", "create", "--name", "fleet", "--role", "worker").ok()
-	check(t, os.WriteFile(filepath.Join(w.scratch, "token"), []byte(token), 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(w.scratch, "token"), []byte(token), 0o600))
 	file := w.workerFile("env: [E2E, API_KEY]\nagents:\n  - {name: mine, driver: command, command: '" + agentCmd + "', env: {MODEL_KEY: " + inAgent + "}}")
 	worker := w.with("API_KEY="+inEnviron).start("worker", "run", "--token", token, "--config", file, "--agent", "mine")
 	run := w.run("--check", `! cat "$E2E/red"`)
@@ -110,9 +112,9 @@ func TestBubblewrapRecipeLetsAnAgentWorkAndHidesTheWorkersHome(t *testing.T) {
 	if out, err := exec.Command(bwrap, "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true").CombinedOutput(); err != nil {
 		t.Skipf("bwrap cannot start here: %s", out)
 	}
-	check(t, os.Symlink(bwrap, filepath.Join(tools, "bwrap")))
+	expect.OK(t, os.Symlink(bwrap, filepath.Join(tools, "bwrap")))
 	page, err := os.ReadFile(root + "/docs/security.md")
-	check(t, err)
+	expect.OK(t, err)
 	recipe := regexp.MustCompile("(?s)```yaml\n(wrap:\n  - bwrap.*?)```").FindSubmatch(page)
 	if recipe == nil {
 		t.Fatal("docs/security.md has no recipe")
@@ -120,7 +122,7 @@ func TestBubblewrapRecipeLetsAnAgentWorkAndHidesTheWorkersHome(t *testing.T) {
 	// The world's tools lie outside the system's folders, so they get a line, as the page says.
 	file := w.workerFile(string(recipe[1]) + "  - --ro-bind " + bin + " " + bin)
 	verbs, err := os.ReadFile("testdata/verbs.sh")
-	check(t, err)
+	expect.OK(t, err)
 	w.Commit("Add the agent", files{"verbs.sh": string(verbs), "agent.sh": `. ./verbs.sh
 		cat "$FELLOE_BRIEF" "$FELLOE_PLAN_DIR"/* ${FELLOE_DIFF:+"$FELLOE_DIFF"} >"$(mktemp)"
 		if [ "$FELLOE_JOB" = implement ]; then
@@ -131,7 +133,7 @@ func TestBubblewrapRecipeLetsAnAgentWorkAndHidesTheWorkersHome(t *testing.T) {
 		behave`})
 	w.plan("Hello")
 	diary := filepath.Join(w.folder("home"), "diary")
-	check(t, os.WriteFile(diary, []byte("private\n"), 0o600))
+	expect.OK(t, os.WriteFile(diary, []byte("private\n"), 0o600))
 	// The data folder is under HOME, as it is by default.
 	w.setenv("PATH="+bin+":"+tools, "XDG_STATE_HOME=")
 	run := func(flags ...string) string {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // shim is a folder that leads one program's PATH, with testdata/git-shim.sh in it as git.
@@ -28,9 +30,9 @@ type lifeline struct {
 func (w *world) lifeline() lifeline {
 	w.t.Helper()
 	path := filepath.Join(w.scratch, "alive")
-	check(w.t, syscall.Mkfifo(path, 0o600))
+	expect.OK(w.t, syscall.Mkfifo(path, 0o600))
 	pipe, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	check(w.t, err)
+	expect.OK(w.t, err)
 	w.t.Cleanup(func() { _ = pipe.Close() })
 	return lifeline{w, pipe}
 }
@@ -48,7 +50,7 @@ func (w *world) shim(name string) shim {
 	w.t.Helper()
 	s := shim{w, w.folder("shim-" + name)}
 	script, err := filepath.Abs("testdata/git-shim.sh")
-	check(w.t, errors.Join(err, os.Symlink(script, filepath.Join(s.dir, "git"))))
+	expect.OK(w.t, errors.Join(err, os.Symlink(script, filepath.Join(s.dir, "git"))))
 	return s
 }
 
@@ -71,7 +73,7 @@ func (s shim) arm(point string) { s.w.in(s.dir).Write(files{point: ""}) }
 func (s shim) sprung() []string {
 	points, err := os.ReadFile(filepath.Join(s.dir, "sprung"))
 	if !errors.Is(err, fs.ErrNotExist) {
-		check(s.w.t, err)
+		expect.OK(s.w.t, err)
 	}
 	return strings.Fields(string(points))
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestBlueprintContract(t *testing.T) {
@@ -175,7 +176,7 @@ func solveTimesOut(t *testing.T) {
 	wantEqual(t, "the log's last entry", last.GetTaskId()+" "+last.GetAction()+" "+last.GetResult(), "Task-001 implement fail")
 	wantText(t, last.GetDetail(), "time")
 	pid, err := strconv.Atoi(strings.TrimPrefix(filepath.Base(agents[0]), "agent-"))
-	check(t, err)
+	expect.OK(t, err)
 	wantEqual(t, "the agent is left running", syscall.Kill(pid, 0) == nil, false)
 }
 

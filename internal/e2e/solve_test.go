@@ -12,6 +12,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
@@ -74,7 +75,7 @@ func countsOf(p *pb.RunProgress) string {
 func wantMembers(t *testing.T, object json.RawMessage, names string) map[string]json.RawMessage {
 	t.Helper()
 	var members map[string]json.RawMessage
-	check(t, json.Unmarshal(object, &members))
+	expect.OK(t, json.Unmarshal(object, &members))
 	wantEqual(t, "the members", slices.Sorted(maps.Keys(members)), slices.Sorted(strings.FieldsSeq(names)))
 	return members
 }
@@ -89,7 +90,7 @@ func wantResultShape(t *testing.T, p *process) {
 		"deliverables": "type path description taskId", "executionLog": "taskId stepIndex action result timestamp detail", "tasks": "id title state",
 	} {
 		var items []json.RawMessage
-		if check(t, json.Unmarshal(result[list], &items)); items == nil {
+		if expect.OK(t, json.Unmarshal(result[list], &items)); items == nil {
 			t.Errorf("%s is not a list", list)
 		}
 		for _, item := range items {
@@ -143,17 +144,17 @@ func TestSolveThatWaitsForAPersonGoesOnAfterTheAnswer(t *testing.T) {
 func (w *world) solveCaller(hub *server) func(request string) pb.RunService_SolveClient {
 	w.t.Helper()
 	token, err := auth.ParseToken(hub.token)
-	check(w.t, err)
+	expect.OK(w.t, err)
 	caller, err := client.New(client.Config{Token: token})
-	check(w.t, err)
+	expect.OK(w.t, err)
 	w.t.Cleanup(func() { _ = caller.Close() })
 	project, base := w.Git("rev-list", "--max-parents=0", "HEAD"), w.Resolve("HEAD")
-	check(w.t, caller.Publish(w.t.Context(), w.Open(), project, base))
+	expect.OK(w.t, caller.Publish(w.t.Context(), w.Open(), project, base))
 	return func(request string) pb.RunService_SolveClient {
 		req := decode(w.t, request, &pb.SolveRequest{})
 		req.Project, req.Base = project, string(base)
 		stream, err := caller.Solve(w.t.Context(), req)
-		check(w.t, err)
+		expect.OK(w.t, err)
 		return stream
 	}
 }
@@ -163,7 +164,7 @@ func untilResult(t *testing.T, stream pb.RunService_SolveClient) (reports []*pb.
 	t.Helper()
 	for {
 		res, err := stream.Recv()
-		check(t, err)
+		expect.OK(t, err)
 		if res.GetResult() != nil {
 			return reports, res.GetResult()
 		}
@@ -183,7 +184,7 @@ func TestSolveCallStreamsProgressAndEndsWithTheResult(t *testing.T) {
 	// More reports than the steps so far could explain.
 	for halfway := 0; halfway < 10; {
 		res, err := stream.Recv()
-		check(t, err)
+		expect.OK(t, err)
 		if countsOf(res.GetProgress()) == "1/2 done, 0 failed, 50%, at Task-002" {
 			halfway++
 		}

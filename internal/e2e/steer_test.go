@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestLocalRunCanBeInspectedWhileItRunsAndAfter(t *testing.T) {
@@ -102,13 +104,13 @@ func TestDetachedRunGoesOnThroughAQuestionAndDelivers(t *testing.T) {
 	w.agent(`implement:1) if first ask; then hold work; report needs_context "In which language?"; else behave; fi ;;`)
 	// With a pipe for its log, the end of the log is the end of the background process.
 	out := w.folder("out")
-	check(t, syscall.Mkfifo(out+"/background.log", 0o600))
+	expect.OK(t, syscall.Mkfifo(out+"/background.log", 0o600))
 	background := w.start("cat", out+"/background.log")
 	run := w.runPlan(change, "--detach", "--out", out).exit(0)
 	pid, err := strconv.Atoi(run.await(run.stderr, `Process (\d+)`)[1])
-	check(t, err)
+	expect.OK(t, err)
 	left, err := os.FindProcess(pid)
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() {
 		if t.Failed() {
 			_ = left.Signal(syscall.SIGTERM)

@@ -3,6 +3,8 @@ package e2e
 import (
 	"syscall"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // costly is an agent whose every implementation costs three dollars.
@@ -14,7 +16,7 @@ func TestASpentDailyBudgetRestsAWorkerUntilItIsRaised(t *testing.T) {
 	w.agent(costly)
 	w.serve()
 	stop := func(worker *process) {
-		check(t, worker.cmd.Process.Signal(syscall.SIGTERM))
+		expect.OK(t, worker.cmd.Process.Signal(syscall.SIGTERM))
 		worker.exit(0)
 	}
 	tight := w.workerFile("env: E2E\ndaily_budget: $2")

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // systemTool returns the path of a program that the world's PATH lacks, or skips the test.
@@ -39,9 +41,9 @@ type runaway struct {
 func (w *world) runaway() *runaway {
 	w.t.Helper()
 	path := filepath.Join(w.scratch, "runaway")
-	check(w.t, syscall.Mkfifo(path, 0o600))
+	expect.OK(w.t, syscall.Mkfifo(path, 0o600))
 	pipe, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
-	check(w.t, err)
+	expect.OK(w.t, err)
 	w.t.Cleanup(func() { _ = syscall.Close(pipe) })
 	const program = `$SIG{TERM} = $SIG{HUP} = "IGNORE"; fork and exit; setsid; open P, ">", $ARGV[0]; syswrite P, "."; close STDOUT; sleep 200`
 	return &runaway{t: w.t, pipe: pipe, start: fmt.Sprintf(`: "$(%s -MPOSIX -e '%s' "$E2E/runaway")"`, systemTool(w.t, "perl"), program)}
@@ -141,7 +143,7 @@ func TestOnSIGTERMAWorkerEndsItsAgentsAndAnotherCarriesOn(t *testing.T) {
 	leaving := w.worker("ann")
 	run := w.run("--max-retries", "0")
 	w.held("work", run)
-	check(t, leaving.cmd.Process.Signal(syscall.SIGTERM))
+	expect.OK(t, leaving.cmd.Process.Signal(syscall.SIGTERM))
 	leaving.exit(0)
 	child.wantAlive(false)
 
@@ -174,9 +176,9 @@ func TestAHugeLineBriefAndDiffPassInBoundedMemory(t *testing.T) {
 	}
 	for _, p := range []*process{hub.process, worker} {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-		check(t, err)
+		expect.OK(t, err)
 		peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
-		check(t, err)
+		expect.OK(t, err)
 		t.Logf("%.10s peaked at %d MB", p.name, peak/1000)
 		if limit := memoryLimit(); peak > limit {
 			t.Errorf("%s peaked at %d kB, over %d", p.name, peak, limit)

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // noise is what an agent might print to clear the screen, retitle the window and make the text blink, for printf and for JSON.
@@ -163,9 +165,9 @@ func TestClosingTheWindowStopsARunAsCtrlCDoes(t *testing.T) {
 	run := w.runAtTerminal()
 	w.held("work", run.process)
 	// The shell passes its own hang-up on, and the system sends another once the shell has gone.
-	check(t, run.cmd.Process.Signal(syscall.SIGHUP))
+	expect.OK(t, run.cmd.Process.Signal(syscall.SIGHUP))
 	stopping := w.held("stopping", run.process)
-	check(t, run.cmd.Process.Signal(syscall.SIGHUP))
+	expect.OK(t, run.cmd.Process.Signal(syscall.SIGHUP))
 	stopping.release()
 	run.exit(1).says("paused")
 	w.hub("fetch", "1").ok()

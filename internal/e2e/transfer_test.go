@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // meter counts the bytes that pass through it.
@@ -20,7 +22,7 @@ func (m *meter) Write(data []byte) (int, error) {
 // meteredProxy returns a loopback address that leads to a hub, and the count of all that passes either way.
 func meteredProxy(t *testing.T, hub string) (string, *meter) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	passed := &meter{}
 	relay := func(to, from net.Conn) {

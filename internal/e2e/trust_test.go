@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestChecksDoNotPassOnIgnoredFilesThatAnAgentLeft(t *testing.T) {
@@ -116,9 +118,9 @@ func TestARunOutlivesItsReaderAndUnderNohupItsTerminal(t *testing.T) {
 	// The shell does what nohup does.
 	cmd := exec.Command("sh", "-c", `trap "" HUP; exec hub "$@"`, "sh", "run", change, "--agent-cmd", agentCmd)
 	reader, writer, err := os.Pipe()
-	check(t, err)
+	expect.OK(t, err)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.Dir, w.env, writer, writer
-	check(t, cmd.Start())
+	expect.OK(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Process.Kill() })
 	run := &process{name: "hub run", ended: make(chan struct{})}
 	go func() {
@@ -126,11 +128,11 @@ func TestARunOutlivesItsReaderAndUnderNohupItsTerminal(t *testing.T) {
 		close(run.ended)
 	}()
 	held := w.held("work", run)
-	check(t, reader.Close())
-	check(t, cmd.Process.Signal(syscall.SIGHUP))
+	expect.OK(t, reader.Close())
+	expect.OK(t, cmd.Process.Signal(syscall.SIGHUP))
 	held.release()
 	<-run.ended
-	check(t, err)
-	check(t, writer.Close())
+	expect.OK(t, err)
+	expect.OK(t, writer.Close())
 	w.wantWork(branch, "task-1.txt")
 }

@@ -14,13 +14,6 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func decode[M proto.Message](t *testing.T, text string, message M) M {
 	t.Helper()
 	if err := protojson.Unmarshal([]byte(text), message); err != nil {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // inbox receives webhooks. Each post that it takes is a line of "ID TIMESTAMP SIGNATURE BODY".
@@ -62,7 +63,7 @@ func TestAWebhookOutlastsItsReceiverAndAKilledHubAndKeepsItsURLSecret(t *testing
 	second := w.serve()
 	post := second.await(in.posts, `(\S+) (\d+) v1,(\S+) (.*)\n`)
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
-	check(t, err)
+	expect.OK(t, err)
 	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%s.%s.%s", post[1], post[2], post[4])
 	wantEqual(t, "the signature", post[3], base64.StdEncoding.EncodeToString(mac.Sum(nil)))

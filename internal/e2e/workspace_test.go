@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
@@ -47,7 +48,7 @@ func TestSubmoduleBuildsAndADanglingPointerNeverLands(t *testing.T) {
 	lib := gittest.New(t)
 	published := lib.Commit("Begin", files{"lib.sh": "true\n"})
 	relative, err := filepath.Rel(w.Dir, lib.Dir)
-	check(t, err)
+	expect.OK(t, err)
 	w.Git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", relative, "lib")
 	w.Commit("Use the library", files{"check.sh": "sh lib/lib.sh\n"})
 	w.plan("Hello")

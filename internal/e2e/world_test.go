@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
@@ -78,7 +79,7 @@ func (w *world) in(dir string) *world {
 func (w *world) folder(name string) string {
 	w.t.Helper()
 	path := filepath.Join(w.scratch, name)
-	check(w.t, os.MkdirAll(path, 0o700))
+	expect.OK(w.t, os.MkdirAll(path, 0o700))
 	return path
 }
 
@@ -89,7 +90,7 @@ func (w *world) read(path string) string {
 		path = filepath.Join(w.Dir, path)
 	}
 	data, err := os.ReadFile(path)
-	check(w.t, err)
+	expect.OK(w.t, err)
 	return string(data)
 }
 
@@ -128,7 +129,7 @@ func (w *world) runPlan(plan string, flags ...string) *process {
 // unusedAddress is for a hub that must be named before it starts.
 func unusedAddress(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	expect.OK(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
@@ -26,11 +27,11 @@ func TestDiffIgnoresTheUsersSettings(t *testing.T) {
 	t.Setenv("GIT_DIFF_OPTS", "-u0")
 	for _, repo := range []*git.Repo{hub, user.Open()} {
 		var diff strings.Builder
-		ok(t, repo.Diff(t.Context(), &diff, base, head))
+		expect.OK(t, repo.Diff(t.Context(), &diff, base, head))
 		_, body, _ := strings.Cut(diff.String(), "\n--- ")
-		equal(t, body, "a/é\n+++ b/é\n@@ -1,3 +1,3 @@\n a\n \n-b\n+c\n")
+		expect.Equal(t, body, "a/é\n+++ b/é\n@@ -1,3 +1,3 @@\n a\n \n-b\n+c\n")
 	}
-	refused(t, hub.Diff(t.Context(), &strings.Builder{}, base, missing), "bad object")
+	expect.Error(t, hub.Diff(t.Context(), &strings.Builder{}, base, missing), "bad object")
 }
 
 func TestChangesNameEveryFile(t *testing.T) {
@@ -39,10 +40,10 @@ func TestChangesNameEveryFile(t *testing.T) {
 	base := user.Commit("one", files{"edit": "a", "old": "moved"})
 	user.Sh("mv old 'new\nline'")
 	var got []string
-	for _, c := range must(user.Open().Changes(t.Context(), base, user.Commit("two", files{"edit": "b"}))) {
+	for _, c := range expect.Must(user.Open().Changes(t.Context(), base, user.Commit("two", files{"edit": "b"}))) {
 		got = append(got, c.GetStatus()+" "+c.GetPath())
 	}
-	equal(t, got, []string{"modified edit", "added new\nline", "deleted old"})
+	expect.Equal(t, got, []string{"modified edit", "added new\nline", "deleted old"})
 }
 
 func TestOnlyAddedConflictMarkersCount(t *testing.T) {
@@ -54,7 +55,7 @@ func TestOnlyAddedConflictMarkersCount(t *testing.T) {
 		"fixture": conflict + "more\n", "mended": "a\n", "heading": "Install\n=======\n", "banner": "<<<<<<<<<<<<<<<<hi\n",
 		"left": conflict, "d/half*": strings.Repeat("x", 1<<17) + "\n>>>>>>>\r\n", "long": strings.Repeat("<", 32) + " ours\n",
 	})
-	equal(t, must(user.Open().ConflictMarkers(t.Context(), base, head)), []string{"d/half*", "left", "long"})
+	expect.Equal(t, expect.Must(user.Open().ConflictMarkers(t.Context(), base, head)), []string{"d/half*", "left", "long"})
 }
 
 func TestMerge(t *testing.T) {
@@ -70,26 +71,26 @@ func TestMerge(t *testing.T) {
 	hub, hubDir := newBare(t)
 	user.CopyTo(hub, onto, twin, other, rival)
 
-	equal(t, must(hub.Merge(ctx, base, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true})
-	equal(t, must(hub.Merge(ctx, onto, base, "m", nil)), git.Merged{Commit: onto, SameTreeAsOnto: true})
-	equal(t, must(hub.Merge(ctx, onto, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true, SameTreeAsOnto: true})
-	equal(t, must(hub.Merge(ctx, onto, rival, "m", nil)), git.Merged{Conflicts: []string{"a"}})
+	expect.Equal(t, expect.Must(hub.Merge(ctx, base, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true})
+	expect.Equal(t, expect.Must(hub.Merge(ctx, onto, base, "m", nil)), git.Merged{Commit: onto, SameTreeAsOnto: true})
+	expect.Equal(t, expect.Must(hub.Merge(ctx, onto, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true, SameTreeAsOnto: true})
+	expect.Equal(t, expect.Must(hub.Merge(ctx, onto, rival, "m", nil)), git.Merged{Conflicts: []string{"a"}})
 
-	same := must(hub.Merge(ctx, onto, twin, "m", &pb.Author{Name: "Ada", Email: "ada@example.com"}))
-	equal(t, same, git.Merged{Commit: same.Commit, SameTreeAsHead: true, SameTreeAsOnto: true})
-	equal(t, hubDir.Git("log", "-1", "--format=%an %ce", string(same.Commit)), "Ada ada@example.com")
+	same := expect.Must(hub.Merge(ctx, onto, twin, "m", &pb.Author{Name: "Ada", Email: "ada@example.com"}))
+	expect.Equal(t, same, git.Merged{Commit: same.Commit, SameTreeAsHead: true, SameTreeAsOnto: true})
+	expect.Equal(t, hubDir.Git("log", "-1", "--format=%an %ce", string(same.Commit)), "Ada ada@example.com")
 
-	both := must(hub.Merge(ctx, onto, other, "--amend $(x)\x00", nil))
-	equal(t, both, git.Merged{Commit: both.Commit})
-	equal(t, hubDir.Git("log", "-1", "--format=%P|%an <%ae>|%s", string(both.Commit)), string(onto+" "+other)+"|Felloe <felloe@localhost>|--amend $(x)")
-	equal(t, hubDir.Git("show", string(both.Commit)+":a", string(both.Commit)+":b"), "onto\nb")
-	equal(t, must(hub.IsAncestor(ctx, other, both.Commit)), true)
-	equal(t, must(hub.IsAncestor(ctx, rival, both.Commit)), false)
+	both := expect.Must(hub.Merge(ctx, onto, other, "--amend $(x)\x00", nil))
+	expect.Equal(t, both, git.Merged{Commit: both.Commit})
+	expect.Equal(t, hubDir.Git("log", "-1", "--format=%P|%an <%ae>|%s", string(both.Commit)), string(onto+" "+other)+"|Felloe <felloe@localhost>|--amend $(x)")
+	expect.Equal(t, hubDir.Git("show", string(both.Commit)+":a", string(both.Commit)+":b"), "onto\nb")
+	expect.Equal(t, expect.Must(hub.IsAncestor(ctx, other, both.Commit)), true)
+	expect.Equal(t, expect.Must(hub.IsAncestor(ctx, rival, both.Commit)), false)
 
 	_, err := hub.Merge(ctx, onto, missing, "m", nil)
-	refused(t, err, string(missing))
+	expect.Error(t, err, string(missing))
 	_, err = hub.IsAncestor(ctx, missing, onto)
-	refused(t, err, string(missing))
+	expect.Error(t, err, string(missing))
 }
 
 func TestReplaceFilesChangesOnlyThoseBytes(t *testing.T) {
@@ -100,14 +101,14 @@ func TestReplaceFilesChangesOnlyThoseBytes(t *testing.T) {
 	hub, hubDir := newBare(t)
 	user.CopyTo(hub, parent)
 
-	child := must(hub.ReplaceFiles(ctx, parent, map[string][]byte{"p/a,b.md": []byte("[x]\r\n"), "new": nil}, "tick", nil))
-	equal(t, hubDir.Git("diff", "--summary", "--name-status", string(parent), string(child)), "A\tnew\nM\tp/a,b.md")
-	equal(t, hubDir.Git("ls-tree", "--format=%(objectmode)", string(child), "p/a,b.md"), "100755")
-	equal(t, hubDir.Git("show", string(child)+":p/a,b.md"), "[x]\r")
-	equal(t, must(hub.ReplaceFiles(ctx, parent, map[string][]byte{"other": []byte("o")}, "tick", nil)), parent)
+	child := expect.Must(hub.ReplaceFiles(ctx, parent, map[string][]byte{"p/a,b.md": []byte("[x]\r\n"), "new": nil}, "tick", nil))
+	expect.Equal(t, hubDir.Git("diff", "--summary", "--name-status", string(parent), string(child)), "A\tnew\nM\tp/a,b.md")
+	expect.Equal(t, hubDir.Git("ls-tree", "--format=%(objectmode)", string(child), "p/a,b.md"), "100755")
+	expect.Equal(t, hubDir.Git("show", string(child)+":p/a,b.md"), "[x]\r")
+	expect.Equal(t, expect.Must(hub.ReplaceFiles(ctx, parent, map[string][]byte{"other": []byte("o")}, "tick", nil)), parent)
 	for _, path := range []string{"../x", ".git/config", "link", "p", "other/x"} {
 		_, err := hub.ReplaceFiles(ctx, parent, map[string][]byte{path: []byte("x")}, "tick", nil)
-		refused(t, err, path)
+		expect.Error(t, err, path)
 	}
 }
 
@@ -119,15 +120,15 @@ func TestFilesAreTheCommittedBytes(t *testing.T) {
 	user.Write(files{".gitattributes": "p/* export-ignore export-subst", "sibling": "s"})
 	head := user.Commit("one", want)
 
-	root, got := must(user.Open().Files(ctx, head, "p/", "s*", "absent")), files{}
-	ok(t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+	root, got := expect.Must(user.Open().Files(ctx, head, "p/", "s*", "absent")), files{}
+	expect.OK(t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			got[path] = string(must(fs.ReadFile(root, path)))
+			got[path] = string(expect.Must(fs.ReadFile(root, path)))
 		}
 		return err
 	}))
-	equal(t, got, want)
-	equal(t, string(must(fs.ReadFile(must(user.Open().Files(ctx, head, ".")), "sibling"))), "s")
+	expect.Equal(t, got, want)
+	expect.Equal(t, string(expect.Must(fs.ReadFile(expect.Must(user.Open().Files(ctx, head, ".")), "sibling"))), "s")
 
 	big := user.Sh(`blob=$(head -c 1048576 /dev/zero | git hash-object -w --stdin)
 		git commit-tree -m big $(for i in $(seq 65); do printf '100644 blob %s\t%s\n' $blob $i; done | git mktree)`)

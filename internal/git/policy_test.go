@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
@@ -23,15 +24,15 @@ func TestMergesAndTicksAreSignedWhenTheConfigurationAsks(t *testing.T) {
 		hub.ConfigFrom = from
 		user.CopyTo(hub, onto, head)
 		author := &pb.Author{Name: "Ada", Email: "ada@example.com"}
-		merged := must(hub.Merge(ctx, onto, head, "merge", author)).Commit
-		ticked := must(hub.ReplaceFiles(ctx, merged, map[string][]byte{"plan": []byte("[x]")}, "tick", author))
+		merged := expect.Must(hub.Merge(ctx, onto, head, "merge", author)).Commit
+		ticked := expect.Must(hub.ReplaceFiles(ctx, merged, map[string][]byte{"plan": []byte("[x]")}, "tick", author))
 		return bare.Git("-c", "gpg.ssh.allowedSignersFile="+user.Dir+"/.git/signers", "log", "--topo-order", "--format=%G? %an %cn", string(base+".."+ticked))
 	}
 	const theirs = "\nG Tess Tess\nG Tess Tess"
-	equal(t, signatures(""), "N Ada Ada\nN Ada Ada"+theirs)
-	equal(t, signatures(user.Dir), "G Ada Sig\nG Ada Sig"+theirs)
+	expect.Equal(t, signatures(""), "N Ada Ada\nN Ada Ada"+theirs)
+	expect.Equal(t, signatures(user.Dir), "G Ada Sig\nG Ada Sig"+theirs)
 	t.Setenv("GIT_CONFIG_GLOBAL", user.Dir+"/.git/config")
-	equal(t, signatures(""), "G Ada Sig\nG Ada Sig"+theirs)
+	expect.Equal(t, signatures(""), "G Ada Sig\nG Ada Sig"+theirs)
 }
 
 func TestASignerThatHangsIsEnded(t *testing.T) {
@@ -45,22 +46,22 @@ func TestASignerThatHangsIsEnded(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	failed := make(chan error)
 	go func() {
-		_, err := repo.Recommit(ctx, must(repo.Policy(ctx, user.Dir)), base, "m", nil, base)
+		_, err := repo.Recommit(ctx, expect.Must(repo.Policy(ctx, user.Dir)), base, "m", nil, base)
 		failed <- err
 	}()
-	alive := must(os.Open(user.Dir + "/.git/alive"))
+	alive := expect.Must(os.Open(user.Dir + "/.git/alive"))
 	defer alive.Close()
 	stop()
-	equal(t, errors.Is(<-failed, context.Canceled), true)
+	expect.Equal(t, errors.Is(<-failed, context.Canceled), true)
 	_, err := alive.Read(make([]byte, 1))
-	refused(t, err, "EOF")
+	expect.Error(t, err, "EOF")
 }
 
 func TestOriginCarriesNoCredentials(t *testing.T) {
 	t.Parallel()
 	user := gittest.New(t)
 	repo := user.Open()
-	equal(t, repo.Origin(t.Context()), "")
+	expect.Equal(t, repo.Origin(t.Context()), "")
 	user.Git("config", "url.https://token@example.com/.insteadOf", "https://example.com/")
 	for address, want := range map[string]string{
 		"https://ann:p@ss@example.com/a@b.git?token=x": "https://example.com/a@b.git",
@@ -71,7 +72,7 @@ func TestOriginCarriesNoCredentials(t *testing.T) {
 		"./mirror":                                     user.Dir + "/mirror",
 	} {
 		user.Git("config", "remote.origin.url", address)
-		equal(t, repo.Origin(t.Context()), want)
+		expect.Equal(t, repo.Origin(t.Context()), want)
 	}
 }
 
@@ -80,7 +81,7 @@ func TestLFSIsRefusedUpFront(t *testing.T) {
 	user := gittest.New(t)
 	const lfs = "*.psd filter=lfs diff=lfs merge=lfs -text\n"
 	supported := func(commit git.Commit) error { return user.Open().CheckSupported(t.Context(), commit) }
-	ok(t, supported(user.Commit("plain", files{".gitattributes": "# " + lfs + "*.x filter=lfsish\n", "README": lfs})))
-	refused(t, supported(user.Commit("nested", files{"art/.gitattributes": lfs})), "Git LFS (filter=lfs in art/.gitattributes)")
-	refused(t, supported(user.Commit("top", files{".gitattributes": "*.bin filter=lfs\r\n"})), "in .gitattributes")
+	expect.OK(t, supported(user.Commit("plain", files{".gitattributes": "# " + lfs + "*.x filter=lfsish\n", "README": lfs})))
+	expect.Error(t, supported(user.Commit("nested", files{"art/.gitattributes": lfs})), "Git LFS (filter=lfs in art/.gitattributes)")
+	expect.Error(t, supported(user.Commit("top", files{".gitattributes": "*.bin filter=lfs\r\n"})), "in .gitattributes")
 }

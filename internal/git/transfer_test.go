@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
@@ -21,7 +22,7 @@ import (
 func packOf(t *testing.T, from *git.Repo, want git.Commit, haves ...git.Commit) []byte {
 	t.Helper()
 	var pack bytes.Buffer
-	ok(t, from.Pack(t.Context(), &pack, []git.Commit{want}, haves))
+	expect.OK(t, from.Pack(t.Context(), &pack, []git.Commit{want}, haves))
 	return pack.Bytes()
 }
 
@@ -50,8 +51,8 @@ func TestInitBareFinishesAfterACrashAndRunsConcurrently(t *testing.T) {
 			return err
 		})
 	}
-	ok(t, opening.Wait())
-	equal(t, dir.Git("rev-parse", "--is-bare-repository"), "true")
+	expect.OK(t, opening.Wait())
+	expect.Equal(t, dir.Git("rev-parse", "--is-bare-repository"), "true")
 }
 
 type readerFunc func([]byte) (int, error)
@@ -83,21 +84,21 @@ func TestOnlyWhatIsNewTravels(t *testing.T) {
 	second := user.Commit("two", nil)
 	hub, hubDir := newBare(t)
 	user.CopyTo(hub, first)
-	equal(t, must(hub.Known(t.Context(), []git.Commit{missing, second, first, git.Commit(user.Git("rev-parse", "HEAD~^{tree}"))})), []git.Commit{first})
+	expect.Equal(t, expect.Must(hub.Known(t.Context(), []git.Commit{missing, second, first, git.Commit(user.Git("rev-parse", "HEAD~^{tree}"))})), []git.Commit{first})
 
 	pack := packOf(t, user.Open(), second, first, missing)
 	if len(pack) > 1000 {
 		t.Errorf("a one-line change took %d bytes", len(pack))
 	}
-	ok(t, hub.Unpack(t.Context(), bytes.NewReader(pack), second))
+	expect.OK(t, hub.Unpack(t.Context(), bytes.NewReader(pack), second))
 	hubDir.Git("fsck", "--strict", string(second))
 
 	for _, empty := range [][]byte{nil, packOf(t, user.Open(), second, second)} {
-		ok(t, hub.Unpack(t.Context(), bytes.NewReader(empty), second))
+		expect.OK(t, hub.Unpack(t.Context(), bytes.NewReader(empty), second))
 	}
 	back := gittest.New(t)
-	ok(t, back.Open().Unpack(t.Context(), bytes.NewReader(packOf(t, hub, second)), second))
-	equal(t, back.Git("log", "--format=%s", string(second)), "two\none")
+	expect.OK(t, back.Open().Unpack(t.Context(), bytes.NewReader(packOf(t, hub, second)), second))
+	expect.Equal(t, back.Git("log", "--format=%s", string(second)), "two\none")
 }
 
 func TestBadPacksLeaveNothingBehind(t *testing.T) {
@@ -127,7 +128,7 @@ func TestBadPacksLeaveNothingBehind(t *testing.T) {
 			if err := hub.Unpack(t.Context(), bytes.NewReader(c.pack), c.want); !errors.Is(err, git.ErrBadPack) {
 				t.Errorf("got %v, want ErrBadPack", err)
 			}
-			equal(t, hubDir.Sh("find objects -type f"), "")
+			expect.Equal(t, hubDir.Sh("find objects -type f"), "")
 		})
 	}
 }
@@ -139,7 +140,7 @@ func TestOdditiesOfOldHistoriesAreAccepted(t *testing.T) {
 	odd := git.Commit(user.Git("hash-object", "-w", "-t", "commit", "--literally", "odd"))
 	hub, _ := newBare(t)
 	user.CopyTo(hub, odd)
-	equal(t, must(hub.Known(t.Context(), []git.Commit{odd})), []git.Commit{odd})
+	expect.Equal(t, expect.Must(hub.Known(t.Context(), []git.Commit{odd})), []git.Commit{odd})
 }
 
 func TestAStreamsOwnErrorIsReported(t *testing.T) {
@@ -173,8 +174,8 @@ func TestManyConcurrentUploadsLeaveFewPacks(t *testing.T) {
 			return errors.Join(hub.Unpack(t.Context(), bytes.NewReader(pack), c), hub.Pack(t.Context(), io.Discard, []git.Commit{c}, nil))
 		})
 	}
-	ok(t, uploads.Wait())
-	equal(t, must(hub.Known(t.Context(), history)), history)
+	expect.OK(t, uploads.Wait())
+	expect.Equal(t, expect.Must(hub.Known(t.Context(), history)), history)
 	if packs := strings.Count(hubDir.Sh("ls objects/pack"), ".pack"); packs > 50 {
 		t.Errorf("%d packs are left", packs)
 	}
@@ -185,15 +186,15 @@ func TestLandmarksAreFewAndThinOut(t *testing.T) {
 	user := gittest.New(t)
 	history := chain(user, 1500)
 	slices.Reverse(history)
-	marks := must(user.Open().Landmarks(t.Context(), missing, history[10]))
-	equal(t, marks[:4], history[10:14])
+	marks := expect.Must(user.Open().Landmarks(t.Context(), missing, history[10]))
+	expect.Equal(t, marks[:4], history[10:14])
 	if last := slices.Index(history, marks[len(marks)-1]); len(marks) > 40 || last < 1000 {
 		t.Errorf("%d landmarks reach back %d commits", len(marks), last)
 	}
 	user.Git("update-ref", "--no-deref", "HEAD", string(history[1400]))
-	equal(t, must(user.Open().Landmarks(t.Context()))[:2], []git.Commit{history[1400], history[0]})
+	expect.Equal(t, expect.Must(user.Open().Landmarks(t.Context()))[:2], []git.Commit{history[1400], history[0]})
 	empty, _ := newBare(t)
-	equal(t, must(empty.Landmarks(t.Context())), nil)
+	expect.Equal(t, expect.Must(empty.Landmarks(t.Context())), nil)
 }
 
 func TestKeptCommitsSurviveUntilATipContainsThem(t *testing.T) {
@@ -205,23 +206,23 @@ func TestKeptCommitsSurviveUntilATipContainsThem(t *testing.T) {
 	hub, hubDir := newBare(t)
 	user.CopyTo(hub, tip, unmerged)
 
-	ok(t, hub.Keep(ctx, "run", first, unmerged, first))
-	ok(t, hub.Keep(ctx, "run/task", first))
+	expect.OK(t, hub.Keep(ctx, "run", first, unmerged, first))
+	expect.OK(t, hub.Keep(ctx, "run/task", first))
 	hubDir.Git("gc", "--prune=now")
-	ok(t, hub.Keep(ctx, "run", unmerged))
-	equal(t, must(hub.Known(ctx, []git.Commit{tip, unmerged})), []git.Commit{unmerged})
-	refused(t, hub.Keep(ctx, "run", missing), string(missing))
+	expect.OK(t, hub.Keep(ctx, "run", unmerged))
+	expect.Equal(t, expect.Must(hub.Known(ctx, []git.Commit{tip, unmerged})), []git.Commit{unmerged})
+	expect.Error(t, hub.Keep(ctx, "run", missing), string(missing))
 	for _, namespace := range []string{"", "../x", "a b", "a\nb", "*"} {
-		refused(t, hub.Keep(ctx, namespace, first), "not a valid")
+		expect.Error(t, hub.Keep(ctx, namespace, first), "not a valid")
 	}
 
 	user.CopyTo(hub, tip)
 	// A crash left these locks.
 	hubDir.Sh("mkdir -p refs/keep/run; touch -t 200001010000 packed-refs.lock refs/keep/run/" + string(tip) + ".lock")
-	ok(t, hub.Release(ctx, "run", tip))
+	expect.OK(t, hub.Release(ctx, "run", tip))
 	want := []string{"refs/keep/run/" + string(tip), "refs/keep/run/" + string(unmerged), "refs/keep/run/task/" + string(first)}
 	slices.Sort(want)
-	equal(t, strings.Fields(hubDir.Git("for-each-ref", "--format=%(refname)")), want)
+	expect.Equal(t, strings.Fields(hubDir.Git("for-each-ref", "--format=%(refname)")), want)
 	if _, err := os.Stat(filepath.Join(hubDir.Dir, "packed-refs.lock")); err == nil {
 		t.Error("the stale lock is still there")
 	}

@@ -7,13 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
 func TestOnlyFullIDsAreCommits(t *testing.T) {
 	t.Parallel()
-	equal(t, must(git.ParseCommit(string(missing))).Short(), "1234567")
+	expect.Equal(t, expect.Must(git.ParseCommit(string(missing))).Short(), "1234567")
 	repo, _ := newBare(t)
 	for _, id := range []string{"", "HEAD", "1234567", "--output=" + strings.Repeat("a", 31), strings.Repeat("A", 40), strings.Repeat("0", 40), "a" + strings.Repeat("-", 38) + "a"} {
 		ctx, bad := t.Context(), git.Commit(id)
@@ -21,27 +22,27 @@ func TestOnlyFullIDsAreCommits(t *testing.T) {
 		_, merge := repo.Merge(ctx, missing, bad, "m", nil)
 		_, read := repo.Files(ctx, bad, "a")
 		for _, err := range []error{known, merge, read, repo.Diff(ctx, nil, bad, missing), repo.Keep(ctx, "n", bad), repo.Pack(ctx, nil, nil, []git.Commit{bad})} {
-			refused(t, err, "not a commit id")
+			expect.Error(t, err, "not a commit id")
 		}
 	}
 }
 
 func TestBranchNamesAreChecked(t *testing.T) {
 	t.Parallel()
-	ok(t, git.CheckBranchName(t.Context(), "felloe/añadir-auth"))
+	expect.OK(t, git.CheckBranchName(t.Context(), "felloe/añadir-auth"))
 	for _, name := range []string{"", "-f", "HEAD", "@{-1}", "a b", "a..b", "a.lock", "a/", "a\x00", strings.Repeat("a", 300)} {
-		refused(t, git.CheckBranchName(t.Context(), name), "not a valid branch name")
+		expect.Error(t, git.CheckBranchName(t.Context(), name), "not a valid branch name")
 	}
 }
 
 func TestMissingOrOldGitIsNamed(t *testing.T) {
-	ok(t, git.CheckVersion(t.Context()))
+	expect.OK(t, git.CheckVersion(t.Context()))
 	bin := t.TempDir()
 	t.Setenv("PATH", bin)
 	_, err := git.Discover(t.Context(), bin)
-	refused(t, err, "install git")
-	ok(t, os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\necho 'git version 2.37.1 (Apple Git-137.1)'\n"), 0o755))
-	refused(t, git.CheckVersion(t.Context()), "upgrade git")
+	expect.Error(t, err, "install git")
+	expect.OK(t, os.WriteFile(filepath.Join(bin, "git"), []byte("#!/bin/sh\necho 'git version 2.37.1 (Apple Git-137.1)'\n"), 0o755))
+	expect.Error(t, git.CheckVersion(t.Context()), "upgrade git")
 }
 
 func TestUnusableRepositoriesSayWhatToDo(t *testing.T) {
@@ -52,19 +53,19 @@ func TestUnusableRepositoriesSayWhatToDo(t *testing.T) {
 	}
 	user := gittest.New(t)
 	_, err := user.Open().Head(ctx)
-	refused(t, err, "no commits")
+	expect.Error(t, err, "no commits")
 	_, err = git.Discover(ctx, filepath.Join(user.Dir, ".git"))
-	refused(t, err, "change to your project's folder")
+	expect.Error(t, err, "change to your project's folder")
 
 	user.Commit("one", nil)
 	user.Commit("two", nil)
 	elsewhere.Git("clone", "--depth=1", "file://"+user.Dir, "shallow")
 	elsewhere.Sh("git init --bare bare; git init --object-format=sha256 long; git -C long commit --allow-empty -m one")
 	_, err = git.Discover(ctx, filepath.Join(elsewhere.Dir, "bare"))
-	refused(t, err, "clone it")
+	expect.Error(t, err, "clone it")
 	for dir, advice := range map[string]string{"shallow": "--unshallow", "long": "SHA-256"} {
-		_, err = must(git.Discover(ctx, filepath.Join(elsewhere.Dir, dir))).Head(ctx)
-		refused(t, err, advice)
+		_, err = expect.Must(git.Discover(ctx, filepath.Join(elsewhere.Dir, dir))).Head(ctx)
+		expect.Error(t, err, advice)
 	}
 }
 
@@ -74,11 +75,11 @@ func TestInheritedGitVariablesAreIgnored(t *testing.T) {
 	t.Setenv("GIT_DIR", filepath.Join(other.Dir, ".git"))
 	t.Setenv("GIT_INDEX_FILE", filepath.Join(other.Dir, "index"))
 	t.Setenv("GIT_OBJECT_DIRECTORY", other.Dir)
-	repo := must(git.Discover(t.Context(), filepath.Join(user.Dir, "sub")))
-	equal(t, repo.Root(), user.Dir)
-	equal(t, repo.CommonDir(), filepath.Join(user.Dir, ".git"))
-	equal(t, must(repo.Head(t.Context())), head)
-	equal(t, must(repo.Uncommitted(t.Context(), nil)), nil)
+	repo := expect.Must(git.Discover(t.Context(), filepath.Join(user.Dir, "sub")))
+	expect.Equal(t, repo.Root(), user.Dir)
+	expect.Equal(t, repo.CommonDir(), filepath.Join(user.Dir, ".git"))
+	expect.Equal(t, expect.Must(repo.Head(t.Context())), head)
+	expect.Equal(t, expect.Must(repo.Uncommitted(t.Context(), nil)), nil)
 }
 
 func TestUncommittedLeavesTheIndexAlone(t *testing.T) {
@@ -88,8 +89,8 @@ func TestUncommittedLeavesTheIndexAlone(t *testing.T) {
 	user.Write(files{"a": "edited", "plan.md": "edited", "spec/change/x.md": "x", "spec/change2/é.md": "y", "x.log": ""})
 	user.Sh("git mv old new; touch -t 200001010000 touched")
 	before := user.Sh("cksum .git/index")
-	equal(t, must(user.Open().Uncommitted(t.Context(), []string{"plan.md", "./spec/change/"})), []string{"a", "new", "old", "spec/change2/é.md"})
-	equal(t, user.Sh("cksum .git/index"), before)
+	expect.Equal(t, expect.Must(user.Open().Uncommitted(t.Context(), []string{"plan.md", "./spec/change/"})), []string{"a", "new", "old", "spec/change2/é.md"})
+	expect.Equal(t, user.Sh("cksum .git/index"), before)
 }
 
 func TestAuthorIsNeverGuessed(t *testing.T) {
@@ -100,7 +101,7 @@ func TestAuthorIsNeverGuessed(t *testing.T) {
 	}
 	user.Sh("git config user.name 'Ada L'; git config user.email ada@example.com")
 	author := user.Open().Author(t.Context())
-	equal(t, author.GetName()+"|"+author.GetEmail(), "Ada L|ada@example.com")
+	expect.Equal(t, author.GetName()+"|"+author.GetEmail(), "Ada L|ada@example.com")
 }
 
 func TestRootCommitSurvivesAnImportedHistory(t *testing.T) {
@@ -108,7 +109,7 @@ func TestRootCommitSurvivesAnImportedHistory(t *testing.T) {
 	user := gittest.New(t)
 	root := user.Commit("root", files{"a": "a"})
 	user.Sh("git checkout --orphan lib; git commit -m lib; git checkout main; git merge --allow-unrelated-histories lib")
-	equal(t, must(user.Open().RootCommit(t.Context(), user.Resolve("HEAD"))), root)
+	expect.Equal(t, expect.Must(user.Open().RootCommit(t.Context(), user.Resolve("HEAD"))), root)
 }
 
 func TestDeliveryNeverDisturbsTheUser(t *testing.T) {
@@ -136,19 +137,19 @@ func TestDeliveryNeverDisturbsTheUser(t *testing.T) {
 			user.Sh("git checkout main; " + c.script)
 			user.Sh("mkdir .git/hooks; printf '#!/bin/sh\nexit 1' >.git/hooks/reference-transaction; chmod +x .git/hooks/*")
 			const state = "cat .git/HEAD .git/config a; cksum .git/index; git worktree list --porcelain"
-			before, branches := user.Sh(state), must(user.Open().Branches(t.Context()))
+			before, branches := user.Sh(state), expect.Must(user.Open().Branches(t.Context()))
 
-			got := must(user.Open().Deliver(t.Context(), "felloe/x", tip))
-			equal(t, got.Ref, strings.Replace(c.ref, "TIP", string(tip), 1))
+			got := expect.Must(user.Open().Deliver(t.Context(), "felloe/x", tip))
+			expect.Equal(t, got.Ref, strings.Replace(c.ref, "TIP", string(tip), 1))
 			if !strings.Contains(got.Diverted, c.why) || c.why == "" && got.Diverted != "" {
 				t.Errorf("diverted because %q, want %q", got.Diverted, c.why)
 			}
 			user.Git("merge-base", "--is-ancestor", string(tip), got.Ref)
-			equal(t, user.Sh(state), before)
+			expect.Equal(t, user.Sh(state), before)
 			if name == "new" || name == "behind" {
 				branches["felloe/x"] = tip
 			}
-			equal(t, must(user.Open().Branches(t.Context())), branches)
+			expect.Equal(t, expect.Must(user.Open().Branches(t.Context())), branches)
 		})
 	}
 }

@@ -19,16 +19,10 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // site is a hub whose dashboard says how it is served, and on /events keeps its answer open.
 type site struct {
@@ -39,7 +33,7 @@ type site struct {
 }
 
 func serveSite(t *testing.T, address string) site {
-	server := must(Start(t.Context(), Config{
+	server := expect.Must(Start(t.Context(), Config{
 		Dir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: address, Lease: DefaultLease, Log: slog.New(slog.DiscardHandler),
 		Dashboard: func(_ context.Context, _ auth.Token, secure bool) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -53,7 +47,7 @@ func serveSite(t *testing.T, address string) site {
 	}))
 	t.Cleanup(func() { server.Close() })
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(must(os.ReadFile(server.path("ca.pem"))))
+	roots.AppendCertsFromPEM(expect.Must(os.ReadFile(server.path("ca.pem"))))
 	scheme, rest, _ := strings.Cut(server.HTTP, "://")
 	_, port, _ := net.SplitHostPort(rest)
 	return site{server, t, scheme + "://127.0.0.1:" + port, &http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}}
@@ -61,7 +55,7 @@ func serveSite(t *testing.T, address string) site {
 
 func (s site) want(path, token string, status int, text string) {
 	s.t.Helper()
-	req := must(http.NewRequest(http.MethodGet, s.url+path, nil))
+	req := expect.Must(http.NewRequest(http.MethodGet, s.url+path, nil))
 	if token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -70,7 +64,7 @@ func (s site) want(path, token string, status int, text string) {
 		s.t.Fatal(err)
 	}
 	defer res.Body.Close()
-	if body := string(must(io.ReadAll(res.Body))); res.StatusCode != status || !strings.Contains(body, text) {
+	if body := string(expect.Must(io.ReadAll(res.Body))); res.StatusCode != status || !strings.Contains(body, text) {
 		s.t.Errorf("%s: got %d %.200q, want %d with %q", path, res.StatusCode, body, status, text)
 	}
 }
@@ -96,14 +90,14 @@ func TestOffLoopbackThePagesUseTLSAndTheMetricsNeedAToken(t *testing.T) {
 	}
 	s.want("/readyz", "", http.StatusOK, "ok")
 	s.want("/", "", http.StatusOK, "secure true")
-	token := must(readToken(s.config.Dir))
+	token := expect.Must(readToken(s.config.Dir))
 	s.want("/metrics", "", http.StatusUnauthorized, "Bearer")
 	s.want("/metrics", token.Encode(), http.StatusOK, "felloe_jobs_ready 0")
 	for want, req := range map[int]*pb.CreateTokenRequest{
 		http.StatusOK:        {Name: "prometheus", Roles: []string{string(workflow.Reader)}},
 		http.StatusForbidden: {Name: "guest", Roles: []string{string(workflow.Reader)}, Projects: []string{"one"}},
 	} {
-		issued := must(s.leading.Load().CreateToken(hub.WithCaller(t.Context(), &pb.Identity{Name: "admin"}), req))
+		issued := expect.Must(s.leading.Load().CreateToken(hub.WithCaller(t.Context(), &pb.Identity{Name: "admin"}), req))
 		s.want("/metrics", issued.GetToken(), want, "")
 	}
 	token.Secret = auth.NewSecret()
@@ -121,7 +115,7 @@ func TestAStreamOfEventsEndsWithTheTerm(t *testing.T) {
 	}
 	defer res.Body.Close()
 	stream := bufio.NewReader(res.Body)
-	must(stream.ReadString('\n'))
+	expect.Must(stream.ReadString('\n'))
 	depose()
 	if _, err := io.ReadAll(stream); err != nil {
 		t.Errorf("the stream did not end: %v", err)

@@ -13,13 +13,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
 // trail reads every page.
 func (w *world) trail(req *pb.ListAuditRequest) (entries []*pb.AuditEntry) {
 	for req = proto.CloneOf(req); ; {
-		page := must(w.ListAudit(w.ctx, req))
+		page := expect.Must(w.ListAudit(w.ctx, req))
 		entries, req.PageToken = append(entries, page.GetEntries()...), page.GetNextPageToken()
 		if req.GetPageToken() == "" {
 			return entries
@@ -31,9 +32,9 @@ func TestTheAuditTrailTellsARunsStory(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.begin(1, w.request(""))
 		w.job("implement r1-1").finish(w.job("implement r1-1").report("needs_context", nil))
-		must(w.AnswerQuestion(w.as("dana", "agent.main_agent"), &pb.AnswerQuestionRequest{QuestionId: "q1", Answer: "the first"}))
-		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1", Reason: "not needed"}))
+		expect.Must(w.AnswerQuestion(w.as("dana", "agent.main_agent"), &pb.AnswerQuestionRequest{QuestionId: "q1", Answer: "the first"}))
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1", Reason: "not needed"}))
 		var story []string
 		for _, e := range w.trail(&pb.ListAuditRequest{Project: project}) {
 			story = append(story, strings.Join(strings.Fields(fmt.Sprintln(e.GetActor(), e.GetRole(), e.GetOperation(), e.GetTaskId(), e.GetFrom(), e.GetTo(), e.GetReason())), " "))
@@ -59,14 +60,14 @@ func TestALateResultIsARefusalOnlyIfItsWorkerLostTheLease(t *testing.T) {
 		resent := w.job("check r1")
 		resent.finish(resent.wellDone())
 		resent.finish(resent.wellDone())
-		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
 		w.settle()
 		crossed := worker.cancelled[0].wellDone()
 		crossed.Usage = &pb.Usage{InputTokens: 7}
 		worker.cancelled[0].finish(crossed)
 		w.same("[] 7", w.trail(&pb.ListAuditRequest{RefusedOnly: true}), w.run().GetUsage().GetInputTokens())
 
-		must(w.ResumeRun(w.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
+		expect.Must(w.ResumeRun(w.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
 		w.settle()
 		late := w.job("implement r1-1")
 		worker.silent = true
@@ -81,7 +82,7 @@ func TestEveryFilterAndPageAgreesWithTheWholeTrail(t *testing.T) {
 		random, began := rand.New(rand.NewPCG(5, 6)), time.Now()
 		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 		w.start(w.request(""))
-		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one", Project: "vault"}))
+		expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one", Project: "vault"}))
 		// Enough for several of the stretches in which the log is read backwards.
 		for range 60 {
 			for range 20 {

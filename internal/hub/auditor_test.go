@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -30,7 +31,7 @@ func newAuditor(w *world, req *pb.StartRunRequest) *auditor {
 }
 
 func (a *auditor) tasks() []*pb.Task {
-	return must(a.ListTasks(a.ctx, &pb.ListTasksRequest{RunId: "r1"})).GetTasks()
+	return expect.Must(a.ListTasks(a.ctx, &pb.ListTasksRequest{RunId: "r1"})).GetTasks()
 }
 
 func (a *auditor) proof(settings *pb.RunSettings, commit string) string {

@@ -17,6 +17,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/chunk"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/hub/archive"
@@ -38,8 +39,8 @@ func (w *world) restore(backup []byte) {
 	// The tests' clock starts long before there was any hub.
 	time.Sleep(max(24*time.Hour, time.Until(time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC))))
 	w.dir = w.t.TempDir()
-	must(hub.Restore(w.ctx, bytes.NewReader(backup), w.dir))
-	w.repo = must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
+	expect.Must(hub.Restore(w.ctx, bytes.NewReader(backup), w.dir))
+	w.repo = expect.Must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
 	w.boot()
 }
 
@@ -83,7 +84,7 @@ func TestRestoredHubGivesOutNoIDOrEventNumberTwice(t *testing.T) {
 		used := map[string]bool{}
 		for range 3 {
 			run := w.start(w.request("")).GetRun()
-			task := must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "By hand"})).GetTask().GetId()
+			task := expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "By hand"})).GetTask().GetId()
 			w.ok(w.move(task, "claim"))
 			w.ok(w.move(task, "suspend"))
 			for _, id := range []string{run.GetId(), run.GetJobId(), task, w.task(task).GetQuestions()[0].GetId()} {
@@ -111,7 +112,7 @@ func TestBackupHoldsLogsRefsAndCommitsThatHaveNoRef(t *testing.T) {
 
 		w.restore(withLogs)
 		w.same(refs, w.keptRefs())
-		w.same("1 true", len(must(w.repo.Known(w.ctx, []git.Commit{unnamed}))), w.hasLog("r1"))
+		w.same("1 true", len(expect.Must(w.repo.Known(w.ctx, []git.Commit{unnamed}))), w.hasLog("r1"))
 		w.restore(without)
 		w.same("false", w.hasLog("r1"))
 	})
@@ -124,12 +125,12 @@ func TestBackupTouchesNoOtherHubsSpoolButAStartClearsIt(t *testing.T) {
 		// Enough to be written out while the store's copy is still in the spool.
 		noise := make([]byte, 100_000)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Noise", Description: hex.EncodeToString(noise)}))
-		spools := func() []string { return must(filepath.Glob(filepath.Join(w.dir, "backup.tmp*"))) }
+		expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Noise", Description: hex.EncodeToString(noise)}))
+		spools := func() []string { return expect.Must(filepath.Glob(filepath.Join(w.dir, "backup.tmp*"))) }
 		w.backUp(&pb.BackupRequest{})
 
 		// With its store closed, it fails just after it has begun to spool.
-		db := must(store.OpenBolt(filepath.Join(w.t.TempDir(), hub.StoreFile)))
+		db := expect.Must(store.OpenBolt(filepath.Join(w.t.TempDir(), hub.StoreFile)))
 		w.ok(db.Close())
 		deposed := hub.New(hub.Config{Store: db, Dir: w.dir})
 		var own []string
@@ -152,11 +153,11 @@ func TestBackupTouchesNoOtherHubsSpoolButAStartClearsIt(t *testing.T) {
 func TestBackupOfANewerStoreIsUnusable(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, hub.StoreFile)
-	db := must(bolt.Open(file, 0o600, nil))
+	db := expect.Must(bolt.Open(file, 0o600, nil))
 	var backup bytes.Buffer
-	out := must(archive.NewWriter(&backup, "v9"))
+	out := expect.Must(archive.NewWriter(&backup, "v9"))
 	if err := errors.Join(db.Update(func(tx *bolt.Tx) error {
-		return must(tx.CreateBucket([]byte("felloe"))).Put([]byte("format\x00"), fmt.Append(nil, store.Format+1))
+		return expect.Must(tx.CreateBucket([]byte("felloe"))).Put([]byte("format\x00"), fmt.Append(nil, store.Format+1))
 	}), db.Close(), out.Add(hub.StoreFile, file), out.Add("ca.key", file), out.Close()); err != nil {
 		t.Fatal(err)
 	}

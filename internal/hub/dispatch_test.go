@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestWorkInFlightGoesFirstAndThenTheLongestChain(t *testing.T) {
@@ -34,7 +35,7 @@ func TestRunsShareTheFleetFairly(t *testing.T) {
 
 func TestARunGoesOnlyToWorkersWithItsLabelsAndAgents(t *testing.T) {
 	inWorld(t, func(w *world) {
-		unserved := func() string { return must(w.GetRun(w.ctx, &pb.GetRunRequest{RunId: "r1"})).GetUnserved() }
+		unserved := func() string { return expect.Must(w.GetRun(w.ctx, &pb.GetRunRequest{RunId: "r1"})).GetUnserved() }
 		req := w.request("")
 		req.Settings.Labels, req.Settings.Reviewer = []string{"gpu", "linux"}, "critic"
 		w.start(req)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func (w *world) scrape() string {
@@ -66,7 +67,7 @@ func TestMetricsFollowARun(t *testing.T) {
 
 func TestManualListsEveryMetric(t *testing.T) {
 	inWorld(t, func(w *world) {
-		manual := string(must(os.ReadFile("../../docs/operations.md")))
+		manual := string(expect.Must(os.ReadFile("../../docs/operations.md")))
 		for _, metric := range regexp.MustCompile(`(?m)^# TYPE (felloe_\w+)`).FindAllStringSubmatch(w.scrape(), -1) {
 			if !regexp.MustCompile("`" + metric[1] + "[`{]").MatchString(manual) {
 				t.Errorf("docs/operations.md lacks %s", metric[1])

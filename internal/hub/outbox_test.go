@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
@@ -37,7 +38,7 @@ func withReceiver(t *testing.T, test func(*world, *receiver)) {
 		w.stop()
 		w.log = io.Discard
 		w.boot()
-		must(w.CreateWebhook(w.ctx, &pb.CreateWebhookRequest{Name: "team", Url: r.url}))
+		expect.Must(w.CreateWebhook(w.ctx, &pb.CreateWebhookRequest{Name: "team", Url: r.url}))
 		test(w, r)
 	})
 }
@@ -46,7 +47,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	news := &pb.Notification{}
-	if err := protojson.Unmarshal(must(io.ReadAll(req.Body)), news); err != nil {
+	if err := protojson.Unmarshal(expect.Must(io.ReadAll(req.Body)), news); err != nil {
 		panic(err)
 	}
 	r.tries = append(r.tries, req.Header.Get("Webhook-Id"))
@@ -77,21 +78,21 @@ func (r *receiver) took() []string {
 }
 
 func (w *world) webhook() *pb.Webhook {
-	hooks := must(w.ListWebhooks(w.ctx, &pb.ListWebhooksRequest{})).GetWebhooks()
+	hooks := expect.Must(w.ListWebhooks(w.ctx, &pb.ListWebhooksRequest{})).GetWebhooks()
 	return hooks[len(hooks)-1]
 }
 
 // raiseQuestion makes a task that asks one.
 func (w *world) raiseQuestion() {
-	id := must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "asks"})).GetTask().GetId()
+	id := expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "asks"})).GetTask().GetId()
 	w.ok(w.move(id, "claim"))
 	w.ok(w.move(id, "suspend"))
 }
 
 func TestReceiversHearOfQuestionsBlocksAndEndsThatPassTheirFilters(t *testing.T) {
 	withReceiver(t, func(w *world, r *receiver) {
-		must(w.CreateWebhook(w.ctx, &pb.CreateWebhookRequest{Name: "ends", Url: r.url, Events: []string{"run.finished"}, Projects: []string{project}}))
-		must(w.CreateWebhook(w.ctx, &pb.CreateWebhookRequest{Name: "others", Url: r.url, Projects: []string{"another"}}))
+		expect.Must(w.CreateWebhook(w.ctx, &pb.CreateWebhookRequest{Name: "ends", Url: r.url, Events: []string{"run.finished"}, Projects: []string{project}}))
+		expect.Must(w.CreateWebhook(w.ctx, &pb.CreateWebhookRequest{Name: "others", Url: r.url, Projects: []string{"another"}}))
 		w.raiseQuestion()
 		w.begin(1, w.request(""))
 		w.block("implement r1-1")
@@ -119,9 +120,9 @@ func TestAReceiverThatWasDownGetsEverythingInOrderAfterARestart(t *testing.T) {
 
 func TestAHubThatStopsPostsItsLastNewsOnce(t *testing.T) {
 	withReceiver(t, func(w *world, r *receiver) {
-		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "asks"}))
+		expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "asks"}))
 		w.ok(w.move("t1", "claim"))
-		must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: "t1", Operation: "suspend", Reason: "Why?"}))
+		expect.Must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: "t1", Operation: "suspend", Reason: "Why?"}))
 		w.stop()
 		taken := r.took()
 		w.boot()
@@ -177,7 +178,7 @@ func TestAReceiverThatIsGoneGetsNothingUntilATestSucceeds(t *testing.T) {
 		w.refused(err, hub.Illegal, "410 Gone")
 		r.answer(http.StatusNoContent, "")
 		w.raiseQuestion()
-		must(w.TestWebhook(w.ctx, &pb.TestWebhookRequest{Name: "team"}))
+		expect.Must(w.TestWebhook(w.ctx, &pb.TestWebhookRequest{Name: "team"}))
 		w.raiseQuestion()
 		w.same("[webhook.test question.asked:t3]", r.took())
 	})
@@ -190,9 +191,9 @@ func TestADeletedWebhookTakesItsDeliveriesWithIt(t *testing.T) {
 		again := &pb.CreateWebhookRequest{RequestId: "x", Name: "team", Url: r.url}
 		_, err := w.CreateWebhook(w.ctx, again)
 		w.refused(err, hub.Taken, "hub webhook delete")
-		w.same("1", must(w.DeleteWebhook(w.ctx, &pb.DeleteWebhookRequest{Name: "team"})).GetWebhook().GetPending())
+		w.same("1", expect.Must(w.DeleteWebhook(w.ctx, &pb.DeleteWebhookRequest{Name: "team"})).GetWebhook().GetPending())
 		r.answer(http.StatusNoContent, "")
-		w.same(must(w.CreateWebhook(w.ctx, again)).GetSecret(), must(w.CreateWebhook(w.ctx, again)).GetSecret())
+		w.same(expect.Must(w.CreateWebhook(w.ctx, again)).GetSecret(), expect.Must(w.CreateWebhook(w.ctx, again)).GetSecret())
 		w.raiseQuestion()
 		w.same("[question.asked:t2]", r.took())
 	})

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/hub"
@@ -24,7 +25,7 @@ func swollenPack() []byte {
 	object := func(kind byte, base, data []byte) []byte {
 		out := bytes.NewBuffer(slices.Concat(binary.AppendUvarint([]byte{0x80 | kind<<4 | byte(len(data)&15)}, uint64(len(data)>>4)), base))
 		packer := zlib.NewWriter(out)
-		must(packer.Write(data))
+		expect.Must(packer.Write(data))
 		packer.Close()
 		return out.Bytes()
 	}
@@ -42,12 +43,12 @@ func TestBadPacksFromAWorkerLeaveNothingAndTheRunGoesOn(t *testing.T) {
 		w.begin(1, w.request(""))
 		job, clone, fleet := w.job("implement r1-1").GetJob(), w.clone(), w.as("fleet")
 		noise := make([]byte, 2<<20)
-		must(rand.NewChaCha8([32]byte{}).Read(noise))
+		expect.Must(rand.NewChaCha8([32]byte{}).Read(noise))
 		commit := clone.Commit("large", gittest.Files{"noise": string(noise)})
 		var pack bytes.Buffer
 		w.ok(clone.Open().Pack(w.ctx, &pack, []git.Commit{commit}, nil))
 		header := &pb.PushHeader{Project: project, Commit: string(commit), TaskId: job.GetTaskId(), Fence: fenceOf(job)}
-		shelf := gittest.At(t, must(filepath.Glob(filepath.Join(w.dir, "git", "*")))[0])
+		shelf := gittest.At(t, expect.Must(filepath.Glob(filepath.Join(w.dir, "git", "*")))[0])
 		before := shelf.Sh("find objects refs | sort")
 
 		w.refused(w.UploadWithin(fleet, header, bytes.NewReader(pack.Bytes()), 1<<20), hub.Invalid, "over the limit of 1 MiB")

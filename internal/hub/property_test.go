@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
@@ -237,12 +238,12 @@ func (c *chaos) calm() {
 	c.req.Settings.MaxFixRounds = proto.Int32(5)
 	c.sleep(10 * time.Second)
 	if c.run().GetState() == string(vocab.RunPaused) {
-		must(c.ResumeRun(c.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
+		expect.Must(c.ResumeRun(c.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
 		c.settle()
 	}
 	for step := 0; !vocab.RunState(c.run().GetState()).Ended(); step++ {
 		if step > 600 {
-			c.t.Fatalf("the run does not end: %v", must(c.GetRun(c.ctx, &pb.GetRunRequest{RunId: "r1"})))
+			c.t.Fatalf("the run does not end: %v", expect.Must(c.GetRun(c.ctx, &pb.GetRunRequest{RunId: "r1"})))
 		}
 		if len(c.attempts()) > 0 {
 			attempt := c.pick()

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/hub"
@@ -42,7 +43,7 @@ func (w *world) comeBackIn(span time.Duration) { w.whileStopped(func() { time.Sl
 // prune returns what went, as in "r2 r1:logs".
 func (w *world) prune(keep *pb.Retention, dryRun bool) string {
 	var went []string
-	for _, run := range must(w.Prune(w.ctx, &pb.PruneRequest{Keep: keep, DryRun: dryRun})).GetRuns() {
+	for _, run := range expect.Must(w.Prune(w.ctx, &pb.PruneRequest{Keep: keep, DryRun: dryRun})).GetRuns() {
 		if run.GetLogsOnly() {
 			run.Id += ":logs"
 		}
@@ -52,7 +53,7 @@ func (w *world) prune(keep *pb.Retention, dryRun bool) string {
 }
 
 func (w *world) runIDs() (ids []string) {
-	for _, run := range must(w.ListRuns(w.ctx, &pb.ListRunsRequest{})).GetRuns() {
+	for _, run := range expect.Must(w.ListRuns(w.ctx, &pb.ListRunsRequest{})).GetRuns() {
 		ids = append(ids, run.GetId())
 	}
 	return ids
@@ -71,7 +72,7 @@ func (w *world) keptRefs() string {
 // storedKeys returns the keys in the store that match a pattern, with spaces between their parts.
 func (w *world) storedKeys(pattern string) (keys []string) {
 	w.whileStopped(func() {
-		db := must(bolt.Open(filepath.Join(w.dir, hub.StoreFile), 0o600, &bolt.Options{ReadOnly: true}))
+		db := expect.Must(bolt.Open(filepath.Join(w.dir, hub.StoreFile), 0o600, &bolt.Options{ReadOnly: true}))
 		defer db.Close()
 		w.ok(db.View(func(tx *bolt.Tx) error {
 			return tx.Bucket([]byte("felloe")).ForEach(func(key, _ []byte) error {
@@ -93,8 +94,8 @@ func TestPruningTakesOnlyWhatHasEndedAndIsOldEnough(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.begin(9, w.request(""))
 		w.doAll()
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: w.startOn("cancelled")}))
-		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: w.startOn("paused")}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: w.startOn("cancelled")}))
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: w.startOn("paused")}))
 		w.startOn("waiting")
 		w.do("check r4")
 		asker := w.job("implement r4-1")
@@ -126,7 +127,7 @@ func TestPrunedRunLeavesOnlyItsAuditEventAndItsCommits(t *testing.T) {
 		w.begin(1, w.request(needs...))
 		w.prove("implement r1-1", nil)
 		w.start(w.request(needs[1:]...))
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
 		tip := w.run().GetTip()
 		w.comeBackIn(31 * day)
 		w.same("r1", w.prune(keepAllFor(30), false))
@@ -135,13 +136,13 @@ func TestPrunedRunLeavesOnlyItsAuditEventAndItsCommits(t *testing.T) {
 		events := w.events(0)
 		w.same("1 run-prune", len(events), events[0].GetAdministered().GetOperation())
 		w.same("[event]", w.storedKeys(`^(?:event\b[^ ]*|.*\br1\b.*|(?:run|task|job|plan|brief|question|dated).*)`))
-		w.same("[]", must(filepath.Glob(filepath.Join(w.dir, "logs", "*"))))
+		w.same("[]", expect.Must(filepath.Glob(filepath.Join(w.dir, "logs", "*"))))
 	})
 }
 
 func TestPruningSparesARunThatIsResumedMeanwhile(t *testing.T) {
 	inWorld(t, func(w *world) {
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: w.startOn("again")}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: w.startOn("again")}))
 		w.comeBackIn(2 * day)
 		release, pruned := make(chan struct{}), make(chan string)
 		for _, step := range []func(){
@@ -149,7 +150,7 @@ func TestPruningSparesARunThatIsResumedMeanwhile(t *testing.T) {
 			func() {
 				req := w.request("")
 				req.Branch = "again"
-				must(w.StartRun(w.ctx, req))
+				expect.Must(w.StartRun(w.ctx, req))
 			},
 			func() { pruned <- w.prune(keepAllFor(1), false) },
 		} {
@@ -167,7 +168,7 @@ func TestHubFinishesAPruningThatWasCutShort(t *testing.T) {
 		w.doAll()
 		run := w.run()
 		w.whileStopped(func() {
-			db := must(store.OpenBolt(filepath.Join(w.dir, hub.StoreFile)))
+			db := expect.Must(store.OpenBolt(filepath.Join(w.dir, hub.StoreFile)))
 			defer db.Close()
 			w.ok(db.Update(func(tx *store.Tx) error {
 				tx.DeleteRun(&pb.PrunedRun{Id: "r1", Project: project, Branch: run.GetBranch(), Tip: run.GetTip()})
@@ -182,7 +183,7 @@ func TestHubFinishesAPruningThatWasCutShort(t *testing.T) {
 func TestRequestIDsAreForgottenAfterThirtyDays(t *testing.T) {
 	inWorld(t, func(w *world) {
 		create := func(ctx context.Context) string {
-			return must(w.CreateTask(ctx, &pb.CreateTaskRequest{RequestId: "once", Title: "By hand"})).GetTask().GetId()
+			return expect.Must(w.CreateTask(ctx, &pb.CreateTaskRequest{RequestId: "once", Title: "By hand"})).GetTask().GetId()
 		}
 		w.same("t1", create(w.ctx))
 		for i, want := range []string{"t1", "t2", "t2"} {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
@@ -33,7 +34,7 @@ func TestEveryStateOperationAndRole(t *testing.T) {
 		{"bob", "owner.superuser", "claim approve reject complete revive fail retry set-state"},
 	}
 	inWorld(t, func(w *world) {
-		id := must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Draw it", Role: "agent.design"})).GetTask().GetId()
+		id := expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Draw it", Role: "agent.design"})).GetTask().GetId()
 		for state, moves := range legal {
 			for _, op := range strings.Fields("claim submit approve reject advance complete suspend revive fail retry set-state") {
 				for _, caller := range callers {
@@ -70,11 +71,11 @@ func TestEveryStateOperationAndRole(t *testing.T) {
 
 func TestWhoMayAnswerDependsOnTheQuestion(t *testing.T) {
 	inWorld(t, func(w *world) {
-		id := must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Ask"})).GetTask().GetId()
+		id := expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Ask"})).GetTask().GetId()
 		router, operator := w.as("router", "agent.main_agent"), w.as("olga", "owner.operator")
 		ask := func(kind string) {
 			w.ok(w.move(id, "claim"))
-			must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: "suspend", Reason: "May I?", QuestionType: kind}))
+			expect.Must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: "suspend", Reason: "May I?", QuestionType: kind}))
 		}
 		ask("")
 		w.same("question agent.main_agent", w.question().GetType(), w.question().GetAddressee())
@@ -84,7 +85,7 @@ func TestWhoMayAnswerDependsOnTheQuestion(t *testing.T) {
 		ask("question")
 		_, err := w.EscalateQuestion(w.as("pm", "agent.pm"), &pb.EscalateQuestionRequest{QuestionId: id})
 		w.refused(err, hub.Denied, "pass it up")
-		must(w.EscalateQuestion(router, &pb.EscalateQuestionRequest{QuestionId: id, Reason: "It costs money."}))
+		expect.Must(w.EscalateQuestion(router, &pb.EscalateQuestionRequest{QuestionId: id, Reason: "It costs money."}))
 		w.stop()
 		w.boot()
 		w.same("owner.superuser It costs money.", w.question().GetAddressee(), w.question().GetEscalation())

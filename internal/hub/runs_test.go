@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/plan"
@@ -102,7 +103,7 @@ func TestBoxesAreTickedAndASuccessfulRunRunsAgainOnlyWhatChanged(t *testing.T) {
 	inWorld(t, func(w *world) {
 		req := w.request()
 		req.Base = w.commit(tree{"tasks.md": "## 1. Store\n- [ ] 1.1 Save\n\n## 2. Shop\n- [ ] 2.1 Sell\n"})
-		req.Plan = must(plan.Read(must(w.repo.Files(w.ctx, git.Commit(req.GetBase()), ".")), "tasks.md", plan.Options{}))
+		req.Plan = expect.Must(plan.Read(expect.Must(w.repo.Files(w.ctx, git.Commit(req.GetBase()), ".")), "tasks.md", plan.Options{}))
 		w.begin(1, req)
 		w.doAll()
 		w.same("2", strings.Count(w.tree(w.run().GetTip())["tasks.md"], "[x]"))
@@ -148,13 +149,13 @@ func TestABranchBelongsToOneOwnerAndOnePlan(t *testing.T) {
 func TestPausingKeepsTheWorkThatArrivesAfterIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		worker := w.begin(1, w.request(""))
-		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
 		w.sleep(lease)
 		w.expect()
 		stopped := failure(pb.FailureKind_FAILURE_KIND_RELEASED)
 		stopped.Commit = worker.cancelled[0].work(tree{"draft": "x\n"})
 		worker.cancelled[0].finish(stopped)
-		must(w.ResumeRun(w.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
+		expect.Must(w.ResumeRun(w.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
 		w.settle()
 		w.doAll()
 		w.ended("success", "1 README draft")
@@ -164,7 +165,7 @@ func TestPausingKeepsTheWorkThatArrivesAfterIt(t *testing.T) {
 func TestACancelledRunKeepsLateWorkAndLandsNoneOfIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		worker := w.begin(1, w.request(""))
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
 		w.settle()
 		late := worker.cancelled[0].wellDone()
 		w.same("false", worker.cancelled[0].finish(late) == "")
@@ -179,8 +180,8 @@ func TestGivingUpATaskStartsNoCancelledRunAgain(t *testing.T) {
 		req := w.request("", "", "")
 		req.Settings.AllowPartial = true
 		w.begin(1, req)
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
-		must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: "r1-2", Operation: "fail", Reason: "not wanted"}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		expect.Must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: "r1-2", Operation: "fail", Reason: "not wanted"}))
 		w.settle()
 		w.ended("error cancelled", "README")
 	})

@@ -6,11 +6,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
 func (w *world) explain(id string) *pb.Explanation {
-	return must(w.ExplainTask(w.ctx, &pb.ExplainTaskRequest{TaskId: id})).GetExplanation()
+	return expect.Must(w.ExplainTask(w.ctx, &pb.ExplainTaskRequest{TaskId: id})).GetExplanation()
 }
 
 // why compares what a task waits for, whether that is a person, and the command.
@@ -43,9 +44,9 @@ func TestWhyNamesWhatATaskWaitsForAndTheCommand(t *testing.T) {
 		w.ok(w.move("r1-1", "fail"))
 		w.why("r1-1", "retry true hub task retry r1-1")
 		w.why("r1-2", "tasks true hub task retry r1-1")
-		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
 		w.why("r1-4", "resume true hub resume r1")
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
 		w.why("r1-4", "resume true hub run tasks.md")
 	})
 }
@@ -97,7 +98,7 @@ func TestWhyOnALocalHubOffersTheRunsCommandAndNoWorker(t *testing.T) {
 		w.boot()
 		w.start(w.request(""))
 		w.why("r1-1", "base true hub run tasks.md")
-		must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
 		w.why("r1-1", "resume true hub run tasks.md")
 		w.join("a", 1)
 		w.why("r1-1", "resume true hub resume r1")

@@ -9,12 +9,13 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
 func TestConcurrentClaimsHaveOneWinner(t *testing.T) {
 	inWorld(t, func(w *world) {
-		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
+		expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
 		results := make([]error, 64)
 		for i := range results {
 			go func() {
@@ -37,7 +38,7 @@ func TestConcurrentClaimsHaveOneWinner(t *testing.T) {
 
 func TestARefusedMoveIsAuditedAndChangesNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
-		must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
+		expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
 		w.ok(w.move("t1", "claim"))
 		try := func(req *pb.TransitionTaskRequest) error {
 			req.TaskId, req.Operation = "t1", "submit"
@@ -59,11 +60,11 @@ func TestARepeatedRequestChangesNothingEvenAfterARestart(t *testing.T) {
 		fresh.RequestId, fresh.Fresh = "x", true
 		ask := func() []proto.Message {
 			return []proto.Message{
-				must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{RequestId: "x", Title: "one"})),
-				must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{RequestId: "x", TaskId: "t1", Operation: "claim"})),
+				expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{RequestId: "x", Title: "one"})),
+				expect.Must(w.TransitionTask(w.ctx, &pb.TransitionTaskRequest{RequestId: "x", TaskId: "t1", Operation: "claim"})),
 				w.start(fresh),
-				must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RequestId: "x", RunId: "r1"})),
-				must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RequestId: "x", RunId: "r1"})),
+				expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RequestId: "x", RunId: "r1"})),
+				expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RequestId: "x", RunId: "r1"})),
 			}
 		}
 		first, logged := ask(), len(w.events(0))
@@ -107,9 +108,9 @@ func TestAnAnswerReachesTheNextAttemptWithItsWork(t *testing.T) {
 		w.begin(1, w.request(""))
 		asking := w.job("implement r1-1").report("needs_context", nil)
 		w.job("implement r1-1").finish(asking)
-		question := must(w.ListQuestions(w.ctx, &pb.ListQuestionsRequest{})).GetQuestions()[0]
+		question := expect.Must(w.ListQuestions(w.ctx, &pb.ListQuestionsRequest{})).GetQuestions()[0]
 		w.same("waiting which one?", w.run().GetState(), question.GetText())
-		must(w.AnswerQuestion(w.ctx, &pb.AnswerQuestionRequest{QuestionId: question.GetId(), Answer: "the first"}))
+		expect.Must(w.AnswerQuestion(w.ctx, &pb.AnswerQuestionRequest{QuestionId: question.GetId(), Answer: "the first"}))
 		w.settle()
 		next := w.job("implement r1-1")
 		w.same("running the first "+asking.GetCommit(), w.run().GetState(), next.GetAnswers()[0].GetAnswer(), next.GetJob().GetCommit())
@@ -118,14 +119,14 @@ func TestAnAnswerReachesTheNextAttemptWithItsWork(t *testing.T) {
 
 func TestATokenStandsForItsNameAndRoles(t *testing.T) {
 	inWorld(t, func(w *world) {
-		admin := must(w.AdminToken(w.ctx, ""))
-		w.same("true admin", must(w.AdminToken(w.ctx, admin.Secret)).Secret == admin.Secret, must(w.Identify(admin.Secret)).GetName())
+		admin := expect.Must(w.AdminToken(w.ctx, ""))
+		w.same("true admin", expect.Must(w.AdminToken(w.ctx, admin.Secret)).Secret == admin.Secret, expect.Must(w.Identify(admin.Secret)).GetName())
 		_, err := w.Identify(auth.NewSecret())
 		w.refused(err, hub.Unknown, "hub token create")
 		create := func(name string) (*pb.CreateTokenResponse, error) {
 			return w.CreateToken(w.ctx, &pb.CreateTokenRequest{Name: name, Roles: []string{"worker"}})
 		}
-		w.same("[agent.worker]", must(create("laptop")).GetIdentity().GetRoles())
+		w.same("[agent.worker]", expect.Must(create("laptop")).GetIdentity().GetRoles())
 		for fault, names := range map[hub.Fault][]string{hub.Taken: {"laptop", "admin"}, hub.Invalid: {"hub", "worker:a", "laptop/a", "laptop "}} {
 			for _, name := range names {
 				_, err := create(name)

@@ -12,11 +12,12 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
 func (w *world) secretOf(req *pb.CreateTokenRequest) auth.Secret {
-	return auth.Secret(filepath.Base(must(w.CreateToken(w.ctx, req)).GetToken()))
+	return auth.Secret(filepath.Base(expect.Must(w.CreateToken(w.ctx, req)).GetToken()))
 }
 
 func (w *world) revoke(name string) error {
@@ -34,7 +35,7 @@ func TestATokenExpiresWithItsStreamsAndFreesItsName(t *testing.T) {
 	inWorld(t, func(w *world) {
 		req := &pb.CreateTokenRequest{Name: "dana", Roles: []string{"owner.reader"}, Lifetime: durationpb.New(time.Hour)}
 		secret := w.secretOf(req)
-		stream, done, err := w.OpenStream(hub.WithCaller(w.ctx, must(w.Identify(secret))), secret)
+		stream, done, err := w.OpenStream(hub.WithCaller(w.ctx, expect.Must(w.Identify(secret))), secret)
 		w.ok(err)
 		defer done()
 		w.sleep(time.Hour - time.Second)
@@ -43,11 +44,11 @@ func TestATokenExpiresWithItsStreamsAndFreesItsName(t *testing.T) {
 		w.refused(context.Cause(stream), hub.Unknown, "expired at 2000-01-01T01:00:00Z")
 		w.turnedAway(secret, "expired")
 		listed := func(all bool) int {
-			return len(must(w.ListTokens(w.ctx, &pb.ListTokensRequest{All: all})).GetIdentities())
+			return len(expect.Must(w.ListTokens(w.ctx, &pb.ListTokensRequest{All: all})).GetIdentities())
 		}
 		w.same("0 1", listed(false), listed(true))
 
-		w.same("dana", must(w.Identify(w.secretOf(req))).GetName())
+		w.same("dana", expect.Must(w.Identify(w.secretOf(req))).GetName())
 		w.turnedAway(secret, "does not know")
 	})
 }
@@ -56,7 +57,7 @@ func TestARevokedTokenStaysRevoked(t *testing.T) {
 	inWorld(t, func(w *world) {
 		req := &pb.CreateTokenRequest{RequestId: "first", Name: "dana", Roles: []string{"owner.reader"}}
 		secret := w.secretOf(req)
-		identified := hub.WithCaller(w.ctx, must(w.Identify(secret)))
+		identified := hub.WithCaller(w.ctx, expect.Must(w.Identify(secret)))
 		w.ok(w.revoke("dana"))
 		_, _, err := w.OpenStream(identified, secret)
 		w.refused(err, hub.Unknown, "revoked")
@@ -64,7 +65,7 @@ func TestARevokedTokenStaysRevoked(t *testing.T) {
 		w.refused(err, hub.Illegal, "revoked")
 		w.refused(w.revoke("dan"), hub.NotFound, "hub token list")
 		w.stop()
-		stored := must(os.ReadFile(filepath.Join(w.dir, "hub.db")))
+		stored := expect.Must(os.ReadFile(filepath.Join(w.dir, "hub.db")))
 		w.same("true false", bytes.Contains(stored, secret.Hash()), bytes.Contains(stored, []byte(secret)))
 		w.boot()
 		w.turnedAway(secret, "revoked")
@@ -73,7 +74,7 @@ func TestARevokedTokenStaysRevoked(t *testing.T) {
 
 func TestTheLastLastingSuperuserCannotBeRevoked(t *testing.T) {
 	inWorld(t, func(w *world) {
-		admin, superuser := must(w.AdminToken(w.ctx, "")).Secret, []string{"owner.superuser"}
+		admin, superuser := expect.Must(w.AdminToken(w.ctx, "")).Secret, []string{"owner.superuser"}
 		w.secretOf(&pb.CreateTokenRequest{Name: "brief", Roles: superuser, Lifetime: durationpb.New(time.Hour)})
 		w.secretOf(&pb.CreateTokenRequest{Name: "narrow", Roles: superuser, Projects: []string{project}})
 		w.refused(w.revoke("admin"), hub.Illegal, "last superuser")
@@ -82,8 +83,8 @@ func TestTheLastLastingSuperuserCannotBeRevoked(t *testing.T) {
 		w.refused(w.revoke("dana"), hub.Illegal, "last superuser")
 
 		// A restart brings the admin back only once its file is gone.
-		w.turnedAway(must(w.AdminToken(w.ctx, admin)).Secret, "revoked")
-		w.same("admin", must(w.Identify(must(w.AdminToken(w.ctx, "")).Secret)).GetName())
+		w.turnedAway(expect.Must(w.AdminToken(w.ctx, admin)).Secret, "revoked")
+		w.same("admin", expect.Must(w.Identify(expect.Must(w.AdminToken(w.ctx, "")).Secret)).GetName())
 	})
 }
 
@@ -99,7 +100,7 @@ func TestALimitedTokensRunsArePagedNewestFirst(t *testing.T) {
 		}
 		ctx, ids := hub.WithCaller(w.ctx, &pb.Identity{Projects: []string{"a", "b"}}), ""
 		for req := (&pb.ListRunsRequest{PageSize: 3}); ids == "" || req.GetPageToken() != ""; ids += "| " {
-			page := must(w.ListRuns(ctx, req))
+			page := expect.Must(w.ListRuns(ctx, req))
 			for _, run := range page.GetRuns() {
 				ids += run.GetId() + " "
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
@@ -47,22 +48,22 @@ func (w *world) commit(files tree, parents ...string) string {
 	}
 	cmd := exec.Command("git", "-c", "core.fsync=none", "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--force")
 	cmd.Dir, cmd.Env, cmd.Stdin = w.repo.CommonDir(), gittest.Env(), strings.NewReader(script.String()+"\nget-mark :1\n")
-	id := strings.TrimSpace(string(must(cmd.Output())))
+	id := strings.TrimSpace(string(expect.Must(cmd.Output())))
 	w.trees[id] = files
 	return id
 }
 
 func (w *world) tree(commit string) tree {
 	if w.trees[commit] == nil {
-		files := must(w.repo.Files(w.ctx, git.Commit(commit), "."))
+		files := expect.Must(w.repo.Files(w.ctx, git.Commit(commit), "."))
 		w.trees[commit] = tree{}
-		for _, name := range must(fs.Glob(files, "*")) {
-			w.trees[commit][name] = string(must(fs.ReadFile(files, name)))
+		for _, name := range expect.Must(fs.Glob(files, "*")) {
+			w.trees[commit][name] = string(expect.Must(fs.ReadFile(files, name)))
 		}
 	}
 	return w.trees[commit]
 }
 
 func (w *world) contains(commit, ancestor string) bool {
-	return commit == ancestor || must(w.repo.IsAncestor(w.ctx, git.Commit(ancestor), git.Commit(commit)))
+	return commit == ancestor || expect.Must(w.repo.IsAncestor(w.ctx, git.Commit(ancestor), git.Commit(commit)))
 }

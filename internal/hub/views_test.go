@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub/joblog"
 )
 
@@ -53,7 +54,7 @@ func TestTasksAreListedInPlanOrderPageByPage(t *testing.T) {
 		w.start(w.request(make([]string, 11)...))
 		var ends []string
 		for req := (&pb.ListTasksRequest{RunId: "r1", PageSize: 5}); ends == nil || req.GetPageToken() != ""; {
-			page := must(w.ListTasks(w.ctx, req))
+			page := expect.Must(w.ListTasks(w.ctx, req))
 			ends, req.PageToken = append(ends, page.GetTasks()[len(page.GetTasks())-1].GetId()), page.GetNextPageToken()
 		}
 		w.same("[r1-5 r1-10 r1-11]", ends)

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/config"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
 
@@ -22,7 +23,7 @@ permissions: {sign-off: sec.auditor, veto: sec.auditor}
 `
 
 func layer(text string) *pb.Workflow {
-	return must(config.LoadWorkflow(fstest.MapFS{"w": {Data: []byte(text)}}, "w"))
+	return expect.Must(config.LoadWorkflow(fstest.MapFS{"w": {Data: []byte(text)}}, "w"))
 }
 
 // following is request, for a run with a pipeline and a project's layer over it.
@@ -33,7 +34,7 @@ func (w *world) following(pipeline, text string, needs ...string) *pb.StartRunRe
 }
 
 func (w *world) questions() []*pb.Question {
-	return must(w.ListQuestions(w.ctx, &pb.ListQuestionsRequest{})).GetQuestions()
+	return expect.Must(w.ListQuestions(w.ctx, &pb.ListQuestionsRequest{})).GetQuestions()
 }
 
 // question returns the one that is open.
@@ -85,7 +86,7 @@ func TestEachStageIsReviewedByItselfAndGetsTheEarlierDeliverables(t *testing.T) 
 
 func TestATaskOfItsOwnPassesThroughTheSameStagesAndGates(t *testing.T) {
 	inWorld(t, func(w *world) {
-		id, pm := must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Ship", Pipeline: "sdlc"})).GetTask().GetId(), w.as("pm", "agent.pm")
+		id, pm := expect.Must(w.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "Ship", Pipeline: "sdlc"})).GetTask().GetId(), w.as("pm", "agent.pm")
 		pass := func(stage string) {
 			w.refused(w.moveAs(w.as("x", "agent.pm"), id, "claim"), hub.Denied, "agent."+stage)
 			w.ok(w.moveAs(w.as(stage, "agent."+stage), id, "claim"))
@@ -152,7 +153,7 @@ func TestAGateBeforeTheFirstStageAsksWhenTheTaskCouldStart(t *testing.T) {
 		w.ok(w.answerAs(w.ctx, "reject", "Not this week."))
 		w.ended("error blocked", "1 README")
 		w.start(req)
-		must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
 		w.same("0", len(w.questions()))
 		w.start(req)
 		w.ok(w.answerAs(w.ctx, "approve", ""))
@@ -169,7 +170,7 @@ func TestAGateAtTheFinishSendsTheBranchBackOrEndsTheRun(t *testing.T) {
 		w.boot()
 		k.connect()
 		w.same("waiting  "+w.run().GetTip(), w.run().GetState(), w.question().GetTaskId(), w.question().GetSubject())
-		w.mentions(must(w.GetResult(w.ctx, &pb.GetResultRequest{RunId: "r1"})).GetResult().GetError().GetMessage(), "the run asks", "hub answer q1 --approve")
+		w.mentions(expect.Must(w.GetResult(w.ctx, &pb.GetResultRequest{RunId: "r1"})).GetResult().GetError().GetMessage(), "the run asks", "hub answer q1 --approve")
 		w.refused(w.answerAs(w.as("olga", "owner.operator"), "approve", ""), hub.Denied, "owner.superuser")
 		w.ok(w.answerAs(w.ctx, "reject", "Say hello."))
 		w.same("Say hello.", w.job("fix r1.finish-fix").GetFindings()[0].GetDescription())
@@ -218,10 +219,10 @@ func TestARunKeepsTheVersionThatItStartedWith(t *testing.T) {
 		w.refused(err, hub.Invalid, `no pipeline "careful"`)
 		_, err = w.PutPipeline(w.ctx, &pb.PutPipelineRequest{Name: "careful", Layer: layer("gates: [lunch]")})
 		w.refused(err, hub.Invalid, `cannot be before "lunch"`)
-		version := must(w.PutPipeline(w.ctx, &pb.PutPipelineRequest{Name: "careful", Layer: layer("gates: [land]")})).GetWorkflow().GetVersion()
+		version := expect.Must(w.PutPipeline(w.ctx, &pb.PutPipelineRequest{Name: "careful", Layer: layer("gates: [land]")})).GetWorkflow().GetVersion()
 		k := w.begin(1, req)
 
-		must(w.DeletePipeline(w.ctx, &pb.DeletePipelineRequest{Name: "careful"}))
+		expect.Must(w.DeletePipeline(w.ctx, &pb.DeletePipelineRequest{Name: "careful"}))
 		w.stop()
 		w.boot()
 		k.connect()
@@ -229,7 +230,7 @@ func TestARunKeepsTheVersionThatItStartedWith(t *testing.T) {
 		w.start(w.request(""))
 		w.mentions(w.events(seen)[0].GetNotice().GetText(), "keeps the workflow", version)
 		w.doAll()
-		w.same(version+" land", must(w.GetWorkflow(w.ctx, &pb.GetWorkflowRequest{RunId: "r1"})).GetWorkflow().GetVersion(), w.question().GetGate())
+		w.same(version+" land", expect.Must(w.GetWorkflow(w.ctx, &pb.GetWorkflowRequest{RunId: "r1"})).GetWorkflow().GetVersion(), w.question().GetGate())
 	})
 }
 

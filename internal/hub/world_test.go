@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/hub"
@@ -32,14 +33,6 @@ const (
 func TestMain(m *testing.M) {
 	gittest.Isolate()
 	goleak.VerifyTestMain(m)
-}
-
-// must lets a test use a call's result in place. An error fails the test, with the line in its trace.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // world is a hub on a real store and real git, under a clock that moves only when the test sleeps.
@@ -63,7 +56,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, dir: t.TempDir(), trees: map[string]tree{}, log: complaints{t}}
 		w.ctx = w.as("admin", "owner.superuser")
-		w.repo = must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
+		w.repo = expect.Must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
 		w.base = w.commit(tree{"README": "hello\n"})
 		w.boot()
 		defer func() { w.stop() }()
@@ -76,7 +69,7 @@ func (w *world) as(name string, roles ...string) context.Context {
 }
 
 func (w *world) boot() {
-	db := must(store.OpenBolt(filepath.Join(w.dir, "hub.db")))
+	db := expect.Must(store.OpenBolt(filepath.Join(w.dir, "hub.db")))
 	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Checkout: w.checkout, Lease: lease, Log: slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 	ctx, cancel := context.WithCancel(w.ctx)
 	ended := make(chan error)
@@ -141,7 +134,7 @@ func gate(command string) []*pb.Check {
 
 func (w *world) start(req *pb.StartRunRequest) *pb.StartRunResponse {
 	defer w.settle()
-	return must(w.StartRun(w.ctx, req))
+	return expect.Must(w.StartRun(w.ctx, req))
 }
 
 // begin starts a run on one worker, and passes the check of its base.
@@ -154,11 +147,11 @@ func (w *world) begin(slots int32, req *pb.StartRunRequest) *worker {
 }
 
 func (w *world) run() *pb.Run {
-	return must(w.GetRun(w.ctx, &pb.GetRunRequest{RunId: "r1"})).GetRun()
+	return expect.Must(w.GetRun(w.ctx, &pb.GetRunRequest{RunId: "r1"})).GetRun()
 }
 
 func (w *world) task(id string) *pb.Task {
-	return must(w.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: id})).GetTask()
+	return expect.Must(w.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: id})).GetTask()
 }
 
 func (w *world) events(after uint64) (all []*pb.Event) {

@@ -11,31 +11,25 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/hub/archive"
 )
 
 const content = "the records\n"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func written(t *testing.T) []byte {
 	var whole bytes.Buffer
 	file := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(file, []byte(content), 0o600))
+	expect.OK(t, os.WriteFile(file, []byte(content), 0o600))
 	w, err := archive.NewWriter(&whole, "v1")
-	check(t, err)
-	check(t, errors.Join(w.Add("folder/file", file), w.Close()))
+	expect.OK(t, err)
+	expect.OK(t, errors.Join(w.Add("folder/file", file), w.Close()))
 	return whole.Bytes()
 }
 
 // extracted returns the one file of an archive, and leaves dir empty again.
 func extracted(t *testing.T, dir string, data []byte) (string, error) {
-	check(t, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)))
+	expect.OK(t, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)))
 	if _, err := archive.Extract(t.Context(), bytes.NewReader(data), dir); err != nil {
 		return "", err
 	}
@@ -76,9 +70,9 @@ func TestOtherArchivesAreRefused(t *testing.T) {
 		var data bytes.Buffer
 		zipped := gzip.NewWriter(&data)
 		files := tar.NewWriter(zipped)
-		check(t, files.WriteHeader(&tar.Header{Name: c.first, Size: int64(len(c.manifest))}))
+		expect.OK(t, files.WriteHeader(&tar.Header{Name: c.first, Size: int64(len(c.manifest))}))
 		_, err := files.Write([]byte(c.manifest))
-		check(t, errors.Join(err, files.WriteHeader(&c.entry), files.Close(), zipped.Close()))
+		expect.OK(t, errors.Join(err, files.WriteHeader(&c.entry), files.Close(), zipped.Close()))
 		if _, err := extracted(t, t.TempDir(), data.Bytes()); !errors.Is(err, archive.ErrUnusable) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("an archive %s: %v", name, err)
 		}

@@ -15,6 +15,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
@@ -84,8 +85,8 @@ func with(method protoreflect.MethodDescriptor, name protoreflect.Name, value st
 func TestNoCallReachesBeyondATokensProjects(t *testing.T) {
 	w := newWorld(t)
 	ours, theirs := w.project("shop"), w.project("vault")
-	must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "in no project, like the vault"}))
-	must(w.join(w.as("vault-fleet", "worker", theirs.name)))
+	expect.Must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "in no project, like the vault"}))
+	expect.Must(w.join(w.as("vault-fleet", "worker", theirs.name)))
 	ctx, seen := w.bearing(w.as("lead", "owner.superuser", ours.name).Token), ""
 	for _, method := range methods() {
 		responses, _ := w.invoke(ctx, method, empty(method.Input()))
@@ -127,11 +128,11 @@ func TestALimitedTokenCannotAdministerNorSlipInBesideItsOwnProject(t *testing.T)
 	lead := w.as("lead", "owner.superuser", ours.name)
 	w.refused(second(lead.CreateToken(w.ctx, &pb.CreateTokenRequest{Name: "wider", Roles: []string{"owner.superuser"}})), codes.PermissionDenied, "whole hub")
 	w.refused(second(lead.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "nowhere"})), codes.PermissionDenied, "must name one")
-	w.refused(ending(must(lead.ReadLog(w.ctx, &pb.ReadLogRequest{RunId: ours.run, TaskId: theirs.run + "-1"})).Recv), codes.PermissionDenied, "hub whoami")
+	w.refused(ending(expect.Must(lead.ReadLog(w.ctx, &pb.ReadLogRequest{RunId: ours.run, TaskId: theirs.run + "-1"})).Recv), codes.PermissionDenied, "hub whoami")
 	w.refused(second(lead.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: "t99"})), codes.NotFound, "no task")
 	w.refused(lead.Download(w.ctx, ours.repo.Open(), ours.name, []git.Commit{git.Commit(theirs.base)}, nil), codes.NotFound, "does not have commit")
 
-	latest := must(lead.ListRuns(w.ctx, &pb.ListRunsRequest{PageSize: 1}))
+	latest := expect.Must(lead.ListRuns(w.ctx, &pb.ListRunsRequest{PageSize: 1}))
 	if len(latest.GetRuns()) != 1 || latest.GetRuns()[0].GetId() != ours.run || latest.GetNextPageToken() != "" {
 		t.Errorf("the token's latest run: %v", latest)
 	}
@@ -151,8 +152,8 @@ func TestAWorkersTokenTouchesOnlyTheJobsThatItHolds(t *testing.T) {
 		}
 	}
 	w.refused(second(w.join(fleet, theirs.name)), codes.PermissionDenied, "other projects")
-	stream := must(w.join(fleet))
-	if offer := must(stream.Recv()).GetAssignment(); offer.GetProject() != ours.name {
+	stream := expect.Must(w.join(fleet))
+	if offer := expect.Must(stream.Recv()).GetAssignment(); offer.GetProject() != ours.name {
 		t.Fatalf("the worker was given %v", offer)
 	}
 	for _, err := range read(fleet, ours) {
@@ -165,7 +166,7 @@ func TestAWorkersTokenTouchesOnlyTheJobsThatItHolds(t *testing.T) {
 
 	before := len(w.audit(&pb.ListAuditRequest{TaskId: theirs.task}))
 	w.ok(stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Result{Result: &pb.Result{TaskId: theirs.task, Fence: &pb.Fence{JobId: "j1"}}}}))
-	if next := must(stream.Recv()); next.GetAck().GetRefusal() == "" {
+	if next := expect.Must(stream.Recv()); next.GetAck().GetRefusal() == "" {
 		t.Errorf("a result for another's job, or the other project's job: %v", next)
 	}
 	if entries := w.audit(&pb.ListAuditRequest{TaskId: theirs.task}); len(entries) != before {
@@ -178,36 +179,36 @@ func TestRevokingATokenClosesItsStreamsAndNoOthers(t *testing.T) {
 	p := w.project("shop")
 	c := w.issue(&pb.CreateTokenRequest{Name: "dana", Roles: []string{"worker", "owner.operator"}})
 	follow := &pb.WatchEventsRequest{Follow: true}
-	work, watch, other := must(w.join(c)), must(c.WatchEvents(w.ctx, follow)), must(w.admin.WatchEvents(w.ctx, follow))
+	work, watch, other := expect.Must(w.join(c)), expect.Must(c.WatchEvents(w.ctx, follow)), expect.Must(w.admin.WatchEvents(w.ctx, follow))
 	// The job's log has its heading by now.
-	must(work.Recv())
-	log := must(c.ReadLog(w.ctx, &pb.ReadLogRequest{RunId: p.run, Follow: true}))
-	must(log.Recv())
-	must(watch.Recv())
-	stalled := must(pb.NewGitServiceClient(w.conn).Push(w.bearing(c.Token)))
+	expect.Must(work.Recv())
+	log := expect.Must(c.ReadLog(w.ctx, &pb.ReadLogRequest{RunId: p.run, Follow: true}))
+	expect.Must(log.Recv())
+	expect.Must(watch.Recv())
+	stalled := expect.Must(pb.NewGitServiceClient(w.conn).Push(w.bearing(c.Token)))
 	w.ok(stalled.Send(&pb.PushRequest{Part: &pb.PushRequest_Header{Header: &pb.PushHeader{Project: p.name, Commit: p.base}}}))
 	// Flow control makes the second send wait until the hub is reading.
 	for range 2 {
 		w.ok(stalled.Send(&pb.PushRequest{Part: &pb.PushRequest_Header{Header: &pb.PushHeader{Project: strings.Repeat("x", 1<<20)}}}))
 	}
 
-	must(w.admin.RevokeToken(w.ctx, &pb.RevokeTokenRequest{Name: "dana"}))
+	expect.Must(w.admin.RevokeToken(w.ctx, &pb.RevokeTokenRequest{Name: "dana"}))
 	for _, err := range []error{
 		ending(work.Recv), ending(watch.Recv), ending(log.Recv), stalled.RecvMsg(&pb.PushResponse{}),
 		second(c.GetIdentity(w.ctx, &pb.GetIdentityRequest{})),
 	} {
 		w.refused(err, codes.Unauthenticated, `"dana" was revoked`)
 	}
-	must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "afterwards"}))
+	expect.Must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "afterwards"}))
 	for seen := false; !seen; {
-		seen = slices.ContainsFunc(must(other.Recv()).GetEvents(), func(event *pb.Event) bool { return event.GetTaskId() == "t2" })
+		seen = slices.ContainsFunc(expect.Must(other.Recv()).GetEvents(), func(event *pb.Event) bool { return event.GetTaskId() == "t2" })
 	}
 }
 
 func TestAStreamEndsWhenItsTokenExpires(t *testing.T) {
 	w := newWorld(t)
 	c := w.issue(&pb.CreateTokenRequest{Name: "brief", Roles: []string{"owner.reader"}, Lifetime: durationpb.New(time.Second)})
-	w.refused(ending(must(c.WatchEvents(w.ctx, &pb.WatchEventsRequest{Follow: true})).Recv), codes.Unauthenticated, `"brief" expired`)
+	w.refused(ending(expect.Must(c.WatchEvents(w.ctx, &pb.WatchEventsRequest{Follow: true})).Recv), codes.Unauthenticated, `"brief" expired`)
 }
 
 func TestATokenGivenInTheWrongPlaceStaysOutOfTheAuditTrail(t *testing.T) {
@@ -233,7 +234,7 @@ func TestRefusalsAreAuditedOnceWhereverTheyAreMade(t *testing.T) {
 		second(reader.StartRun(w.ctx, &pb.StartRunRequest{Project: p.name})),
 		second(reader.RevokeToken(w.ctx, &pb.RevokeTokenRequest{Name: "dev"})),
 		second(reader.DeleteWebhook(w.ctx, &pb.DeleteWebhookRequest{Name: "https://x.example/hush"})),
-		ending(must(w.admin.Solve(w.ctx, &pb.SolveRequest{Project: p.name, Base: p.base})).Recv),
+		ending(expect.Must(w.admin.Solve(w.ctx, &pb.SolveRequest{Project: p.name, Base: p.base})).Recv),
 		second(w.dial(stranger).GetTask(w.ctx, &pb.GetTaskRequest{TaskId: p.task})),
 		second(reader.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: "mistyped"})),
 	} {

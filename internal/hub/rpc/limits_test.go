@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
@@ -39,7 +40,7 @@ func TestFailedLoginsAreLimitedAndLockNoGoodTokenOut(t *testing.T) {
 func TestAStrangerIsRefusedBeforeItsRequestIsRead(t *testing.T) {
 	w := newWorld(t)
 	// The request never comes.
-	stream := must(w.conn.NewStream(w.ctx, &pb.WorkerService_ServiceDesc.Streams[0], pb.RunService_StartRun_FullMethodName))
+	stream := expect.Must(w.conn.NewStream(w.ctx, &pb.WorkerService_ServiceDesc.Streams[0], pb.RunService_StartRun_FullMethodName))
 	w.refused(stream.RecvMsg(&pb.StartRunResponse{}), codes.Unauthenticated, "Bearer")
 }
 
@@ -56,7 +57,7 @@ func TestOversizedAndUndecodableRequestsAreRefused(t *testing.T) {
 		"4096 attempts": slices.Repeat([]*pb.Fence{{}}, maxAttempts+1),
 		"200 bytes":     {{JobId: large[:maxJobID+1]}},
 	} {
-		stream := must(w.join(w.admin))
+		stream := expect.Must(w.join(w.admin))
 		w.ok(stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Heartbeat{Heartbeat: &pb.Heartbeat{Attempts: attempts}}}))
 		w.refused(ending(stream.Recv), codes.InvalidArgument, mention)
 	}
@@ -66,9 +67,9 @@ func TestOversizedAndUndecodableRequestsAreRefused(t *testing.T) {
 func TestLargeTasksDoNotMakeTheListTooLargeToSend(t *testing.T) {
 	w := newWorld(t)
 	for range 5 {
-		must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: strings.Repeat("x", 1<<20)}))
+		expect.Must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: strings.Repeat("x", 1<<20)}))
 	}
-	first, all := must(w.admin.ListTasks(w.ctx, &pb.ListTasksRequest{})).GetTasks(), must(w.admin.AllTasks(w.ctx, "", ""))
+	first, all := expect.Must(w.admin.ListTasks(w.ctx, &pb.ListTasksRequest{})).GetTasks(), expect.Must(w.admin.AllTasks(w.ctx, "", ""))
 	if len(first) != 2 || len(all) != 5 || all[4].GetId() != "t5" {
 		t.Errorf("%d tasks on the first page, and %d in all", len(first), len(all))
 	}
@@ -80,16 +81,16 @@ func TestATokenHasALimitOfOpenStreams(t *testing.T) {
 	ctx, hangUp := context.WithCancel(w.ctx)
 	var streams []pb.RunService_WatchEventsClient
 	for range hub.MaxStreams {
-		streams = append(streams, must(greedy.WatchEvents(ctx, follow)))
+		streams = append(streams, expect.Must(greedy.WatchEvents(ctx, follow)))
 	}
 	for _, stream := range streams {
-		must(stream.Recv())
+		expect.Must(stream.Recv())
 	}
-	w.refused(second(must(greedy.WatchEvents(w.ctx, follow)).Recv()), codes.ResourceExhausted, "4096 streams")
+	w.refused(second(expect.Must(greedy.WatchEvents(w.ctx, follow)).Recv()), codes.ResourceExhausted, "4096 streams")
 	w.ok(second(greedy.ListRuns(w.ctx, &pb.ListRunsRequest{})))
-	w.ok(second(must(w.admin.WatchEvents(ctx, follow)).Recv()))
+	w.ok(second(expect.Must(w.admin.WatchEvents(ctx, follow)).Recv()))
 	hangUp()
-	for second(must(greedy.WatchEvents(w.ctx, follow)).Recv()) != nil {
+	for second(expect.Must(greedy.WatchEvents(w.ctx, follow)).Recv()) != nil {
 		t.Log("the hub has not yet seen the streams close")
 	}
 }
@@ -152,7 +153,7 @@ func TestMalformedMessagesFromAWorkerHarmNothing(t *testing.T) {
 	before, fleet, random := history(), w.as("fleet", "worker", ours.name), rand.New(rand.NewPCG(1, 2))
 	words := []string{"", "j1", "j2", "j3", "r1-1", "r2-1", "t1", "done", "critical", "../..", "--help", "\x00", "\x1b[2J", ours.base, theirs.base}
 	for range 30 {
-		stream := must(w.join(fleet))
+		stream := expect.Must(w.join(fleet))
 		for range 30 {
 			message := &pb.WorkRequest{}
 			scramble(random, message.ProtoReflect(), words)
@@ -160,14 +161,14 @@ func TestMalformedMessagesFromAWorkerHarmNothing(t *testing.T) {
 		}
 		// Results are answered in order, so all before this one have then been dealt with.
 		w.ok(stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Result{Result: &pb.Result{Fence: &pb.Fence{JobId: "last"}}}}))
-		for must(stream.Recv()).GetAck().GetFence().GetJobId() != "last" {
+		for expect.Must(stream.Recv()).GetAck().GetFence().GetJobId() != "last" {
 			continue
 		}
 	}
 	if after := history(); after != before {
 		t.Errorf("the other project's trail grew from %d to %d entries", before, after)
 	}
-	if run := must(w.admin.GetRun(w.ctx, &pb.GetRunRequest{RunId: ours.run})).GetRun(); run.GetTip() != ours.base {
+	if run := expect.Must(w.admin.GetRun(w.ctx, &pb.GetRunRequest{RunId: ours.run})).GetRun(); run.GetTip() != ours.base {
 		t.Errorf("something landed: %v", run)
 	}
 }

@@ -14,17 +14,18 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 func TestAHundredConcurrentClaimsHaveOneWinner(t *testing.T) {
 	w := newWorld(t)
-	must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
+	expect.Must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "one"}))
 	var claims sync.WaitGroup
 	start, results := make(chan struct{}), make([]error, 100)
 	for i := range results {
 		c := w.as(fmt.Sprint(i), "agent.develop")
 		// Connected first, so that the claims arrive together.
-		must(c.GetIdentity(w.ctx, &pb.GetIdentityRequest{}))
+		expect.Must(c.GetIdentity(w.ctx, &pb.GetIdentityRequest{}))
 		claims.Go(func() {
 			<-start
 			_, results[i] = c.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: "t1", Operation: "claim"})
@@ -32,7 +33,7 @@ func TestAHundredConcurrentClaimsHaveOneWinner(t *testing.T) {
 	}
 	close(start)
 	claims.Wait()
-	task := must(w.admin.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: "t1"})).GetTask()
+	task := expect.Must(w.admin.GetTask(w.ctx, &pb.GetTaskRequest{TaskId: "t1"})).GetTask()
 	for i, err := range results {
 		if fmt.Sprint(i) == task.GetHolder() {
 			w.ok(err)
@@ -110,7 +111,7 @@ func (w *world) perform(c *client.Client, s step) answer {
 func TestAConcurrentHistoryIsLinearizable(t *testing.T) {
 	w := newWorld(t)
 	for range 2 {
-		must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "contested"}))
+		expect.Must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: "contested"}))
 	}
 	operations := []string{"get", "get", "claim", "claim", "submit", "submit", "submit", "approve", "reject", "fail", "retry"}
 	var clock atomic.Int64

@@ -24,6 +24,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/client"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/hub/store"
@@ -33,14 +34,6 @@ import (
 func TestMain(m *testing.M) {
 	gittest.Isolate()
 	goleak.VerifyTestMain(m)
-}
-
-// must lets a test use a call's result in place. An error fails the test, with the line in its trace.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // world is a hub on a real store, served over TLS on loopback.
@@ -56,32 +49,32 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	w := &world{t: t, ctx: t.Context(), dir: t.TempDir()}
-	db, authority := must(store.OpenBolt(filepath.Join(w.dir, "hub.db"))), must(auth.OpenAuthority(w.dir))
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	db, authority := expect.Must(store.OpenBolt(filepath.Join(w.dir, "hub.db"))), expect.Must(auth.OpenAuthority(w.dir))
+	listener := expect.Must(net.Listen("tcp", "127.0.0.1:0"))
 	address := listener.Addr().String()
 	h := hub.New(hub.Config{Store: db, Dir: w.dir, Lease: hub.DefaultLease, Addresses: []string{address}, CA: authority.Fingerprint(), Log: slog.New(slog.DiscardHandler)})
-	server, ended := NewServer(h, must(authority.ServerConfig(nil))), make(chan error)
+	server, ended := NewServer(h, expect.Must(authority.ServerConfig(nil))), make(chan error)
 	go func() { ended <- h.Run(w.ctx) }()
 	go func() { ended <- server.Serve(listener) }()
-	w.conn = must(grpc.NewClient(address, grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(authority.Fingerprint())))))
+	w.conn = expect.Must(grpc.NewClient(address, grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(authority.Fingerprint())))))
 	t.Cleanup(func() {
 		server.Stop()
 		if err := errors.Join(<-ended, <-ended, w.conn.Close(), db.Close()); err != nil {
 			t.Error(err)
 		}
 	})
-	w.admin = w.dial(must(h.AdminToken(w.ctx, "")))
+	w.admin = w.dial(expect.Must(h.AdminToken(w.ctx, "")))
 	return w
 }
 
 func (w *world) dial(token auth.Token) *client.Client {
-	c := must(client.New(client.Config{Token: token}))
+	c := expect.Must(client.New(client.Config{Token: token}))
 	w.t.Cleanup(func() { c.Close() })
 	return c
 }
 
 func (w *world) issue(req *pb.CreateTokenRequest) *client.Client {
-	return w.dial(must(auth.ParseToken(must(w.admin.CreateToken(w.ctx, req)).GetToken())))
+	return w.dial(expect.Must(auth.ParseToken(expect.Must(w.admin.CreateToken(w.ctx, req)).GetToken())))
 }
 
 func (w *world) as(name, role string, projects ...string) *client.Client {
@@ -104,19 +97,19 @@ func (w *world) project(name string) project {
 	base := p.repo.Commit("Begin", gittest.Files{"README": name})
 	w.ok(w.admin.Publish(w.ctx, p.repo.Open(), name, base))
 	p.base = string(base)
-	p.run = must(w.admin.StartRun(w.ctx, &pb.StartRunRequest{
+	p.run = expect.Must(w.admin.StartRun(w.ctx, &pb.StartRunRequest{
 		Project: name, Base: p.base, Plan: &pb.Plan{Name: name, Tasks: []*pb.PlanTask{{Id: "1", Title: name}}},
 	})).GetRun().GetId()
-	p.task = must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: name, Project: name})).GetTask().GetId()
-	must(w.admin.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: p.task, Operation: "claim"}))
-	asker := must(w.admin.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: p.task, Operation: "suspend", Reason: name})).GetTask()
+	p.task = expect.Must(w.admin.CreateTask(w.ctx, &pb.CreateTaskRequest{Title: name, Project: name})).GetTask().GetId()
+	expect.Must(w.admin.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: p.task, Operation: "claim"}))
+	asker := expect.Must(w.admin.TransitionTask(w.ctx, &pb.TransitionTaskRequest{TaskId: p.task, Operation: "suspend", Reason: name})).GetTask()
 	p.question = asker.GetQuestions()[0].GetId()
 	return p
 }
 
 // join opens a worker's stream, and returns it once it is welcome.
 func (w *world) join(c *client.Client, projects ...string) (pb.WorkerService_WorkClient, error) {
-	stream := must(c.Work(w.ctx))
+	stream := expect.Must(c.Work(w.ctx))
 	self := &pb.Worker{Id: "w", Name: "box", Slots: 8, Agents: []string{"fake"}, Projects: projects}
 	_ = stream.Send(&pb.WorkRequest{Message: &pb.WorkRequest_Hello{Hello: &pb.Hello{Protocol: vocab.Protocol, Worker: self}}})
 	_, err := stream.Recv()
@@ -124,7 +117,7 @@ func (w *world) join(c *client.Client, projects ...string) (pb.WorkerService_Wor
 }
 
 func (w *world) audit(req *pb.ListAuditRequest) []*pb.AuditEntry {
-	return must(w.admin.ListAudit(w.ctx, req)).GetEntries()
+	return expect.Must(w.admin.ListAudit(w.ctx, req)).GetEntries()
 }
 
 // methods returns every call that the API's files declare.
@@ -145,12 +138,12 @@ func fullName(method protoreflect.MethodDescriptor) string {
 }
 
 func empty(message protoreflect.MessageDescriptor) proto.Message {
-	return must(protoregistry.GlobalTypes.FindMessageByName(message.FullName())).New().Interface()
+	return expect.Must(protoregistry.GlobalTypes.FindMessageByName(message.FullName())).New().Interface()
 }
 
 // invoke makes any kind of call with one request, and returns its responses.
 func (w *world) invoke(ctx context.Context, method protoreflect.MethodDescriptor, req proto.Message) (responses []proto.Message, err error) {
-	stream := must(w.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, fullName(method)))
+	stream := expect.Must(w.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, fullName(method)))
 	// When a send fails, the receive says why.
 	_, _ = stream.SendMsg(req), stream.CloseSend()
 	for {

@@ -10,20 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/worker/check"
 )
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
 
 func newJob(t *testing.T, commands ...string) check.Job {
 	job := check.Job{Dir: t.TempDir(), StampPath: filepath.Join(t.TempDir(), "stamp"), Settings: &pb.RunSettings{}}
@@ -63,13 +55,13 @@ func TestChecksRunInOrderUpToTheFirstRed(t *testing.T) {
 	var log strings.Builder
 	var activities []string
 	job.Log, job.Activity = &log, func(activity string) { activities = append(activities, activity) }
-	equal(t, summary(run(t, job).GetResults()...), []string{
+	expect.Equal(t, summary(run(t, job).GetResults()...), []string{
 		"passed=true flaky=false exit status 0: true",
 		"passed=true flaky=true exit status 2, then passed: race",
 		"passed=false flaky=false exit status 3: ..",
 	})
-	equal(t, len(activities), 5)
-	equal(t, strings.Contains(log.String(), "\nrace\n"), true)
+	expect.Equal(t, len(activities), 5)
+	expect.Equal(t, strings.Contains(log.String(), "\nrace\n"), true)
 }
 
 func TestATimedOutCheckIsRedAtOnce(t *testing.T) {
@@ -78,8 +70,8 @@ func TestATimedOutCheckIsRedAtOnce(t *testing.T) {
 	job.Settings.CheckTimeout = durationpb.New(50 * time.Millisecond)
 	tries := 0
 	job.Activity = func(string) { tries++ }
-	equal(t, summary(run(t, job).GetResults()...), []string{"passed=false flaky=false timed out after 50ms: "})
-	equal(t, tries, 1)
+	expect.Equal(t, summary(run(t, job).GetResults()...), []string{"passed=false flaky=false timed out after 50ms: "})
+	expect.Equal(t, tries, 1)
 }
 
 func TestOnlyTheEndOfTheOutputIsKept(t *testing.T) {
@@ -106,15 +98,15 @@ func TestDetectionFillsOnlyWhatTheSettingsLeaveOpen(t *testing.T) {
 	write(t, job, "Makefile", "test:\n\t@true\n")
 	write(t, job, "uv.lock", "")
 	got := run(t, job)
-	equal(t, got.GetResults()[0].GetName(), "make test")
-	equal(t, commands(got.GetDetected()), []string{"make test"})
-	equal(t, got.GetDetected().GetSetup(), "uv sync --frozen")
+	expect.Equal(t, got.GetResults()[0].GetName(), "make test")
+	expect.Equal(t, commands(got.GetDetected()), []string{"make test"})
+	expect.Equal(t, got.GetDetected().GetSetup(), "uv sync --frozen")
 
 	job.Settings.NoChecks = true
 	got = run(t, job)
-	equal(t, len(got.GetResults())+len(got.GetDetected().GetChecks()), 0)
+	expect.Equal(t, len(got.GetResults())+len(got.GetDetected().GetChecks()), 0)
 	job.Settings.Setup = new("")
-	equal(t, run(t, job).GetDetected() == nil, true)
+	expect.Equal(t, run(t, job).GetDetected() == nil, true)
 }
 
 func TestSetupRunsAgainOnlyWhenItMust(t *testing.T) {

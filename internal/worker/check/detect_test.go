@@ -6,6 +6,7 @@ import (
 	"testing/fstest"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/check"
 )
@@ -60,8 +61,8 @@ func TestDetect(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := check.Detect(c.files.fs())
-			equal(t, strings.Join(commands(got), "; "), c.checks)
-			equal(t, got.GetSetup(), c.setup)
+			expect.Equal(t, strings.Join(commands(got), "; "), c.checks)
+			expect.Equal(t, got.GetSetup(), c.setup)
 		})
 	}
 }
@@ -69,7 +70,7 @@ func TestDetect(t *testing.T) {
 func TestSetupInputsAreManifestsAndNamedFiles(t *testing.T) {
 	t.Parallel()
 	root := tree{"go.sum": "", "Makefile": "", "main.go": "", "web/package.json": "", "web/app.js": "", "web/gen.sh": "", "api/package.json": "", "deps/a.txt": ""}.fs()
-	equal(t, check.SetupInputs(root, "pip install --requirement='./deps/a.txt' /etc/passwd ../x [; (cd web/ && npm ci && sh gen.sh)"),
+	expect.Equal(t, check.SetupInputs(root, "pip install --requirement='./deps/a.txt' /etc/passwd ../x [; (cd web/ && npm ci && sh gen.sh)"),
 		[]string{"deps/a.txt", "go.sum", "web/gen.sh", "web/package.json"})
-	equal(t, check.SetupInputs(root, "make deps"), []string{"Makefile", "go.sum"})
+	expect.Equal(t, check.SetupInputs(root, "make deps"), []string{"Makefile", "go.sum"})
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/report"
 )
 
@@ -49,8 +50,8 @@ func TestACallIsReplayedWithOneIdempotencyKey(t *testing.T) {
 		fmt.Fprint(w, r.Method, " ", string(body))
 	})
 	result, _ := call(t, &pb.HttpCall{Method: "post", Url: url, Body: "hello"})
-	equal(t, summary(result), []string{"passed=true flaky=false status 200: POST hello"})
-	equal(t, len(seen), 1)
+	expect.Equal(t, summary(result), []string{"passed=true flaky=false status 200: POST hello"})
+	expect.Equal(t, len(seen), 1)
 }
 
 func TestTheExpectedStatusDecides(t *testing.T) {
@@ -75,8 +76,8 @@ func TestTheExpectedStatusDecides(t *testing.T) {
 			w.WriteHeader(int(c.answer))
 		})
 		result, _ := call(t, &pb.HttpCall{Url: url, Status: c.expected})
-		equal(t, summary(result), []string{c.want})
-		equal(t, requests.Load(), c.requests)
+		expect.Equal(t, summary(result), []string{c.want})
+		expect.Equal(t, requests.Load(), c.requests)
 	}
 }
 
@@ -90,15 +91,15 @@ func TestALongRetryAfterIsClamped(t *testing.T) {
 		}
 	})
 	result, _ := call(t, &pb.HttpCall{Url: url, Timeout: durationpb.New(4 * time.Second)})
-	equal(t, summary(result), []string{"passed=true flaky=false status 200: "})
+	expect.Equal(t, summary(result), []string{"passed=true flaky=false status 200: "})
 }
 
 func TestASilentServerTimesOut(t *testing.T) {
 	t.Parallel()
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	result, shown := call(t, &pb.HttpCall{Url: url, Timeout: durationpb.New(50 * time.Millisecond)})
-	equal(t, summary(result), []string{"passed=false flaky=false timed out after 50ms: "})
-	equal(t, strings.Contains(shown, "again"), false)
+	expect.Equal(t, summary(result), []string{"passed=false flaky=false timed out after 50ms: "})
+	expect.Equal(t, strings.Contains(shown, "again"), false)
 }
 
 func TestAnEndlessBodyIsCutOff(t *testing.T) {
@@ -109,8 +110,8 @@ func TestAnEndlessBodyIsCutOff(t *testing.T) {
 		}
 	})
 	result, _ := call(t, &pb.HttpCall{Url: url})
-	equal(t, result.GetPassed(), true)
-	equal(t, len(result.GetOutput()), 16<<10)
+	expect.Equal(t, result.GetPassed(), true)
+	expect.Equal(t, len(result.GetOutput()), 16<<10)
 }
 
 func TestSecretsAreSentAndNeverShown(t *testing.T) {
@@ -131,12 +132,12 @@ func TestSecretsAreSentAndNeverShown(t *testing.T) {
 			Url: url + path + "?token=hush%20query#hush", Headers: map[string]string{"X-Key": "Key ${API_KEY} $HOME"},
 			Timeout: durationpb.New(2 * time.Second),
 		})
-		equal(t, result.GetPassed(), passes)
+		expect.Equal(t, result.GetPassed(), passes)
 		if strings.Contains(shown, "hush") {
 			t.Errorf("%s shows a secret:\n%s", path, shown)
 		}
 	}
-	equal(t, report.CheckName(&pb.Check{Action: &pb.Check_Http{Http: &pb.HttpCall{Url: "https://me:pw@example.com/a?b=c"}}}), "GET https://example.com/a")
+	expect.Equal(t, report.CheckName(&pb.Check{Action: &pb.Check_Http{Http: &pb.HttpCall{Url: "https://me:pw@example.com/a?b=c"}}}), "GET https://example.com/a")
 }
 
 func TestHeadersDoNotFollowARedirectElsewhere(t *testing.T) {
@@ -150,7 +151,7 @@ func TestHeadersDoNotFollowARedirectElsewhere(t *testing.T) {
 		http.Redirect(w, r, elsewhere, http.StatusFound)
 	})
 	result, _ := call(t, &pb.HttpCall{Url: url})
-	equal(t, result.GetDetail(), "status 302, expected 2xx")
+	expect.Equal(t, result.GetDetail(), "status 302, expected 2xx")
 }
 
 func TestAMissingVariableFailsBeforeAnyRequest(t *testing.T) {

@@ -11,9 +11,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/google/go-cmp/cmp"
-
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/evidence"
 )
@@ -28,20 +27,6 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func ok(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
 // survey commits some files and then some edits, and reads the diff that git really makes.
 func survey(t *testing.T, before, edits files, commands ...string) (*pb.TestEvidence, []string) {
 	t.Helper()
@@ -49,18 +34,18 @@ func survey(t *testing.T, before, edits files, commands ...string) (*pb.TestEvid
 	base := user.Commit("before", before)
 	for name, content := range edits {
 		if content == gone {
-			ok(t, os.Remove(user.Dir+"/"+name))
+			expect.OK(t, os.Remove(user.Dir+"/"+name))
 			delete(edits, name)
 		}
 	}
 	head, repo := user.Commit("after", edits), user.Open()
 	changes, err := repo.Changes(t.Context(), base, head)
-	ok(t, err)
+	expect.OK(t, err)
 	s := evidence.NewSurvey(changes, commands, os.DirFS(user.Dir))
 	var diff strings.Builder
-	ok(t, repo.WholeFiles(t.Context(), &diff, base, head, s.Files()))
+	expect.OK(t, repo.WholeFiles(t.Context(), &diff, base, head, s.Files()))
 	found, proof, err := s.Read(strings.NewReader(diff.String()))
-	ok(t, err)
+	expect.OK(t, err)
 	return found, proof
 }
 
@@ -96,8 +81,8 @@ func TestOnlyTestsThatAreReallyGoneOrSkippedAreNamed(t *testing.T) {
 			found, _ := survey(t,
 				files{s.file: plain("edited", "a") + plain("removed", "b") + plain("renamed", "c") + skipped("moved", "d") + plain("muted", "e") + plain("replaced", "f")},
 				files{s.file: plain("edited", "z") + plain("new_name", "c") + skipped("muted", "e") + plain("trivial", "y"), s.other: skipped("moved", "d")})
-			equal(t, found.GetDeleted(), []string{s.file + ": " + prefix + "removed", s.file + ": " + prefix + "replaced"})
-			equal(t, found.GetSkips(), []string{s.file + ": " + s.before + s.inside})
+			expect.Equal(t, found.GetDeleted(), []string{s.file + ": " + prefix + "removed", s.file + ": " + prefix + "replaced"})
+			expect.Equal(t, found.GetSkips(), []string{s.file + ": " + s.before + s.inside})
 		})
 	}
 }
@@ -116,11 +101,11 @@ func TestEveryWayOfLosingATestShows(t *testing.T) {
 		"tests/plain.sh": gone, "tests/old.sh": gone, "tests/new.sh": "two\n", "tests/off.sh": gone, "tests/off.sh.txt": "three\n", "lib.rs": "fn j() {}\n", "main.go": gone,
 		"a.spec.js": "it.skip('k', () => {})\nxit('l', () => {})\ndescribe.only('m', () => {})\n// it.skip is not used\nlist.skip(1)\n",
 	})
-	equal(t, found.GetDeleted(), []string{
+	expect.Equal(t, found.GetDeleted(), []string{
 		"commented_test.go: TestD", "commented_test.go: TestE", "deleted_test.go", "hidden_test.go", "lib.rs: j",
 		"nul_test.go: TestI", "split_test.go: TestG", "tests/off.sh", "tests/plain.sh",
 	})
-	equal(t, found.GetSkips(), []string{
+	expect.Equal(t, found.GetSkips(), []string{
 		"a.spec.js: it.skip('k', () => {})", "a.spec.js: xit('l', () => {})", "a.spec.js: describe.only('m', () => {})", "tagged_test.go: //go:build ignore",
 	})
 }
@@ -143,7 +128,7 @@ func TestEditsToWhatTheChecksRunAreNamed(t *testing.T) {
 	}
 	maps.Copy(edits, gate)
 	found, _ := survey(t, before, edits, "./check.sh && lint --config=lint.yaml", "cd web && npm test")
-	equal(t, found.GetGateEdits(), slices.Sorted(maps.Keys(gate)))
+	expect.Equal(t, found.GetGateEdits(), slices.Sorted(maps.Keys(gate)))
 }
 
 func TestTheProofNeedsBothTestsAndCode(t *testing.T) {
@@ -161,14 +146,14 @@ func TestTheProofNeedsBothTestsAndCode(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			found, proof := survey(t, files{"old_test.go": ""}, c.edits)
-			equal(t, proof, c.proof)
-			equal(t, found.GetRedProof() == pb.RedProof_RED_PROOF_NO_TESTS, c.none)
+			expect.Equal(t, proof, c.proof)
+			expect.Equal(t, found.GetRedProof() == pb.RedProof_RED_PROOF_NO_TESTS, c.none)
 		})
 	}
 }
 
 func TestAChangeWithNoTestNeedsNoDiff(t *testing.T) {
-	equal(t, evidence.NewSurvey([]*pb.FileChange{{Path: "a.go"}, {Path: "README.md"}}, []string{"make"}, fstest.MapFS{}).Files(), nil)
+	expect.Equal(t, evidence.NewSurvey([]*pb.FileChange{{Path: "a.go"}, {Path: "README.md"}}, []string{"make"}, fstest.MapFS{}).Files(), nil)
 }
 
 type endless byte
@@ -190,9 +175,9 @@ func TestHugeDiffsGiveShortEvidenceInLittleMemory(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	found, _, err := evidence.NewSurvey([]*pb.FileChange{{Path: "a_test.go", Status: "modified"}}, nil, fstest.MapFS{}).Read(diff)
 	runtime.ReadMemStats(&after)
-	ok(t, err)
-	equal(t, found.GetDeleted()[50:], []string{"(and 10 more)"})
-	equal(t, len(found.GetDeleted()[0]), len("a_test.go: ")+200)
+	expect.OK(t, err)
+	expect.Equal(t, found.GetDeleted()[50:], []string{"(and 10 more)"})
+	expect.Equal(t, len(found.GetDeleted()[0]), len("a_test.go: ")+200)
 	if used := after.TotalAlloc - before.TotalAlloc; used > 16<<20 {
 		t.Errorf("allocated %d bytes", used)
 	}

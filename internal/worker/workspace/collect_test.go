@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
@@ -25,23 +26,23 @@ func (p project) play(t *testing.T, start, base git.Commit, scenarios map[string
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := p.slotAt(t, start)
-			must(s.MergeIn(t.Context(), base))
+			expect.Must(s.MergeIn(t.Context(), base))
 			s.agent.Sh(c.agent)
 			work := workspace.Work{Start: start, Base: base, Exclude: []string{"plan"}, Message: "work"}
 
 			const everything = "find . -type f -exec cksum {} + | sort"
 			before := s.agent.Sh(everything)
-			snapshot := string(must(s.Snapshot(t.Context(), work)))
-			equal(t, s.agent.Sh(everything), before)
-			result := string(must(must(workspace.Open(t.Context(), s.dir)).Slot(0).Commit(t.Context(), work)))
+			snapshot := string(expect.Must(s.Snapshot(t.Context(), work)))
+			expect.Equal(t, s.agent.Sh(everything), before)
+			result := string(expect.Must(expect.Must(workspace.Open(t.Context(), s.dir)).Slot(0).Commit(t.Context(), work)))
 
-			ok(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
+			expect.OK(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
 			s.bare.Git("prune", "--expire=now")
 			s.bare.Git("fsck", "--strict", "--no-dangling")
 			// A conflict marker names a commit, which differs with its message.
-			equal(t, s.bare.Git("diff", "--ignore-matching-lines=^>>>>>>> ", snapshot, result), "")
-			equal(t, s.bare.Git("rev-list", string(start), string(base), "^"+result), "")
-			equal(t, s.changed(base, git.Commit(result)), c.changes)
+			expect.Equal(t, s.bare.Git("diff", "--ignore-matching-lines=^>>>>>>> ", snapshot, result), "")
+			expect.Equal(t, s.bare.Git("rev-list", string(start), string(base), "^"+result), "")
+			expect.Equal(t, s.changed(base, git.Commit(result)), c.changes)
 			if a := s.bare.Git("show", result+":a"); !strings.HasPrefix(a, c.a) {
 				t.Errorf("a holds %q, want %q", a, c.a)
 			}
@@ -111,9 +112,9 @@ func TestNoChangeMakesNoCommit(t *testing.T) {
 	s := p.slotAt(t, p.task)
 	work := workspace.Work{Start: p.task, Base: p.base, Exclude: []string{"plan/tasks.md"}}
 	s.agent.Sh("echo '[x]' >plan/tasks.md; touch a x.log; git status")
-	equal(t, must(s.Commit(t.Context(), work)), p.task)
+	expect.Equal(t, expect.Must(s.Commit(t.Context(), work)), p.task)
 	s.agent.Sh("echo x >a; git commit -m mine a")
-	equal(t, must(s.Commit(t.Context(), work)), s.agent.Resolve("HEAD"))
+	expect.Equal(t, expect.Must(s.Commit(t.Context(), work)), s.agent.Resolve("HEAD"))
 }
 
 func TestThisMachinesIdentityComesFirst(t *testing.T) {
@@ -122,11 +123,11 @@ func TestThisMachinesIdentityComesFirst(t *testing.T) {
 		s := p.slotAt(t, p.base)
 		s.agent.Write(files{"new": ""})
 		work := workspace.Work{Start: p.base, Base: p.base, Message: "-m text", Author: &pb.Author{Name: "Run", Email: "run@example.com"}}
-		return s.bare.Git("log", "-1", "--format=%an %cn %s", string(must(s.Commit(t.Context(), work))))
+		return s.bare.Git("log", "-1", "--format=%an %cn %s", string(expect.Must(s.Commit(t.Context(), work))))
 	}
-	equal(t, signer(), "Run Run -m text")
+	expect.Equal(t, signer(), "Run Run -m text")
 	config := filepath.Join(t.TempDir(), "config")
-	ok(t, os.WriteFile(config, []byte("[user]\nname=Here\nemail=here@example.com\n"), 0o600))
+	expect.OK(t, os.WriteFile(config, []byte("[user]\nname=Here\nemail=here@example.com\n"), 0o600))
 	t.Setenv("GIT_CONFIG_GLOBAL", config)
-	equal(t, signer(), "Here Here -m text")
+	expect.Equal(t, signer(), "Here Here -m text")
 }

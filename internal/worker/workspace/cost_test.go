@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
@@ -18,30 +19,30 @@ func TestAnOrdinaryTaskStartsFewProcesses(t *testing.T) {
 	p, ctx := newProject(t), t.Context()
 	s, tip := p.slotAt(t, p.base), p.base
 	prepare := func() {
-		ok(t, s.Prepare(ctx, tip))
-		must(s.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
-		ok(t, s.NoteSetup(ctx, false))
+		expect.OK(t, s.Prepare(ctx, tip))
+		expect.Must(s.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
+		expect.OK(t, s.NoteSetup(ctx, false))
 	}
 	task := func() {
 		work := workspace.Work{Start: tip, Base: tip, Exclude: []string{"plan"}, ConfigFrom: p.Dir}
 		prepare()
-		ok(t, s.Begin(ctx, work))
+		expect.OK(t, s.Begin(ctx, work))
 		s.agent.Write(files{"new": string(tip)})
-		tip = must(s.Commit(ctx, work))
-		ok(t, s.clone.Repo().Pack(ctx, io.Discard, []git.Commit{tip}, []git.Commit{work.Base}))
-		must(s.clone.Repo().Known(ctx, []git.Commit{tip, work.Base}))
+		tip = expect.Must(s.Commit(ctx, work))
+		expect.OK(t, s.clone.Repo().Pack(ctx, io.Discard, []git.Commit{tip}, []git.Commit{work.Base}))
+		expect.Must(s.clone.Repo().Known(ctx, []git.Commit{tip, work.Base}))
 		prepare()
 		prepare()
 	}
 	task()
 
 	bin := t.TempDir()
-	counter := fmt.Sprintf("#!/bin/sh\nprintf . >>'%s/count'\nexec '%s' \"$@\"\n", bin, must(exec.LookPath("git")))
-	ok(t, os.WriteFile(filepath.Join(bin, "git"), []byte(counter), 0o700))
+	counter := fmt.Sprintf("#!/bin/sh\nprintf . >>'%s/count'\nexec '%s' \"$@\"\n", bin, expect.Must(exec.LookPath("git")))
+	expect.OK(t, os.WriteFile(filepath.Join(bin, "git"), []byte(counter), 0o700))
 	t.Setenv("PATH", bin)
 	task()
 	// One to prepare for the implementer, five to commit, one to pack, three for the checks and one for the reviewer.
-	equal(t, len(must(os.ReadFile(filepath.Join(bin, "count")))), 11)
+	expect.Equal(t, len(expect.Must(os.ReadFile(filepath.Join(bin, "count")))), 11)
 }
 
 func BenchmarkJobAmong5000Files(b *testing.B) {
@@ -50,17 +51,17 @@ func BenchmarkJobAmong5000Files(b *testing.B) {
 		tree[fmt.Sprintf("d%d/f%d", i/50, i)] = fmt.Sprintln(i)
 	}
 	tip := user.Commit("base", tree)
-	clone := must(workspace.Open(b.Context(), b.TempDir()))
+	clone := expect.Must(workspace.Open(b.Context(), b.TempDir()))
 	user.CopyTo(clone.Repo(), tip)
 	w := clone.Slot(0)
-	ok(b, w.Prepare(b.Context(), tip))
+	expect.OK(b, w.Prepare(b.Context(), tip))
 	var preparing time.Duration
 	for b.Loop() {
 		started := time.Now()
-		ok(b, w.Prepare(b.Context(), tip))
+		expect.OK(b, w.Prepare(b.Context(), tip))
 		preparing += time.Since(started)
 		gittest.At(b, w.Dir()).Write(files{"d0/f0": string(tip)})
-		tip = must(w.Commit(b.Context(), workspace.Work{Start: tip, Base: tip}))
+		tip = expect.Must(w.Commit(b.Context(), workspace.Work{Start: tip, Base: tip}))
 	}
 	b.ReportMetric(preparing.Seconds()*1000/float64(b.N), "prepare-ms/op")
 }

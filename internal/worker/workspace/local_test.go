@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
@@ -36,12 +37,12 @@ func TestLocalFilesAreInNoCommit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := p.slotAt(t, p.base)
-			must(s.Furnish(t.Context(), local))
+			expect.Must(s.Furnish(t.Context(), local))
 			s.agent.Sh("grep -q hunter2 .env; grep -q hunter2 key.log; grep -q hunter2 conf/*; " + c.agent)
 			work := workspace.Work{Start: p.base, Base: p.base, Message: "work"}
-			restarted := must(workspace.Open(t.Context(), s.dir)).Slot(0)
-			for _, commit := range []git.Commit{must(s.Snapshot(t.Context(), work)), must(restarted.Commit(t.Context(), work))} {
-				equal(t, s.changed(p.base, commit), "A new")
+			restarted := expect.Must(workspace.Open(t.Context(), s.dir)).Slot(0)
+			for _, commit := range []git.Commit{expect.Must(s.Snapshot(t.Context(), work)), expect.Must(restarted.Commit(t.Context(), work))} {
+				expect.Equal(t, s.changed(p.base, commit), "A new")
 				if log := s.bare.Git("log", "--patch", "-m", string(commit)); strings.Contains(log, "hunter2") || !strings.Contains(log, c.kept) {
 					t.Errorf("the history holds the secret, or lacks %q:\n%s", c.kept, log)
 				}
@@ -54,14 +55,14 @@ func TestEachJobGetsTheLocalFilesAsTheyNowAre(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	s := p.slotAt(t, p.base)
-	must(s.Furnish(t.Context(), localFiles(t, files{".env": "old", "old.log": "old"}, "*")))
+	expect.Must(s.Furnish(t.Context(), localFiles(t, files{".env": "old", "old.log": "old"}, "*")))
 	s.agent.Sh("echo edited >.env")
-	ok(t, s.Prepare(t.Context(), p.base))
-	must(s.Furnish(t.Context(), localFiles(t, files{".env": "new", "a": "tracked", "nested/.git/config": "junk", "landed/x": "under a file"}, "*")))
-	equal(t, s.agent.Sh("cat .env a landed; git status --short; ls *.log; test ! -e nested"), "newa\nlanded\ntracked.log")
+	expect.OK(t, s.Prepare(t.Context(), p.base))
+	expect.Must(s.Furnish(t.Context(), localFiles(t, files{".env": "new", "a": "tracked", "nested/.git/config": "junk", "landed/x": "under a file"}, "*")))
+	expect.Equal(t, s.agent.Sh("cat .env a landed; git status --short; ls *.log; test ! -e nested"), "newa\nlanded\ntracked.log")
 
 	s.agent.Sh("echo mine >a")
-	equal(t, s.changed(p.base, must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.base}))), "M a")
+	expect.Equal(t, s.changed(p.base, expect.Must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.base}))), "M a")
 }
 
 func TestUnusableListsOfLocalFilesAreRefused(t *testing.T) {
@@ -70,11 +71,11 @@ func TestUnusableListsOfLocalFilesAreRefused(t *testing.T) {
 	s, many := p.slotAt(t, p.base), files{}
 	for _, pattern := range []string{"../outside", "/absolute", "[", "a/../.."} {
 		_, err := s.Furnish(t.Context(), localFiles(t, nil, pattern))
-		refused(t, err, "inside the repository")
+		expect.Error(t, err, "inside the repository")
 	}
 	for i := range 1001 {
 		many[fmt.Sprint("many/", i)] = ""
 	}
 	_, err := s.Furnish(t.Context(), localFiles(t, many, "many"))
-	refused(t, err, "list fewer")
+	expect.Error(t, err, "list fewer")
 }

@@ -5,9 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
@@ -18,28 +16,6 @@ type files = gittest.Files
 func TestMain(m *testing.M) {
 	gittest.Isolate()
 	m.Run()
-}
-
-// must lets a test use a call's result in place. An error fails the test, with the line in its trace.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func ok(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }
 
 // project is a history in which a task and a rival both follow base, and conflict in the file "a".
@@ -72,10 +48,10 @@ type slot struct {
 func (p project) slotAt(t *testing.T, commit git.Commit) slot {
 	t.Helper()
 	s := slot{dir: filepath.Join(t.TempDir(), `a "b":c`)}
-	s.clone = must(workspace.Open(t.Context(), s.dir))
+	s.clone = expect.Must(workspace.Open(t.Context(), s.dir))
 	p.CopyTo(s.clone.Repo(), p.task, p.rival, commit)
 	s.Worktree = s.clone.Slot(0)
-	ok(t, s.Prepare(t.Context(), commit))
+	expect.OK(t, s.Prepare(t.Context(), commit))
 	s.agent, s.bare = gittest.At(t, s.Dir()), gittest.At(t, s.clone.Repo().CommonDir())
 	return s
 }
@@ -83,13 +59,6 @@ func (p project) slotAt(t *testing.T, commit git.Commit) slot {
 // changed returns how a commit differs from another, as git diff --name-status prints it, on one line.
 func (s slot) changed(from, to git.Commit) string {
 	return strings.Join(strings.Fields(s.bare.Git("diff", "--name-status", "--no-renames", string(from), string(to))), " ")
-}
-
-func refused(t *testing.T, err error, mention string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), mention) {
-		t.Errorf("got the error %v, want one that mentions %q", err, mention)
-	}
 }
 
 // listing prints every file and folder of a worktree, with its contents.

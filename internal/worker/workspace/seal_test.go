@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
@@ -36,22 +37,22 @@ func TestNoUnsignedWorkLiesBehindASignedResult(t *testing.T) {
 	config := p.Sh("cat .git/config; find .git/objects | sort")
 	s, start := p.slotAt(t, p.task), p.task
 	for _, agent := range []string{"echo both >a; git commit -am mine", "touch more"} {
-		must(s.MergeIn(ctx, p.rival))
+		expect.Must(s.MergeIn(ctx, p.rival))
 		s.agent.Sh(agent)
-		start = must(s.Snapshot(ctx, p.work(s, start, p.rival)))
-		equal(t, p.signatures(s, start), "N Sig work (unfinished)")
-		ok(t, s.Prepare(ctx, start))
+		start = expect.Must(s.Snapshot(ctx, p.work(s, start, p.rival)))
+		expect.Equal(t, p.signatures(s, start), "N Sig work (unfinished)")
+		expect.OK(t, s.Prepare(ctx, start))
 	}
-	result := must(s.Commit(ctx, p.work(s, start, p.rival)))
-	equal(t, p.signatures(s, result), "G Sig work")
-	equal(t, s.bare.Git("log", "-1", "--format=%P", string(result)), string(p.task+" "+p.rival))
-	equal(t, s.changed(p.rival, result), "M a A more")
+	result := expect.Must(s.Commit(ctx, p.work(s, start, p.rival)))
+	expect.Equal(t, p.signatures(s, result), "G Sig work")
+	expect.Equal(t, s.bare.Git("log", "-1", "--format=%P", string(result)), string(p.task+" "+p.rival))
+	expect.Equal(t, s.changed(p.rival, result), "M a A more")
 
-	ok(t, s.Prepare(ctx, result))
-	equal(t, must(s.Commit(ctx, p.work(s, result, p.rival))), result)
+	expect.OK(t, s.Prepare(ctx, result))
+	expect.Equal(t, expect.Must(s.Commit(ctx, p.work(s, result, p.rival))), result)
 	s.agent.Sh("touch fix")
-	equal(t, p.signatures(s, must(s.Commit(ctx, p.work(s, result, p.rival)))), "G Sig work\nG Sig work")
-	equal(t, p.Sh("cat .git/config; find .git/objects | sort"), config)
+	expect.Equal(t, p.signatures(s, expect.Must(s.Commit(ctx, p.work(s, result, p.rival)))), "G Sig work\nG Sig work")
+	expect.Equal(t, p.Sh("cat .git/config; find .git/objects | sort"), config)
 }
 
 func TestARefusedCommitKeepsTheWorkAndStopsTheNextAgent(t *testing.T) {
@@ -67,19 +68,19 @@ func TestARefusedCommitKeepsTheWorkAndStopsTheNextAgent(t *testing.T) {
 			p.Hook(git.CommitMsg, `if [ -e "${0%/*}/../picky" ]; then echo not conventional enough; exit 1; fi`)
 			p.Sh(c.breaks)
 			s := p.slotAt(t, p.base)
-			ok(t, s.Begin(ctx, p.work(s, p.base, p.base)))
+			expect.OK(t, s.Begin(ctx, p.work(s, p.base, p.base)))
 			s.agent.Sh("touch new")
 			checkpoint, err := s.Commit(ctx, p.work(s, p.base, p.base))
-			refused(t, err, mention)
-			equal(t, s.changed(p.base, checkpoint), "A new")
+			expect.Error(t, err, mention)
+			expect.Equal(t, s.changed(p.base, checkpoint), "A new")
 
-			ok(t, s.Prepare(ctx, checkpoint))
-			refused(t, s.Begin(ctx, p.work(s, checkpoint, p.base)), mention)
+			expect.OK(t, s.Prepare(ctx, checkpoint))
+			expect.Error(t, s.Begin(ctx, p.work(s, checkpoint, p.base)), mention)
 			p.Sh(c.mends)
-			ok(t, s.Begin(ctx, p.work(s, checkpoint, p.base)))
-			result := must(s.Commit(ctx, p.work(s, checkpoint, p.base)))
-			equal(t, p.signatures(s, result), "G Sig work")
-			equal(t, s.changed(p.base, result), "A new")
+			expect.OK(t, s.Begin(ctx, p.work(s, checkpoint, p.base)))
+			result := expect.Must(s.Commit(ctx, p.work(s, checkpoint, p.base)))
+			expect.Equal(t, p.signatures(s, result), "G Sig work")
+			expect.Equal(t, s.changed(p.base, result), "A new")
 		})
 	}
 }
@@ -97,12 +98,12 @@ func TestHooksSeeTheWholeChangeAndMayAmendIt(t *testing.T) {
 			p.Hook(git.CommitMsg, `printf '\nChange-Id: I1\n' >>"$1"`)
 			p.Sh("mv .git/hooks \"it's\"; git config core.hooksPath \"it's\"; echo x >.env")
 			s := p.slotAt(t, p.task)
-			must(s.Furnish(t.Context(), workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir, Paths: []string{".env"}}}))
+			expect.Must(s.Furnish(t.Context(), workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir, Paths: []string{".env"}}}))
 			s.agent.Sh("touch mine; git add mine; git commit -m mine; touch new")
-			result := must(s.Commit(t.Context(), p.work(s, p.task, p.base)))
-			equal(t, s.changed(p.task, result), "A mine A new")
-			equal(t, s.bare.Git("show", string(result)+":new"), c.want)
-			equal(t, s.bare.Git("log", "--format=%B", string(p.task+".."+result)), "work\n\nChange-Id: I1\n")
+			result := expect.Must(s.Commit(t.Context(), p.work(s, p.task, p.base)))
+			expect.Equal(t, s.changed(p.task, result), "A mine A new")
+			expect.Equal(t, s.bare.Git("show", string(result)+":new"), c.want)
+			expect.Equal(t, s.bare.Git("log", "--format=%B", string(p.task+".."+result)), "work\n\nChange-Id: I1\n")
 		})
 	}
 }
@@ -114,13 +115,13 @@ func TestWorkOutlivesAPreCommitHookThatRefusesOrIsStopped(t *testing.T) {
 	s := p.slotAt(t, p.base)
 	s.agent.Sh("touch new")
 	checkpoint, err := s.Commit(t.Context(), p.work(s, p.base, p.base))
-	refused(t, err, "trailing space")
-	equal(t, errors.Is(err, workspace.ErrPreCommit), true)
-	equal(t, s.changed(p.base, checkpoint), "A new")
+	expect.Error(t, err, "trailing space")
+	expect.Equal(t, errors.Is(err, workspace.ErrPreCommit), true)
+	expect.Equal(t, s.changed(p.base, checkpoint), "A new")
 
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	checkpoint, err = s.Commit(stopped, p.work(s, p.base, p.base))
-	equal(t, errors.Is(err, context.Canceled), true)
-	equal(t, s.changed(p.base, checkpoint), "A new")
+	expect.Equal(t, errors.Is(err, context.Canceled), true)
+	expect.Equal(t, s.changed(p.base, checkpoint), "A new")
 }

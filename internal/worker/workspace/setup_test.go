@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
@@ -14,9 +15,9 @@ import (
 func (s slot) setUp(t *testing.T, script string) {
 	t.Helper()
 	s.agent.Sh(script + "; find . -path ./.git -prune -o -type f -exec touch -t 202001010000 {} +")
-	ok(t, os.WriteFile(s.StampPath(), nil, 0o600))
-	ok(t, os.Chtimes(s.StampPath(), time.Time{}, time.Now().Add(-time.Hour)))
-	ok(t, s.NoteSetup(t.Context(), true))
+	expect.OK(t, os.WriteFile(s.StampPath(), nil, 0o600))
+	expect.OK(t, os.Chtimes(s.StampPath(), time.Time{}, time.Now().Add(-time.Hour)))
+	expect.OK(t, s.NoteSetup(t.Context(), true))
 }
 
 func TestWhatSetupMadeIsNotTheAgentsWork(t *testing.T) {
@@ -35,9 +36,9 @@ func TestWhatSetupMadeIsNotTheAgentsWork(t *testing.T) {
 			s := p.slotAt(t, p.base)
 			s.setUp(t, setup)
 			s.agent.Sh(c.agent)
-			commit := must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.base}))
-			equal(t, s.changed(p.base, commit), c.changes)
-			equal(t, s.bare.Git("log", "--oneline", string(commit), "--", "gen/code"), "")
+			commit := expect.Must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.base}))
+			expect.Equal(t, s.changed(p.base, commit), c.changes)
+			expect.Equal(t, s.bare.Git("log", "--oneline", string(commit), "--", "gen/code"), "")
 		})
 	}
 }
@@ -47,11 +48,11 @@ func TestAMergeIsNotTakenForSetupsWork(t *testing.T) {
 	p := newProject(t)
 	s := p.slotAt(t, p.task)
 	s.setUp(t, "echo in the way >theirs")
-	ok(t, s.Prepare(t.Context(), p.task))
-	must(s.MergeIn(t.Context(), p.rival))
-	equal(t, exists(s.StampPath()), false)
+	expect.OK(t, s.Prepare(t.Context(), p.task))
+	expect.Must(s.MergeIn(t.Context(), p.rival))
+	expect.Equal(t, exists(s.StampPath()), false)
 	s.setUp(t, "touch made")
-	equal(t, s.changed(p.task, must(s.Commit(t.Context(), workspace.Work{Start: p.task, Base: p.rival}))), "M a A theirs")
+	expect.Equal(t, s.changed(p.task, expect.Must(s.Commit(t.Context(), workspace.Work{Start: p.task, Base: p.rival}))), "M a A theirs")
 }
 
 func TestSetupStandsUntilSomethingOfItIsUndone(t *testing.T) {
@@ -79,11 +80,11 @@ func TestSetupStandsUntilSomethingOfItIsUndone(t *testing.T) {
 			p.CopyTo(s.clone.Repo(), c.to)
 			s.setUp(t, c.setup)
 			s.agent.Sh("touch by-agent; " + c.agent)
-			ok(t, s.Prepare(t.Context(), c.to))
-			must(s.Furnish(t.Context(), workspace.Furnishings{}))
-			equal(t, exists(s.StampPath()), c.kept)
-			equal(t, exists(filepath.Join(s.Dir(), c.made)), c.kept)
-			equal(t, s.agent.Sh("find . -name by-agent"), "")
+			expect.OK(t, s.Prepare(t.Context(), c.to))
+			expect.Must(s.Furnish(t.Context(), workspace.Furnishings{}))
+			expect.Equal(t, exists(s.StampPath()), c.kept)
+			expect.Equal(t, exists(filepath.Join(s.Dir(), c.made)), c.kept)
+			expect.Equal(t, s.agent.Sh("find . -name by-agent"), "")
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
@@ -15,7 +16,7 @@ import (
 
 // addSubmodule adds a repository by a relative URL, and commits.
 func addSubmodule(to, module *gittest.Repo, path string) git.Commit {
-	to.Git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", must(filepath.Rel(to.Dir, module.Dir)), path)
+	to.Git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", expect.Must(filepath.Rel(to.Dir, module.Dir)), path)
 	return to.Commit("add "+path, nil)
 }
 
@@ -28,43 +29,43 @@ func TestSubmodulesAreCheckedOutAndKeptWarm(t *testing.T) {
 	base := addSubmodule(p.Repo, lib, "deps/my lib")
 	s := p.slotAt(t, base)
 	turnTo := func(commit git.Commit) []git.MissingSubmodule {
-		ok(t, s.Prepare(ctx, commit))
-		return must(s.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
+		expect.OK(t, s.Prepare(ctx, commit))
+		return expect.Must(s.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
 	}
 	const look = `git status --short; cd deps/my*; cat x inner/x; ls`
-	equal(t, turnTo(base), nil)
-	equal(t, s.agent.Sh("git submodule update --init --recursive; "+look), "one\ninner\ninner\nx")
+	expect.Equal(t, turnTo(base), nil)
+	expect.Equal(t, s.agent.Sh("git submodule update --init --recursive; "+look), "one\ninner\ninner\nx")
 
 	s.agent.Sh("cd deps/my*; touch warm.o junk; echo edited >x")
 	s.agent.Sh(`cd deps/my*; echo ONE >x; echo 'x filter=note' >.gitattributes; git config filter.note.clean 'touch filtered; cat'`)
-	equal(t, must(s.Commit(ctx, workspace.Work{Start: base, Base: base})), base)
-	equal(t, exists(filepath.Join(s.Dir(), "deps/my lib/filtered")), false)
-	ok(t, os.Rename(lib.Dir, lib.Dir+".away"))
-	equal(t, turnTo(base), nil)
-	equal(t, s.agent.Sh(look), "one\ninner\ninner\nwarm.o\nx")
-	ok(t, os.Rename(lib.Dir+".away", lib.Dir))
+	expect.Equal(t, expect.Must(s.Commit(ctx, workspace.Work{Start: base, Base: base})), base)
+	expect.Equal(t, exists(filepath.Join(s.Dir(), "deps/my lib/filtered")), false)
+	expect.OK(t, os.Rename(lib.Dir, lib.Dir+".away"))
+	expect.Equal(t, turnTo(base), nil)
+	expect.Equal(t, s.agent.Sh(look), "one\ninner\ninner\nwarm.o\nx")
+	expect.OK(t, os.Rename(lib.Dir+".away", lib.Dir))
 
 	lib.Commit("two", files{"x": "two\n"})
 	s.setUp(t, "true")
-	equal(t, turnTo(base), nil)
-	equal(t, exists(s.StampPath()), true)
+	expect.Equal(t, turnTo(base), nil)
+	expect.Equal(t, exists(s.StampPath()), true)
 	s.agent.Sh("cd deps/my*; git fetch origin; git checkout origin/main")
-	bumped := must(s.Commit(ctx, workspace.Work{Start: base, Base: base}))
-	equal(t, turnTo(bumped), nil)
-	equal(t, s.agent.Sh(look), "two\ninner\ninner\nwarm.o\nx")
-	equal(t, exists(s.StampPath()), false)
+	bumped := expect.Must(s.Commit(ctx, workspace.Work{Start: base, Base: base}))
+	expect.Equal(t, turnTo(bumped), nil)
+	expect.Equal(t, s.agent.Sh(look), "two\ninner\ninner\nwarm.o\nx")
+	expect.Equal(t, exists(s.StampPath()), false)
 
 	s.agent.Sh("cd deps/my*; git commit --allow-empty -m private")
-	dangling := must(s.Commit(ctx, workspace.Work{Start: bumped, Base: base}))
+	dangling := expect.Must(s.Commit(ctx, workspace.Work{Start: bumped, Base: base}))
 	missing := turnTo(dangling)
 	if len(missing) != 1 || missing[0].Path != "deps/my lib" || !errors.Is(missing[0].Err, git.ErrUnpublished) {
 		t.Fatalf("missing: %v", missing)
 	}
 	s.agent.Git("reset", string(base), "--", "deps/my lib")
-	equal(t, s.changed(base, must(s.Commit(ctx, workspace.Work{Start: dangling, Base: base}))), "")
+	expect.Equal(t, s.changed(base, expect.Must(s.Commit(ctx, workspace.Work{Start: dangling, Base: base}))), "")
 
-	equal(t, turnTo(p.base), nil)
-	equal(t, exists(filepath.Join(s.Dir(), "deps")), false)
+	expect.Equal(t, turnTo(p.base), nil)
+	expect.Equal(t, exists(filepath.Join(s.Dir(), "deps")), false)
 }
 
 func TestASubmoduleThatCannotBeFetchedSaysWhyAndNeverPrompts(t *testing.T) {
@@ -85,7 +86,7 @@ func TestASubmoduleThatCannotBeFetchedSaysWhyAndNeverPrompts(t *testing.T) {
 	} {
 		p.Git("config", "--file", ".gitmodules", "submodule.lib.url", url)
 		s := p.slotAt(t, p.Commit("move", nil))
-		refused(t, must(s.Furnish(t.Context(), workspace.Furnishings{}))[0].Err, mention)
+		expect.Error(t, expect.Must(s.Furnish(t.Context(), workspace.Furnishings{}))[0].Err, mention)
 	}
-	equal(t, exists(p.Dir+"/.git/ask.ran"), false)
+	expect.Equal(t, exists(p.Dir+"/.git/ask.ran"), false)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
@@ -44,8 +45,8 @@ func TestPrepareLeavesNoTraceAndKeepsIgnoredFiles(t *testing.T) {
 	} {
 		t.Log("after", name)
 		s.agent.Sh(script)
-		ok(t, s.Prepare(t.Context(), p.task))
-		equal(t, s.agent.Sh(state), want)
+		expect.OK(t, s.Prepare(t.Context(), p.task))
+		expect.Equal(t, s.agent.Sh(state), want)
 	}
 }
 
@@ -55,11 +56,11 @@ func TestPrepareRebuildsWhatIsBeyondRepair(t *testing.T) {
 	s := p.slotAt(t, p.task)
 	want := s.agent.Sh(listing)
 	for _, script := range []string{`rm -rf "$PWD"`, "echo junk >../index; mkdir -p ro/ro; chmod 500 ro", "cd ..; mv work moved; ln -s moved work"} {
-		ok(t, os.WriteFile(s.StampPath(), nil, 0o600))
+		expect.OK(t, os.WriteFile(s.StampPath(), nil, 0o600))
 		s.agent.Sh(script)
-		ok(t, s.Prepare(t.Context(), p.task))
-		equal(t, s.agent.Sh(listing), want)
-		equal(t, exists(s.StampPath()), false)
+		expect.OK(t, s.Prepare(t.Context(), p.task))
+		expect.Equal(t, s.agent.Sh(listing), want)
+		expect.Equal(t, exists(s.StampPath()), false)
 	}
 }
 
@@ -73,7 +74,7 @@ func TestAFailedPrepareKeepsTheWorktreeWarm(t *testing.T) {
 	if s.Prepare(cancelled, p.base) == nil || s.Prepare(t.Context(), "1234567890123456789012345678901234567890") == nil {
 		t.Error("Prepare succeeded")
 	}
-	equal(t, exists(filepath.Join(s.Dir(), "cache/warm")), true)
+	expect.Equal(t, exists(filepath.Join(s.Dir(), "cache/warm")), true)
 }
 
 func TestSlotsDoNotDisturbEachOther(t *testing.T) {
@@ -96,15 +97,15 @@ func TestSlotsDoNotDisturbEachOther(t *testing.T) {
 		})
 	}
 	s.agent.Sh("git checkout -b mine; git reflog expire --expire=now --all; git gc --prune=now; git prune")
-	ok(t, jobs.Wait())
-	equal(t, s.bare.Git("branch"), "")
+	expect.OK(t, jobs.Wait())
+	expect.Equal(t, s.bare.Git("branch"), "")
 
-	ok(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
-	equal(t, exists(s.Dir()), false)
+	expect.OK(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
+	expect.Equal(t, exists(s.Dir()), false)
 	for n, result := range results {
-		equal(t, s.bare.Git("show", string(result)+":a"), fmt.Sprint(n))
+		expect.Equal(t, s.bare.Git("show", string(result)+":a"), fmt.Sprint(n))
 	}
-	ok(t, s.Prepare(t.Context(), results[0]))
+	expect.OK(t, s.Prepare(t.Context(), results[0]))
 }
 
 func TestMergeInLeavesConflictsToTheAgent(t *testing.T) {
@@ -112,13 +113,13 @@ func TestMergeInLeavesConflictsToTheAgent(t *testing.T) {
 	p.Write(files{".git/global": "[merge]\nff=only\nverifySignatures\n[pull]\ntwohead=ours\n[core]\nsplitIndex\nignoreStat\n"})
 	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(p.Dir, ".git/global"))
 	s := p.slotAt(t, p.task)
-	equal(t, must(s.MergeIn(t.Context(), p.task)), nil)
-	equal(t, must(s.MergeIn(t.Context(), p.base)), nil)
-	equal(t, s.agent.Git("status", "--short"), "")
-	equal(t, must(s.MergeIn(t.Context(), p.rival)), []string{"a"})
-	equal(t, s.agent.Git("status", "--short"), "UU a\nA  theirs")
+	expect.Equal(t, expect.Must(s.MergeIn(t.Context(), p.task)), nil)
+	expect.Equal(t, expect.Must(s.MergeIn(t.Context(), p.base)), nil)
+	expect.Equal(t, s.agent.Git("status", "--short"), "")
+	expect.Equal(t, expect.Must(s.MergeIn(t.Context(), p.rival)), []string{"a"})
+	expect.Equal(t, s.agent.Git("status", "--short"), "UU a\nA  theirs")
 
-	ok(t, s.Prepare(t.Context(), p.base))
-	equal(t, must(s.MergeIn(t.Context(), p.rival)), nil)
-	equal(t, must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.rival})), p.rival)
+	expect.OK(t, s.Prepare(t.Context(), p.base))
+	expect.Equal(t, expect.Must(s.MergeIn(t.Context(), p.rival)), nil)
+	expect.Equal(t, expect.Must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.rival})), p.rival)
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // Cut says where a connection breaks.
@@ -24,7 +26,7 @@ const (
 func (s *Server) Cutting(url, marker string, where Cut) string {
 	dir := folder(s.t)
 	listener, err := net.Listen("unix", filepath.Join(dir, socket))
-	check(s.t, err)
+	expect.OK(s.t, err)
 	var struck atomic.Bool
 	s.t.Cleanup(func() {
 		if _ = listener.Close(); !struck.Load() {

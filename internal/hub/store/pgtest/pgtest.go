@@ -19,6 +19,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/felloe-hq/felloe/internal/expect"
 )
 
 // Password is that of the user "felloe", who owns the databases and has no other privilege.
@@ -42,16 +44,16 @@ func Start(t testing.TB) *Server {
 	// PostgreSQL refuses to run as root.
 	if os.Getuid() == 0 {
 		nobody, err := user.Lookup("nobody")
-		check(t, err)
+		expect.OK(t, err)
 		uid, _ := strconv.Atoi(nobody.Uid)
 		gid, _ := strconv.Atoi(nobody.Gid)
 		s.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-		check(t, os.Chown(s.dir, uid, gid))
+		expect.OK(t, os.Chown(s.dir, uid, gid))
 	}
 	if out, err := s.command("initdb", "--username=admin", "--no-sync", "--no-locale", "--encoding=UTF8").CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
-	check(t, os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte("local all admin trust\nlocal all all scram-sha-256\n"), 0o600))
+	expect.OK(t, os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte("local all admin trust\nlocal all all scram-sha-256\n"), 0o600))
 	t.Cleanup(s.Crash)
 	s.Restart()
 	s.Query(s.admin(), "CREATE ROLE felloe LOGIN PASSWORD '"+Password+"'")
@@ -72,7 +74,7 @@ func programs(t testing.TB) string {
 // folder is not t.TempDir, whose path is too long for a socket and closed to other users.
 func folder(t testing.TB) string {
 	dir, err := os.MkdirTemp("/tmp", "felloe-pg-")
-	check(t, err)
+	expect.OK(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
 }
@@ -91,8 +93,8 @@ func (s *Server) Restart() {
 	cmd := s.command("postgres", "-k", s.dir, "-c", "listen_addresses=", "-c", "shared_buffers=16MB", "-c", "fsync=off",
 		"-c", "synchronous_commit=off", "-c", "wal_writer_delay=10s")
 	log, err := cmd.StderrPipe()
-	check(s.t, err)
-	check(s.t, cmd.Start())
+	expect.OK(s.t, err)
+	expect.OK(s.t, cmd.Start())
 	s.process = cmd
 	var said strings.Builder
 	for lines := bufio.NewScanner(log); lines.Scan(); {
@@ -128,17 +130,10 @@ func (s *Server) Query(url, sql string) string {
 	s.t.Helper()
 	ctx := context.Background()
 	conn, err := pgx.Connect(ctx, url+"&synchronous_commit=on")
-	check(s.t, err)
+	expect.OK(s.t, err)
 	defer conn.Close(ctx)
 	rows, _ := conn.Query(ctx, sql)
 	values, err := pgx.CollectRows(rows, pgx.CollectableRow.Values)
-	check(s.t, err)
+	expect.OK(s.t, err)
 	return fmt.Sprint(values)
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
