@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -55,7 +56,7 @@ func (c *call) serveStream(method grpc.StreamDesc, impl any, stream grpc.ServerS
 		return err
 	}
 	defer done()
-	err = method.Handler(impl, guardedStream{stream, ctx, c})
+	err = method.Handler(impl, guardedStream{stream, ctx, c, method.ClientStreams && method.ServerStreams})
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -67,6 +68,8 @@ type guardedStream struct {
 	grpc.ServerStream
 	ctx  context.Context
 	call *call
+	// The handler of a duplex stream, once it has the first message, leaves the transfers to other goroutines and watches ctx itself.
+	duplex bool
 }
 
 func (s guardedStream) Context() context.Context { return s.ctx }
@@ -86,6 +89,9 @@ func (s guardedStream) SendMsg(res any) error {
 func (s guardedStream) await(transfer func(any) error, message any) error {
 	if s.ctx.Err() != nil {
 		return context.Cause(s.ctx)
+	}
+	if s.duplex && s.call.first != nil {
+		return cmp.Or(transfer(message), context.Cause(s.ctx))
 	}
 	done := make(chan error, 1)
 	go func() { done <- transfer(message) }()
