@@ -49,6 +49,7 @@ type attempt struct {
 	schema string
 	// resume is the session to go on with, if any.
 	resume string
+	// stderr is the end of the standard error, or for a command of all its output.
 	stderr *proc.Tail
 }
 

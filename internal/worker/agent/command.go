@@ -30,7 +30,10 @@ func (shell) handIn(resultPath string) string {
 
 func (shell) drive(ctx context.Context, a *attempt) (end ending) {
 	a.Activity(Opaque)
-	code, err := proc.Run(ctx, a.command(proc.Shell(a.agent.command[0])))
+	command := a.command(proc.Shell(a.agent.command[0]))
+	// One pipe keeps their order, so that an error cannot land in the middle of a secret.
+	command.Stdout = command.Stderr
+	code, err := proc.Run(ctx, command)
 	end.result, end.unreadable = readResult(a.path(resultFile))
 	end.usage = end.result.usage()
 	switch {

@@ -22,6 +22,15 @@ import (
 
 const reportDone = `echo '{"status":"done"}' > "$FELLOE_RESULT"`
 
+// Out of order, an error could land in the middle of a secret, whose end would then show.
+func TestCommandsOutputAndErrorsKeepTheirOrder(t *testing.T) {
+	f := newFixture(t, vocab.Implement)
+	f.run(t, agent.Command(`n=0; while [ $((n+=1)) -le 500 ]; do printf out; echo ' error' >&2; done; `+reportDone))
+	if got := strings.Count(f.log.String(), "out error\n"); got != 500 {
+		t.Errorf("%d of 500 lines are in order", got)
+	}
+}
+
 func TestCommandGetsTheWholeProtocol(t *testing.T) {
 	t.Setenv("FELLOE_TOKEN", "secret")
 	f := newFixture(t, vocab.Rereview)
@@ -36,8 +45,7 @@ func TestCommandGetsTheWholeProtocol(t *testing.T) {
 		echo '{"findings":[{"id":"F1","addressed":true}]}' > "$FELLOE_RESULT"`))
 
 	wantResult(t, got, `{"rereview":{"findings":[{"id":"F1","addressed":true}]}}`)
-	wantText(t, strings.Replace(f.log.String(), "warning\n", "", 1), "rereview 2.1 4 capable design agent.architect unset\nSay hello in greeting.txt.\n+hello\nthe plan\n")
-	wantText(t, f.log.String(), "warning")
+	wantText(t, f.log.String(), "rereview 2.1 4 capable design agent.architect unset\nSay hello in greeting.txt.\n+hello\nthe plan\nwarning\n")
 	wantText(t, read(t, filepath.Join(f.Worktree, "prompt")), "Say hello", "+hello", "FAIL x", filepath.Join(f.Dir, "result.json"))
 	for file, want := range map[string]map[string]any{
 		"criteria": {"id": "AC-1", "text": "greets"},

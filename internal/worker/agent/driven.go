@@ -116,7 +116,7 @@ func (a *attempt) probeCLI(ctx context.Context) *pb.Failure {
 
 func (a *attempt) lastErrors() string {
 	if end := strings.TrimSpace(a.stderr.String()); end != "" {
-		return "\nThe end of its standard error:\n" + end
+		return "\nThe last that it printed:\n" + end
 	}
 	return ""
 }
