@@ -158,9 +158,11 @@ func TestDaemonThatIsStillStartingIsFound(t *testing.T) {
 	if _, err := exec.LookPath("setsid"); err != nil {
 		t.Skip("needs the setsid program")
 	}
+	// A long environment takes many reads, and an exec can come between two.
+	env := environ("LONG=" + strings.Repeat("x", 100_000))
 	for range 100 {
 		var out bytes.Buffer
-		if _, err := Run(t.Context(), Command{Argv: Shell(`setsid env env sleep 60 & echo $!`), Env: environ(), Stdout: &out}); err != nil {
+		if _, err := Run(t.Context(), Command{Argv: Shell(`setsid env env sleep 60 & echo $!`), Env: env, Stdout: &out}); err != nil {
 			t.Fatal(err)
 		}
 		if pid := readPid(t, bufio.NewReader(&out)); alive(t, pid) {

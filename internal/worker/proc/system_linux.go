@@ -66,22 +66,21 @@ func startTime(pid int) uint64 { return readStat(pid).number(statStarted) }
 // environOf returns the environment that a process started with, if it may be read.
 func environOf(pid int) []string {
 	const maxTries = 200
+	var data []byte
 	for range maxTries {
-		data, err := os.ReadFile(procFile(pid, "environ"))
-		if err != nil {
+		var err error
+		if data, err = os.ReadFile(procFile(pid, "environ")); err != nil {
 			return nil
 		}
-		if len(data) > 0 {
-			return strings.Split(string(data), "\x00")
-		}
-		// It also reads as empty in the middle of an exec, which sets the code's address last.
+		// An exec cuts a read short, and until it has set the code's address the environment reads as empty.
 		s := readStat(pid)
-		if !s.alive() || s.number(statMemory) == 0 || s.number(statCode) != 0 && s.number(statEnvStart) == s.number(statEnvEnd) {
-			return nil
+		whole := s.number(statCode) != 0 && uint64(len(data)) == s.number(statEnvEnd)-s.number(statEnvStart)
+		if whole || !s.alive() || s.number(statMemory) == 0 {
+			break
 		}
 		time.Sleep(time.Millisecond)
 	}
-	return nil
+	return strings.Split(string(data), "\x00")
 }
 
 func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
