@@ -161,14 +161,14 @@ func TestGatesAreDecidedAtTheTerminal(t *testing.T) {
 func TestClosingTheWindowStopsARunAsCtrlCDoes(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Greet")
-	w.agent(`implement:1) work; trap 'hold stopping' TERM; hold work & wait ;;`)
+	w.agent(`implement:1) work; trap '' TERM; hold work ;;`)
 	run := w.runAtTerminal()
-	w.held("work", run.process)
+	agent := w.held("work", run.process)
 	// The shell passes its own hang-up on, and the system sends another once the shell has gone.
 	expect.OK(t, run.cmd.Process.Signal(syscall.SIGHUP))
-	stopping := w.held("stopping", run.process)
-	expect.OK(t, run.cmd.Process.Signal(syscall.SIGHUP))
-	stopping.release()
+	run.await(run.stdout, "stopping, and keeping the work")
+	_ = run.cmd.Process.Signal(syscall.SIGHUP) // It fails only if the run has stopped already.
+	agent.release()
 	run.exit(1).says("paused")
 	w.hub("fetch", "1").ok()
 	w.wantWork("refs/felloe/tasks/r1-1", "task-1.txt")
