@@ -145,20 +145,21 @@ func (r *round) lay(changes *diff) {
 	} else if len(changes.files) == 0 {
 		r.Note, r.Patch = "it changes nothing", ""
 	}
+	byFile := map[*diffFile][]*pb.Finding{}
+	for _, finding := range r.Findings {
+		file := changes.named(finding.GetFile())
+		byFile[file] = append(byFile[file], finding)
+	}
+	r.Findings = byFile[nil]
 	for _, file := range changes.files {
 		shown := fileView{diffFile: file, ByLine: map[int][]*pb.Finding{}}
-		r.Findings = slices.DeleteFunc(r.Findings, func(finding *pb.Finding) bool {
-			line := int(finding.GetLine())
-			switch {
-			case changes.named(finding.GetFile()) != file:
-				return false
-			case line > 0 && slices.ContainsFunc(file.Lines, func(l diffLine) bool { return l.New == line }):
+		for _, finding := range byFile[file] {
+			if line := int(finding.GetLine()); line > 0 && slices.ContainsFunc(file.Lines, func(l diffLine) bool { return l.New == line }) {
 				shown.ByLine[line] = append(shown.ByLine[line], finding)
-			default:
+			} else {
 				shown.Findings = append(shown.Findings, finding)
 			}
-			return true
-		})
+		}
 		r.Files = append(r.Files, shown)
 	}
 }
