@@ -90,11 +90,6 @@ func (c *Client) AllTasks(ctx context.Context, runID, state string) ([]*pb.Task,
 	}
 }
 
-// TaskEvents reads a task's history.
-func (c *Client) TaskEvents(ctx context.Context, taskID string) ([]*pb.Event, error) {
-	return c.Events(ctx, &pb.WatchEventsRequest{TaskId: taskID})
-}
-
 // Events reads the events that there are so far. req must not ask to follow.
 func (c *Client) Events(ctx context.Context, req *pb.WatchEventsRequest) (events []*pb.Event, err error) {
 	err = c.persist(ctx, func() error {

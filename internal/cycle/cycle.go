@@ -117,12 +117,13 @@ func TierOf(task *pb.Task, need Need, settings *pb.RunSettings) vocab.Tier {
 	return tier
 }
 
-func hasWork(c *pb.Cycle) bool { return c.GetHead() != "" || c.GetCheckpoint() != "" }
+// HasWork reports whether a task has commits of its own, finished or not.
+func HasWork(c *pb.Cycle) bool { return c.GetHead() != "" || c.GetCheckpoint() != "" }
 
 // Claim builds a task on the tip unless it has commits already, and returns the commit that work goes on from.
 func Claim(task *pb.Task, tip string) string {
 	c := task.GetCycle()
-	if !hasWork(c) {
+	if !HasWork(c) {
 		c.Base = tip
 	}
 	c.HeadStands, c.Requeued = false, false

@@ -75,7 +75,7 @@ func raiseRedMerge(c *pb.Cycle, failed *pb.CheckResult) {
 // The worker merges the two, and the result gets a full review.
 func CatchUp(task *pb.Task, tip string) {
 	c := task.GetCycle()
-	if !c.GetRequeued() || !hasWork(c) || c.GetBase() == tip {
+	if !c.GetRequeued() || !HasWork(c) || c.GetBase() == tip {
 		return
 	}
 	// Only the worker will see which files conflict, so markers are looked for in all.

@@ -34,7 +34,7 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 		return fmt.Errorf("task %s must first be repaired on top of the result branch, which takes an agent: return it to submitted", task.GetId())
 	case (to == workflow.Approved || move.Op == workflow.Approve) && (!Proven(task) || from == workflow.Completed):
 		return fmt.Errorf("task %s cannot be approved: there is no record of green checks and a passed review for its commit", task.GetId())
-	case from == workflow.Completed && to == workflow.Submitted && c.GetLandedCommit() == "" && hasWork(c):
+	case from == workflow.Completed && to == workflow.Submitted && c.GetLandedCommit() == "" && HasWork(c):
 		Reopen(task, run.GetSettings())
 		return nil
 	case from == workflow.Completed && to != workflow.Completed:

@@ -54,7 +54,7 @@ func (s *storm) records() (r records) {
 		got, runErr := s.clerk.GetRun(ctx, &pb.GetRunRequest{RunId: "r1"})
 		tasks, tasksErr := s.clerk.AllTasks(ctx, "", "")
 		// With no task named, it reads every event.
-		events, err := s.clerk.TaskEvents(ctx, "")
+		events, err := s.clerk.Events(ctx, &pb.WatchEventsRequest{})
 		s.do(func() {
 			expect.OK(s.t, errors.Join(runErr, tasksErr, err))
 			r, read = records{events, tasks, got.GetRun()}, true

@@ -69,7 +69,7 @@ func auditedEvents(tx *store.Tx, req *pb.ListAuditRequest) (iter.Seq[*pb.Event],
 		examined, err := strconv.ParseUint(req.GetPageToken(), 10, 64)
 		switch {
 		case err != nil:
-			return nil, refuse(Invalid, "that page token is not one that the hub gave")
+			return nil, errPageToken
 		case req.GetNewestFirst():
 			before = min(before, examined)
 		default:

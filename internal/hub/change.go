@@ -149,7 +149,7 @@ const maxRequestID = 200
 // once applies a caller's command, which fills in response, unless its request has been answered before.
 func (h *Hub) once(ctx context.Context, requestID string, response proto.Message, apply func(*change) error) error {
 	if len(requestID) > maxRequestID {
-		return refuse(Invalid, "the request id is longer than %d bytes", maxRequestID)
+		return errLongRequestID
 	}
 	caller := Caller(ctx).GetName()
 	return h.do(ctx, caller, func(c *change) error {

@@ -36,7 +36,22 @@ type audited struct{ error }
 
 func (a audited) Unwrap() error { return a.error }
 
-var errStopping = refuse(Stopping, "the hub is stopping")
+var (
+	errStopping      = refuse(Stopping, "the hub is stopping")
+	errPageToken     = refuse(Invalid, "that page token is not one that the hub gave")
+	errLongRequestID = refuse(Invalid, "the request id is longer than %d bytes", maxRequestID)
+)
+
+func checkReason(reason string) error {
+	if len(reason) > maxText {
+		return refuse(Invalid, "a reason may be 1 MiB at most")
+	}
+	return nil
+}
+
+func noQuestion(id string) error {
+	return refuse(NotFound, `there is no open question %.200q: "hub questions" shows the ids`, id)
+}
 
 func noTask(id string) error {
 	return refuse(NotFound, `there is no task %q: "hub task list" shows the ids`, id)

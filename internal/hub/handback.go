@@ -16,8 +16,8 @@ import (
 
 // HandBackTask submits a person's commit for a run's failed task.
 func (h *Hub) HandBackTask(ctx context.Context, req *pb.HandBackTaskRequest) (*pb.HandBackTaskResponse, error) {
-	if len(req.GetReason()) > maxText {
-		return nil, refuse(Invalid, "a reason may be 1 MiB at most")
+	if err := checkReason(req.GetReason()); err != nil {
+		return nil, err
 	}
 	var (
 		seen *pb.Task

@@ -53,8 +53,8 @@ func (c *change) move(run *pb.Run, task *pb.Task, move workflow.Move) {
 
 // TransitionTask makes one move, as a compare-and-swap.
 func (h *Hub) TransitionTask(ctx context.Context, req *pb.TransitionTaskRequest) (*pb.TransitionTaskResponse, error) {
-	if len(req.GetReason()) > maxText {
-		return nil, refuse(Invalid, "a reason may be 1 MiB at most")
+	if err := checkReason(req.GetReason()); err != nil {
+		return nil, err
 	}
 	res := &pb.TransitionTaskResponse{}
 	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {

@@ -83,11 +83,8 @@ func openQuestions(tx *store.Tx, runID string) (open []*pb.Question) {
 
 // openQuestion takes the id of a question, or of the task or run that asks it. It returns nil if none is open.
 func openQuestion(tx *store.Tx, id string) *pb.Question {
-	asker := cmp.Or(tx.Asker(id), id)
-	if task := tx.Task(asker); task != nil {
-		return workflow.OpenQuestion(task)
-	}
-	return workflow.OpenQuestion(tx.Run(asker))
+	run, task := askerOf(tx, id)
+	return cmp.Or(workflow.OpenQuestion(task), workflow.OpenQuestion(run))
 }
 
 // asked is an open question with what asks it. Either of run and task may be nil.
@@ -100,7 +97,7 @@ type asked struct {
 func (c *change) asked(id string) (asked, error) {
 	stored := openQuestion(c.tx, id)
 	if stored == nil {
-		return asked{}, refuse(NotFound, `there is no open question %.200q: "hub questions" shows the ids`, id)
+		return asked{}, noQuestion(id)
 	}
 	q := asked{run: c.run(stored.GetRunId()), task: c.task(stored.GetTaskId())}
 	q.Question = cmp.Or(workflow.OpenQuestion(q.task), workflow.OpenQuestion(q.run))
@@ -160,8 +157,8 @@ func (c *change) decideGate(q asked, answer string, decision workflow.Decision) 
 
 // EscalateQuestion passes a question up to the superuser. Whoever could answer it may.
 func (h *Hub) EscalateQuestion(ctx context.Context, req *pb.EscalateQuestionRequest) (*pb.EscalateQuestionResponse, error) {
-	if len(req.GetReason()) > maxText {
-		return nil, refuse(Invalid, "a reason may be 1 MiB at most")
+	if err := checkReason(req.GetReason()); err != nil {
+		return nil, err
 	}
 	res := &pb.EscalateQuestionResponse{}
 	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {

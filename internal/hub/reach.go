@@ -52,7 +52,7 @@ func projectsOf(tx *store.Tx, subject Subject) (projects []string, err error) {
 			projects = append(projects, cmp.Or(run.GetProject(), task.GetProject()))
 		// A closed question never opens again, and a repeated request must still get its answer.
 		case !tx.Issued(store.QuestionIDs, id):
-			return projects, refuse(NotFound, `there is no open question %.200q: "hub questions" shows the ids`, id)
+			return projects, noQuestion(id)
 		}
 	}
 	return projects, nil

@@ -93,7 +93,7 @@ type pageRequest interface {
 func page(req pageRequest, size int, read func(start string, size int) (ids []string, next string)) (ids []string, token string, err error) {
 	start, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
 	if err != nil {
-		return nil, "", refuse(Invalid, "that page token is not one that the hub gave")
+		return nil, "", errPageToken
 	}
 	if req.GetPageSize() > 0 {
 		size = min(size, int(req.GetPageSize()))

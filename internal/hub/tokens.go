@@ -106,7 +106,7 @@ func identityFor(req *pb.CreateTokenRequest) (*pb.Identity, error) {
 	case req.GetLifetime() != nil && req.GetLifetime().AsDuration() <= 0:
 		return nil, refuse(Invalid, "a token must expire in the future")
 	case len(req.GetRequestId()) > maxRequestID:
-		return nil, refuse(Invalid, "the request id is longer than %d bytes", maxRequestID)
+		return nil, errLongRequestID
 	}
 	who := &pb.Identity{Name: req.GetName(), Projects: slices.Compact(slices.Sorted(slices.Values(req.GetProjects())))}
 	for _, name := range req.GetRoles() {
@@ -172,8 +172,8 @@ func (h *Hub) ListTokens(_ context.Context, req *pb.ListTokensRequest) (*pb.List
 
 // RevokeToken ends a token and closes its streams. Its record stays, so that later tries with it are audited under its name.
 func (h *Hub) RevokeToken(ctx context.Context, req *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
-	if len(req.GetReason()) > maxText {
-		return nil, refuse(Invalid, "a reason may be 1 MiB at most")
+	if err := checkReason(req.GetReason()); err != nil {
+		return nil, err
 	}
 	res := &pb.RevokeTokenResponse{}
 	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) error {

@@ -105,7 +105,7 @@ func (s scene) rows(now time.Time) []row {
 		if job := jobs[task.GetId()]; job != nil {
 			r = jobRow(job, now)
 		}
-		if stage := task.GetStage(); stage != "" && stage != workflow.PlainStage {
+		if stage := task.GetStage(); workflow.WorthNaming(stage) {
 			r.cells[stepColumn] = stage + ": " + r.cells[stepColumn]
 		}
 		r.cells[taskColumn], r.cells[titleColumn], r.cells[costColumn] = task.GetPlacement().GetKey(), task.GetTitle(), cost(task.GetUsage())

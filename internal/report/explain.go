@@ -92,7 +92,7 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 
 func explainFailure(task *pb.Task) *pb.Explanation {
 	explanation := byPerson("retry", moveCommand(workflow.Retry, task), "%s", joined(": ", "It has failed", task.GetReason()))
-	if c := task.GetCycle(); c.GetHead() != "" || c.GetCheckpoint() != "" {
+	if cycle.HasWork(task.GetCycle()) {
 		explanation.Reason += fmt.Sprintf("\nA retry goes on from its commits, with fresh budgets. Or mend them yourself: \"hub fetch %s\", commit, and \"hub hand-back %[1]s\".", Word(task.GetId()))
 	}
 	return explanation

@@ -95,7 +95,7 @@ func JobName(job *pb.Job) string {
 	case kind == vocab.Fix && job.GetRound() > 0:
 		name = fmt.Sprintf("fix round %d", job.GetRound())
 	}
-	if stage := job.GetStage(); stage != "" && stage != workflow.PlainStage {
+	if stage := job.GetStage(); workflow.WorthNaming(stage) {
 		name = stage + " " + name
 	}
 	if job.GetAttempt() > 1 {

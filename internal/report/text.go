@@ -19,11 +19,16 @@ func Plain(text string) string {
 
 func plainLine(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if Unprintable(r) {
 			return -1
 		}
 		return r
 	}, ansi.Strip(strings.ToValidUTF8(text, "\uFFFD")))
+}
+
+// Unprintable reports whether a character could make a line look other than it is.
+func Unprintable(r rune) bool {
+	return r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r))
 }
 
 // OneLine is Plain on one line, so that the text cannot pose as a line of its own.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
 )
 
 // A page shows this much of one diff, and links to the whole.
@@ -206,7 +206,7 @@ func visible(line string) string {
 		switch {
 		case i == maxLineRunes:
 			return out.String() + " …"
-		case r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)):
+		case report.Unprintable(r):
 			fmt.Fprintf(&out, "‹U+%04X›", r)
 		default:
 			out.WriteRune(r)

@@ -12,6 +12,9 @@ import (
 // PlainStage is the one stage of the default pipeline: the task itself, test first.
 const PlainStage = "develop"
 
+// WorthNaming reports whether a stage says more than the task itself does.
+func WorthNaming(stage string) bool { return stage != "" && stage != PlainStage }
+
 // stagesOf gives a task that the hub added, which only mends or merges, no pipeline to pass through.
 func (m Machine) stagesOf(task *pb.Task) []*pb.Stage {
 	if addedByHub(task) {

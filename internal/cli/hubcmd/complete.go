@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/host"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -91,7 +92,7 @@ func (f *connectFlags) exists(ctx context.Context) bool {
 	}
 	data, _, err := f.localFolders(ctx)
 	if err == nil {
-		_, err = os.Stat(filepath.Join(data, "admin.token"))
+		_, err = os.Stat(filepath.Join(data, host.TokenFile))
 	}
 	return err == nil
 }

@@ -156,7 +156,7 @@ func (w *outWriter) record(event *pb.Event) {
 	key, job, outcome := event.GetTaskKey(), event.GetJobFinished().GetJob(), event.GetJobFinished().GetOutcome()
 	if move := event.GetTransition(); move != nil {
 		w.stages[key] = move.GetStage()
-	} else if stage := w.stages[key]; stage != "" && stage != workflow.PlainStage {
+	} else if stage := w.stages[key]; workflow.WorthNaming(stage) {
 		key += "-" + stage
 	}
 	switch started := vocab.JobKind(event.GetJobStarted().GetKind()); {

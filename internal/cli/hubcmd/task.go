@@ -131,7 +131,7 @@ func showTaskCommand() *cobra.Command {
 }
 
 func printHistory(ctx context.Context, hub *connection, task *pb.Task) error {
-	events, err := hub.TaskEvents(ctx, task.GetId())
+	events, err := hub.Events(ctx, &pb.WatchEventsRequest{TaskId: task.GetId()})
 	if err != nil {
 		return err
 	}
