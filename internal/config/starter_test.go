@@ -8,7 +8,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/config"
-	"github.com/felloe-hq/felloe/internal/worker/check"
+	"github.com/felloe-hq/felloe/internal/detect"
 )
 
 func TestAStarterSetsWhatWasDetectedAndNothingElse(t *testing.T) {
@@ -18,7 +18,7 @@ func TestAStarterSetsWhatWasDetectedAndNothingElse(t *testing.T) {
 		for name := range strings.FieldsSeq(names) {
 			project[name] = &fstest.MapFile{Data: []byte("test:\n\t./t\n")}
 		}
-		detected := check.Detect(project)
+		detected := detect.Project(project)
 		text := config.Starter{Detected: detected, Plans: []string{"计划/tasks.md", "a\nslots: 9", "b\u2028slots: 9", "\xff{checks}"}}.Render()
 		want := &pb.RunSettings{Checks: detected.GetChecks()}
 		if detected.GetSetup() != "" {

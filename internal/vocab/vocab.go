@@ -12,7 +12,12 @@ const (
 	Review    JobKind = "review"
 	Rereview  JobKind = "rereview"
 	Final     JobKind = "final"
+	// Commit makes a commit for the result branch, which takes a worker's merge drivers, hooks and key.
+	Commit JobKind = "commit"
 )
+
+// NeedsAgent reports whether the job is given to an agent.
+func (k JobKind) NeedsAgent() bool { return k.Writes() || k.Judges() }
 
 // Writes reports whether the job's agent changes code.
 func (k JobKind) Writes() bool { return k == Implement || k == Fix }

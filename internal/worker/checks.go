@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/detect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/worker/check"
 	"github.com/felloe-hq/felloe/internal/worker/evidence"
@@ -154,7 +155,7 @@ func (w *Worker) ownFault(ctx context.Context, b bench, failed *pb.CheckResult) 
 		return err
 	}
 	files := os.DirFS(b.tree.Dir())
-	if touches(changes, check.SetupInputs(files, cmp.Or(b.GetSettings().GetSetup(), check.Detect(files).GetSetup()))...) {
+	if touches(changes, check.SetupInputs(files, cmp.Or(b.GetSettings().GetSetup(), detect.Project(files).GetSetup()))...) {
 		return nil
 	}
 	if onBase, err := w.setUpAt(ctx, b, base); err != nil || onBase == nil {

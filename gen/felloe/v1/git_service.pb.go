@@ -76,8 +76,10 @@ func (x *FindCommitsRequest) GetCommits() []string {
 
 // FindCommitsResponse lists those that the hub has too.
 type FindCommitsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Commits       []string               `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Commits []string               `protobuf:"bytes,1,rep,name=commits,proto3" json:"commits,omitempty"`
+	// The commits at which the hub's history of the project is cut off, as in a shallow clone.
+	Shallow       []string `protobuf:"bytes,2,rep,name=shallow,proto3" json:"shallow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -115,6 +117,13 @@ func (*FindCommitsResponse) Descriptor() ([]byte, []int) {
 func (x *FindCommitsResponse) GetCommits() []string {
 	if x != nil {
 		return x.Commits
+	}
+	return nil
+}
+
+func (x *FindCommitsResponse) GetShallow() []string {
+	if x != nil {
+		return x.Shallow
 	}
 	return nil
 }
@@ -208,8 +217,10 @@ type PushHeader struct {
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Commit  string                 `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
 	// A worker names its task and attempt. A stale one fails with ABORTED.
-	TaskId        string `protobuf:"bytes,3,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	Fence         *Fence `protobuf:"bytes,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	TaskId string `protobuf:"bytes,3,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	Fence  *Fence `protobuf:"bytes,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	// The commits whose parents the pack leaves out. A worker may name none.
+	Shallow       []string `protobuf:"bytes,5,rep,name=shallow,proto3" json:"shallow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +279,13 @@ func (x *PushHeader) GetTaskId() string {
 func (x *PushHeader) GetFence() *Fence {
 	if x != nil {
 		return x.Fence
+	}
+	return nil
+}
+
+func (x *PushHeader) GetShallow() []string {
+	if x != nil {
+		return x.Shallow
 	}
 	return nil
 }
@@ -373,8 +391,10 @@ func (x *FetchRequest) GetHaves() []string {
 
 // FetchResponse is one chunk of a pack.
 type FetchResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chunk         []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Chunk []byte                 `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	// In the first message: as in FindCommitsResponse.
+	Shallow       []string `protobuf:"bytes,2,rep,name=shallow,proto3" json:"shallow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +432,13 @@ func (*FetchResponse) Descriptor() ([]byte, []int) {
 func (x *FetchResponse) GetChunk() []byte {
 	if x != nil {
 		return x.Chunk
+	}
+	return nil
+}
+
+func (x *FetchResponse) GetShallow() []string {
+	if x != nil {
+		return x.Shallow
 	}
 	return nil
 }
@@ -529,26 +556,29 @@ const file_felloe_v1_git_service_proto_rawDesc = "" +
 	"\x1bfelloe/v1/git_service.proto\x12\tfelloe.v1\x1a\x13felloe/v1/job.proto\"H\n" +
 	"\x12FindCommitsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x18\n" +
-	"\acommits\x18\x02 \x03(\tR\acommits\"/\n" +
+	"\acommits\x18\x02 \x03(\tR\acommits\"I\n" +
 	"\x13FindCommitsResponse\x12\x18\n" +
-	"\acommits\x18\x01 \x03(\tR\acommits\"^\n" +
+	"\acommits\x18\x01 \x03(\tR\acommits\x12\x18\n" +
+	"\ashallow\x18\x02 \x03(\tR\ashallow\"^\n" +
 	"\vPushRequest\x12/\n" +
 	"\x06header\x18\x01 \x01(\v2\x15.felloe.v1.PushHeaderH\x00R\x06header\x12\x16\n" +
 	"\x05chunk\x18\x02 \x01(\fH\x00R\x05chunkB\x06\n" +
-	"\x04part\"\x7f\n" +
+	"\x04part\"\x99\x01\n" +
 	"\n" +
 	"PushHeader\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12\x17\n" +
 	"\atask_id\x18\x03 \x01(\tR\x06taskId\x12&\n" +
-	"\x05fence\x18\x04 \x01(\v2\x10.felloe.v1.FenceR\x05fence\"\x0e\n" +
+	"\x05fence\x18\x04 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x18\n" +
+	"\ashallow\x18\x05 \x03(\tR\ashallow\"\x0e\n" +
 	"\fPushResponse\"T\n" +
 	"\fFetchRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05wants\x18\x02 \x03(\tR\x05wants\x12\x14\n" +
-	"\x05haves\x18\x03 \x03(\tR\x05haves\"%\n" +
+	"\x05haves\x18\x03 \x03(\tR\x05haves\"?\n" +
 	"\rFetchResponse\x12\x14\n" +
-	"\x05chunk\x18\x01 \x01(\fR\x05chunk\"O\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk\x12\x18\n" +
+	"\ashallow\x18\x02 \x03(\tR\ashallow\"O\n" +
 	"\vDiffRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x12\x12\n" +

@@ -33,7 +33,7 @@ const (
 // Its calls are apart from the worker's stream, so a large transfer never
 // delays a heartbeat. Commits are always full hexadecimal ids.
 type GitServiceClient interface {
-	// FindCommits says which of some commits the hub has, with all their history.
+	// FindCommits says which of some commits the hub has.
 	FindCommits(ctx context.Context, in *FindCommitsRequest, opts ...grpc.CallOption) (*FindCommitsResponse, error)
 	// Push uploads a commit: one header, then a pack, which may be thin, in chunks.
 	// It returns once the objects are checked and synced to disk.
@@ -121,7 +121,7 @@ type GitService_DiffClient = grpc.ServerStreamingClient[DiffResponse]
 // Its calls are apart from the worker's stream, so a large transfer never
 // delays a heartbeat. Commits are always full hexadecimal ids.
 type GitServiceServer interface {
-	// FindCommits says which of some commits the hub has, with all their history.
+	// FindCommits says which of some commits the hub has.
 	FindCommits(context.Context, *FindCommitsRequest) (*FindCommitsResponse, error)
 	// Push uploads a commit: one header, then a pack, which may be thin, in chunks.
 	// It returns once the objects are checked and synced to disk.

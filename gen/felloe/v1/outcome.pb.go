@@ -22,6 +22,66 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// LeftOutKind says what follows from a change that is in no commit.
+type LeftOutKind int32
+
+const (
+	LeftOutKind_LEFT_OUT_KIND_UNSPECIFIED LeftOutKind = 0
+	// It belongs in no commit. The reviewer and the closing report are told.
+	LeftOutKind_LEFT_OUT_KIND_BY_RULE LeftOutKind = 1
+	// It could not be committed. The task's checks are red until the agent deals with it.
+	LeftOutKind_LEFT_OUT_KIND_LOST LeftOutKind = 2
+	// A source file that git ignores. It counts as lost unless setup or a check makes it too.
+	LeftOutKind_LEFT_OUT_KIND_IGNORED_SOURCE LeftOutKind = 3
+	// Anything else that git ignores. It is named only when a check is red.
+	LeftOutKind_LEFT_OUT_KIND_IGNORED LeftOutKind = 4
+)
+
+// Enum value maps for LeftOutKind.
+var (
+	LeftOutKind_name = map[int32]string{
+		0: "LEFT_OUT_KIND_UNSPECIFIED",
+		1: "LEFT_OUT_KIND_BY_RULE",
+		2: "LEFT_OUT_KIND_LOST",
+		3: "LEFT_OUT_KIND_IGNORED_SOURCE",
+		4: "LEFT_OUT_KIND_IGNORED",
+	}
+	LeftOutKind_value = map[string]int32{
+		"LEFT_OUT_KIND_UNSPECIFIED":    0,
+		"LEFT_OUT_KIND_BY_RULE":        1,
+		"LEFT_OUT_KIND_LOST":           2,
+		"LEFT_OUT_KIND_IGNORED_SOURCE": 3,
+		"LEFT_OUT_KIND_IGNORED":        4,
+	}
+)
+
+func (x LeftOutKind) Enum() *LeftOutKind {
+	p := new(LeftOutKind)
+	*p = x
+	return p
+}
+
+func (x LeftOutKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LeftOutKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_felloe_v1_outcome_proto_enumTypes[0].Descriptor()
+}
+
+func (LeftOutKind) Type() protoreflect.EnumType {
+	return &file_felloe_v1_outcome_proto_enumTypes[0]
+}
+
+func (x LeftOutKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LeftOutKind.Descriptor instead.
+func (LeftOutKind) EnumDescriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{0}
+}
+
 // RedProof says whether a change's test files alone make the checks fail on its base.
 type RedProof int32
 
@@ -63,11 +123,11 @@ func (x RedProof) String() string {
 }
 
 func (RedProof) Descriptor() protoreflect.EnumDescriptor {
-	return file_felloe_v1_outcome_proto_enumTypes[0].Descriptor()
+	return file_felloe_v1_outcome_proto_enumTypes[1].Descriptor()
 }
 
 func (RedProof) Type() protoreflect.EnumType {
-	return &file_felloe_v1_outcome_proto_enumTypes[0]
+	return &file_felloe_v1_outcome_proto_enumTypes[1]
 }
 
 func (x RedProof) Number() protoreflect.EnumNumber {
@@ -76,7 +136,7 @@ func (x RedProof) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RedProof.Descriptor instead.
 func (RedProof) EnumDescriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{0}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
 }
 
 // FailureKind decides which budget a failed attempt spends.
@@ -129,11 +189,11 @@ func (x FailureKind) String() string {
 }
 
 func (FailureKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_felloe_v1_outcome_proto_enumTypes[1].Descriptor()
+	return file_felloe_v1_outcome_proto_enumTypes[2].Descriptor()
 }
 
 func (FailureKind) Type() protoreflect.EnumType {
-	return &file_felloe_v1_outcome_proto_enumTypes[1]
+	return &file_felloe_v1_outcome_proto_enumTypes[2]
 }
 
 func (x FailureKind) Number() protoreflect.EnumNumber {
@@ -142,20 +202,23 @@ func (x FailureKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FailureKind.Descriptor instead.
 func (FailureKind) EnumDescriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{2}
 }
 
 // Outcome is how one attempt at a job ended.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For "implement" and "fix", whatever the result: the uploaded commit that
-	// holds the work so far. It descends from the job's base.
+	// holds the work so far. It descends from the job's base. Finished work is one
+	// commit on that base, fit for the result branch. For "commit": the commit made.
 	Commit string `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
 	Usage  *Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The agent that ran, if one did.
 	Agent string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
 	// For "implement" and "fix": the conversation, if the agent can take it up again.
 	Conversation *Conversation `protobuf:"bytes,10,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	// For "implement" and "fix": what the agent changed and the commit lacks.
+	LeftOut []*LeftOut `protobuf:"bytes,11,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	// Types that are valid to be assigned to Result:
 	//
 	//	*Outcome_Report
@@ -164,6 +227,7 @@ type Outcome struct {
 	//	*Outcome_Final
 	//	*Outcome_Checks
 	//	*Outcome_Failure
+	//	*Outcome_Committed
 	Result        isOutcome_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -223,6 +287,13 @@ func (x *Outcome) GetAgent() string {
 func (x *Outcome) GetConversation() *Conversation {
 	if x != nil {
 		return x.Conversation
+	}
+	return nil
+}
+
+func (x *Outcome) GetLeftOut() []*LeftOut {
+	if x != nil {
+		return x.LeftOut
 	}
 	return nil
 }
@@ -288,6 +359,15 @@ func (x *Outcome) GetFailure() *Failure {
 	return nil
 }
 
+func (x *Outcome) GetCommitted() *Committed {
+	if x != nil {
+		if x, ok := x.Result.(*Outcome_Committed); ok {
+			return x.Committed
+		}
+	}
+	return nil
+}
+
 type isOutcome_Result interface {
 	isOutcome_Result()
 }
@@ -322,6 +402,11 @@ type Outcome_Failure struct {
 	Failure *Failure `protobuf:"bytes,9,opt,name=failure,proto3,oneof"`
 }
 
+type Outcome_Committed struct {
+	// For "commit".
+	Committed *Committed `protobuf:"bytes,12,opt,name=committed,proto3,oneof"`
+}
+
 func (*Outcome_Report) isOutcome_Result() {}
 
 func (*Outcome_Review) isOutcome_Result() {}
@@ -333,6 +418,126 @@ func (*Outcome_Final) isOutcome_Result() {}
 func (*Outcome_Checks) isOutcome_Result() {}
 
 func (*Outcome_Failure) isOutcome_Result() {}
+
+func (*Outcome_Committed) isOutcome_Result() {}
+
+// Committed ends a "commit" job. The outcome has a commit exactly when there are no conflicts.
+type Committed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "." alone when git blames no single file.
+	Conflicts     []string `protobuf:"bytes,1,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Committed) Reset() {
+	*x = Committed{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Committed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Committed) ProtoMessage() {}
+
+func (x *Committed) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Committed.ProtoReflect.Descriptor instead.
+func (*Committed) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Committed) GetConflicts() []string {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+// LeftOut is a change in an agent's worktree that is in no commit.
+type LeftOut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the repository's root. A folder's ends in a slash.
+	Path string      `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Kind LeftOutKind `protobuf:"varint,2,opt,name=kind,proto3,enum=felloe.v1.LeftOutKind" json:"kind,omitempty"`
+	// Why, as a phrase.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// What the agent needs in order to do it again, such as the start of a diff.
+	Detail        string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeftOut) Reset() {
+	*x = LeftOut{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeftOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeftOut) ProtoMessage() {}
+
+func (x *LeftOut) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeftOut.ProtoReflect.Descriptor instead.
+func (*LeftOut) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LeftOut) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *LeftOut) GetKind() LeftOutKind {
+	if x != nil {
+		return x.Kind
+	}
+	return LeftOutKind_LEFT_OUT_KIND_UNSPECIFIED
+}
+
+func (x *LeftOut) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *LeftOut) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
 
 // Conversation is an agent's session. It means something only to that agent on that worker.
 type Conversation struct {
@@ -346,7 +551,7 @@ type Conversation struct {
 
 func (x *Conversation) Reset() {
 	*x = Conversation{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +563,7 @@ func (x *Conversation) String() string {
 func (*Conversation) ProtoMessage() {}
 
 func (x *Conversation) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[1]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +576,7 @@ func (x *Conversation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Conversation.ProtoReflect.Descriptor instead.
 func (*Conversation) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{1}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Conversation) GetId() string {
@@ -401,14 +606,16 @@ type Report struct {
 	// What later tasks should know. It reaches their briefs.
 	Notes string `protobuf:"bytes,6,opt,name=notes,proto3" json:"notes,omitempty"`
 	// For "needs_context": "approval" or "confirm" when only a person may answer.
-	QuestionType  string `protobuf:"bytes,7,opt,name=question_type,json=questionType,proto3" json:"question_type,omitempty"`
+	QuestionType string `protobuf:"bytes,7,opt,name=question_type,json=questionType,proto3" json:"question_type,omitempty"`
+	// The message that it proposes for the task's one commit.
+	CommitMessage string `protobuf:"bytes,8,opt,name=commit_message,json=commitMessage,proto3" json:"commit_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +627,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[2]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +640,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{2}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Report) GetStatus() string {
@@ -485,6 +692,13 @@ func (x *Report) GetQuestionType() string {
 	return ""
 }
 
+func (x *Report) GetCommitMessage() string {
+	if x != nil {
+		return x.CommitMessage
+	}
+	return ""
+}
+
 // Review is the verdict on a task's whole diff. Both verdicts must be present,
 // and an unfavourable one needs a finding.
 type Review struct {
@@ -500,7 +714,7 @@ type Review struct {
 
 func (x *Review) Reset() {
 	*x = Review{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +726,7 @@ func (x *Review) String() string {
 func (*Review) ProtoMessage() {}
 
 func (x *Review) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[3]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +739,7 @@ func (x *Review) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Review.ProtoReflect.Descriptor instead.
 func (*Review) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{3}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Review) GetSpecCompliant() bool {
@@ -566,7 +780,7 @@ type Rereview struct {
 
 func (x *Rereview) Reset() {
 	*x = Rereview{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +792,7 @@ func (x *Rereview) String() string {
 func (*Rereview) ProtoMessage() {}
 
 func (x *Rereview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[4]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +805,7 @@ func (x *Rereview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rereview.ProtoReflect.Descriptor instead.
 func (*Rereview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{4}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Rereview) GetFindings() []*Finding {
@@ -614,7 +828,7 @@ type FinalReview struct {
 
 func (x *FinalReview) Reset() {
 	*x = FinalReview{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +840,7 @@ func (x *FinalReview) String() string {
 func (*FinalReview) ProtoMessage() {}
 
 func (x *FinalReview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +853,7 @@ func (x *FinalReview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinalReview.ProtoReflect.Descriptor instead.
 func (*FinalReview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FinalReview) GetCriteria() []*CriterionVerdict {
@@ -675,7 +889,7 @@ type CriterionVerdict struct {
 
 func (x *CriterionVerdict) Reset() {
 	*x = CriterionVerdict{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +901,7 @@ func (x *CriterionVerdict) String() string {
 func (*CriterionVerdict) ProtoMessage() {}
 
 func (x *CriterionVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +914,7 @@ func (x *CriterionVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CriterionVerdict.ProtoReflect.Descriptor instead.
 func (*CriterionVerdict) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{6}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CriterionVerdict) GetId() string {
@@ -750,7 +964,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +976,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +989,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Finding) GetId() string {
@@ -853,17 +1067,23 @@ type CheckRun struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In order, up to the first that failed. A failed setup command is the only entry.
 	Results []*CheckResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
-	// The commands that the job left to detection.
+	// What detection found beyond the checks that the job was given, and what it dropped.
 	Detected *Detected `protobuf:"bytes,2,opt,name=detected,proto3" json:"detected,omitempty"`
 	// For a task's own commit, when the checks passed.
-	Tests         *TestEvidence `protobuf:"bytes,3,opt,name=tests,proto3" json:"tests,omitempty"`
+	Tests *TestEvidence `protobuf:"bytes,3,opt,name=tests,proto3" json:"tests,omitempty"`
+	// The checks that did not apply to the change, each as "name: why".
+	Skipped []string `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	// The commit has code and no check. The one result is then red, and says so.
+	Unchecked bool `protobuf:"varint,5,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	// For a red base: how the place where the checks ran differs from the user's shell and checkout.
+	Differences   []string `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckRun) Reset() {
 	*x = CheckRun{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1095,7 @@ func (x *CheckRun) String() string {
 func (*CheckRun) ProtoMessage() {}
 
 func (x *CheckRun) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1108,7 @@ func (x *CheckRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRun.ProtoReflect.Descriptor instead.
 func (*CheckRun) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{8}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckRun) GetResults() []*CheckResult {
@@ -912,6 +1132,27 @@ func (x *CheckRun) GetTests() *TestEvidence {
 	return nil
 }
 
+func (x *CheckRun) GetSkipped() []string {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
+func (x *CheckRun) GetUnchecked() bool {
+	if x != nil {
+		return x.Unchecked
+	}
+	return false
+}
+
+func (x *CheckRun) GetDifferences() []string {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
 // TestEvidence is what a change did to the tests themselves, which green checks cannot show.
 type TestEvidence struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -930,7 +1171,7 @@ type TestEvidence struct {
 
 func (x *TestEvidence) Reset() {
 	*x = TestEvidence{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1183,7 @@ func (x *TestEvidence) String() string {
 func (*TestEvidence) ProtoMessage() {}
 
 func (x *TestEvidence) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1196,7 @@ func (x *TestEvidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestEvidence.ProtoReflect.Descriptor instead.
 func (*TestEvidence) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{9}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TestEvidence) GetDeleted() []string {
@@ -996,7 +1237,7 @@ func (x *TestEvidence) GetProofFiles() []string {
 // CheckResult is the result of one check.
 type CheckResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The command, or the method and the URL without its query.
+	// The check's name, its command, or the method and the URL without its query.
 	Name   string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Passed bool   `protobuf:"varint,2,opt,name=passed,proto3" json:"passed,omitempty"`
 	// It failed once and passed when run again.
@@ -1013,7 +1254,7 @@ type CheckResult struct {
 
 func (x *CheckResult) Reset() {
 	*x = CheckResult{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1025,7 +1266,7 @@ func (x *CheckResult) String() string {
 func (*CheckResult) ProtoMessage() {}
 
 func (x *CheckResult) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1038,7 +1279,7 @@ func (x *CheckResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResult.ProtoReflect.Descriptor instead.
 func (*CheckResult) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{10}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CheckResult) GetName() string {
@@ -1103,7 +1344,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1356,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1369,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{11}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -1167,7 +1408,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1179,7 +1420,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1192,7 +1433,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Usage) GetInputTokens() float64 {
@@ -1227,23 +1468,32 @@ var File_felloe_v1_outcome_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\n" +
-	"\x17felloe/v1/outcome.proto\x12\tfelloe.v1\x1a\x18felloe/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc2\x03\n" +
+	"\x17felloe/v1/outcome.proto\x12\tfelloe.v1\x1a\x18felloe/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\"\xa7\x04\n" +
 	"\aOutcome\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12&\n" +
 	"\x05usage\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05usage\x12\x14\n" +
 	"\x05agent\x18\x03 \x01(\tR\x05agent\x12;\n" +
 	"\fconversation\x18\n" +
-	" \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12+\n" +
+	" \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12-\n" +
+	"\bleft_out\x18\v \x03(\v2\x12.felloe.v1.LeftOutR\aleftOut\x12+\n" +
 	"\x06report\x18\x04 \x01(\v2\x11.felloe.v1.ReportH\x00R\x06report\x12+\n" +
 	"\x06review\x18\x05 \x01(\v2\x11.felloe.v1.ReviewH\x00R\x06review\x121\n" +
 	"\brereview\x18\x06 \x01(\v2\x13.felloe.v1.RereviewH\x00R\brereview\x12.\n" +
 	"\x05final\x18\a \x01(\v2\x16.felloe.v1.FinalReviewH\x00R\x05final\x12-\n" +
 	"\x06checks\x18\b \x01(\v2\x13.felloe.v1.CheckRunH\x00R\x06checks\x12.\n" +
-	"\afailure\x18\t \x01(\v2\x12.felloe.v1.FailureH\x00R\afailureB\b\n" +
-	"\x06result\"F\n" +
+	"\afailure\x18\t \x01(\v2\x12.felloe.v1.FailureH\x00R\afailure\x124\n" +
+	"\tcommitted\x18\f \x01(\v2\x14.felloe.v1.CommittedH\x00R\tcommittedB\b\n" +
+	"\x06result\")\n" +
+	"\tCommitted\x12\x1c\n" +
+	"\tconflicts\x18\x01 \x03(\tR\tconflicts\"y\n" +
+	"\aLeftOut\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12*\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x16.felloe.v1.LeftOutKindR\x04kind\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\"F\n" +
 	"\fConversation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
-	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xd3\x01\n" +
+	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xfa\x01\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x18\n" +
 	"\acommits\x18\x02 \x03(\tR\acommits\x12!\n" +
@@ -1252,7 +1502,8 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\n" +
 	"fix_report\x18\x05 \x01(\tR\tfixReport\x12\x14\n" +
 	"\x05notes\x18\x06 \x01(\tR\x05notes\x12#\n" +
-	"\rquestion_type\x18\a \x01(\tR\fquestionType\"\xe1\x01\n" +
+	"\rquestion_type\x18\a \x01(\tR\fquestionType\x12%\n" +
+	"\x0ecommit_message\x18\b \x01(\tR\rcommitMessage\"\xe1\x01\n" +
 	"\x06Review\x12*\n" +
 	"\x0espec_compliant\x18\x01 \x01(\bH\x00R\rspecCompliant\x88\x01\x01\x12.\n" +
 	"\x10quality_approved\x18\x02 \x01(\bH\x01R\x0fqualityApproved\x88\x01\x01\x12.\n" +
@@ -1285,11 +1536,14 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	" \x01(\tR\x06outputB\x12\n" +
 	"\x10_is_load_bearingB\f\n" +
 	"\n" +
-	"_addressed\"\x9c\x01\n" +
+	"_addressed\"\xf6\x01\n" +
 	"\bCheckRun\x120\n" +
 	"\aresults\x18\x01 \x03(\v2\x16.felloe.v1.CheckResultR\aresults\x12/\n" +
 	"\bdetected\x18\x02 \x01(\v2\x13.felloe.v1.DetectedR\bdetected\x12-\n" +
-	"\x05tests\x18\x03 \x01(\v2\x17.felloe.v1.TestEvidenceR\x05tests\"\xb0\x01\n" +
+	"\x05tests\x18\x03 \x01(\v2\x17.felloe.v1.TestEvidenceR\x05tests\x12\x18\n" +
+	"\askipped\x18\x04 \x03(\tR\askipped\x12\x1c\n" +
+	"\tunchecked\x18\x05 \x01(\bR\tunchecked\x12 \n" +
+	"\vdifferences\x18\x06 \x03(\tR\vdifferences\"\xb0\x01\n" +
 	"\fTestEvidence\x12\x18\n" +
 	"\adeleted\x18\x01 \x03(\tR\adeleted\x12\x14\n" +
 	"\x05skips\x18\x02 \x03(\tR\x05skips\x12\x1d\n" +
@@ -1317,7 +1571,13 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\bcost_usd\x18\x03 \x01(\x01H\x00R\acostUsd\x88\x01\x01\x12+\n" +
 	"\x0fcost_is_partial\x18\x04 \x01(\bH\x01R\rcostIsPartial\x88\x01\x01B\v\n" +
 	"\t_cost_usdB\x12\n" +
-	"\x10_cost_is_partial*i\n" +
+	"\x10_cost_is_partial*\x9c\x01\n" +
+	"\vLeftOutKind\x12\x1d\n" +
+	"\x19LEFT_OUT_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15LEFT_OUT_KIND_BY_RULE\x10\x01\x12\x16\n" +
+	"\x12LEFT_OUT_KIND_LOST\x10\x02\x12 \n" +
+	"\x1cLEFT_OUT_KIND_IGNORED_SOURCE\x10\x03\x12\x19\n" +
+	"\x15LEFT_OUT_KIND_IGNORED\x10\x04*i\n" +
 	"\bRedProof\x12\x19\n" +
 	"\x15RED_PROOF_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RED_PROOF_NO_TESTS\x10\x01\x12\x14\n" +
@@ -1343,53 +1603,59 @@ func file_felloe_v1_outcome_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_outcome_proto_rawDescData
 }
 
-var file_felloe_v1_outcome_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_felloe_v1_outcome_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_felloe_v1_outcome_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_felloe_v1_outcome_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_felloe_v1_outcome_proto_goTypes = []any{
-	(RedProof)(0),               // 0: felloe.v1.RedProof
-	(FailureKind)(0),            // 1: felloe.v1.FailureKind
-	(*Outcome)(nil),             // 2: felloe.v1.Outcome
-	(*Conversation)(nil),        // 3: felloe.v1.Conversation
-	(*Report)(nil),              // 4: felloe.v1.Report
-	(*Review)(nil),              // 5: felloe.v1.Review
-	(*Rereview)(nil),            // 6: felloe.v1.Rereview
-	(*FinalReview)(nil),         // 7: felloe.v1.FinalReview
-	(*CriterionVerdict)(nil),    // 8: felloe.v1.CriterionVerdict
-	(*Finding)(nil),             // 9: felloe.v1.Finding
-	(*CheckRun)(nil),            // 10: felloe.v1.CheckRun
-	(*TestEvidence)(nil),        // 11: felloe.v1.TestEvidence
-	(*CheckResult)(nil),         // 12: felloe.v1.CheckResult
-	(*Failure)(nil),             // 13: felloe.v1.Failure
-	(*Usage)(nil),               // 14: felloe.v1.Usage
-	(*Detected)(nil),            // 15: felloe.v1.Detected
-	(*durationpb.Duration)(nil), // 16: google.protobuf.Duration
+	(LeftOutKind)(0),            // 0: felloe.v1.LeftOutKind
+	(RedProof)(0),               // 1: felloe.v1.RedProof
+	(FailureKind)(0),            // 2: felloe.v1.FailureKind
+	(*Outcome)(nil),             // 3: felloe.v1.Outcome
+	(*Committed)(nil),           // 4: felloe.v1.Committed
+	(*LeftOut)(nil),             // 5: felloe.v1.LeftOut
+	(*Conversation)(nil),        // 6: felloe.v1.Conversation
+	(*Report)(nil),              // 7: felloe.v1.Report
+	(*Review)(nil),              // 8: felloe.v1.Review
+	(*Rereview)(nil),            // 9: felloe.v1.Rereview
+	(*FinalReview)(nil),         // 10: felloe.v1.FinalReview
+	(*CriterionVerdict)(nil),    // 11: felloe.v1.CriterionVerdict
+	(*Finding)(nil),             // 12: felloe.v1.Finding
+	(*CheckRun)(nil),            // 13: felloe.v1.CheckRun
+	(*TestEvidence)(nil),        // 14: felloe.v1.TestEvidence
+	(*CheckResult)(nil),         // 15: felloe.v1.CheckResult
+	(*Failure)(nil),             // 16: felloe.v1.Failure
+	(*Usage)(nil),               // 17: felloe.v1.Usage
+	(*Detected)(nil),            // 18: felloe.v1.Detected
+	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
 }
 var file_felloe_v1_outcome_proto_depIdxs = []int32{
-	14, // 0: felloe.v1.Outcome.usage:type_name -> felloe.v1.Usage
-	3,  // 1: felloe.v1.Outcome.conversation:type_name -> felloe.v1.Conversation
-	4,  // 2: felloe.v1.Outcome.report:type_name -> felloe.v1.Report
-	5,  // 3: felloe.v1.Outcome.review:type_name -> felloe.v1.Review
-	6,  // 4: felloe.v1.Outcome.rereview:type_name -> felloe.v1.Rereview
-	7,  // 5: felloe.v1.Outcome.final:type_name -> felloe.v1.FinalReview
-	10, // 6: felloe.v1.Outcome.checks:type_name -> felloe.v1.CheckRun
-	13, // 7: felloe.v1.Outcome.failure:type_name -> felloe.v1.Failure
-	14, // 8: felloe.v1.Conversation.total:type_name -> felloe.v1.Usage
-	9,  // 9: felloe.v1.Review.findings:type_name -> felloe.v1.Finding
-	9,  // 10: felloe.v1.Rereview.findings:type_name -> felloe.v1.Finding
-	8,  // 11: felloe.v1.FinalReview.criteria:type_name -> felloe.v1.CriterionVerdict
-	9,  // 12: felloe.v1.FinalReview.findings:type_name -> felloe.v1.Finding
-	12, // 13: felloe.v1.CheckRun.results:type_name -> felloe.v1.CheckResult
-	15, // 14: felloe.v1.CheckRun.detected:type_name -> felloe.v1.Detected
-	11, // 15: felloe.v1.CheckRun.tests:type_name -> felloe.v1.TestEvidence
-	0,  // 16: felloe.v1.TestEvidence.red_proof:type_name -> felloe.v1.RedProof
-	16, // 17: felloe.v1.CheckResult.duration:type_name -> google.protobuf.Duration
-	1,  // 18: felloe.v1.Failure.kind:type_name -> felloe.v1.FailureKind
-	16, // 19: felloe.v1.Failure.retry_after:type_name -> google.protobuf.Duration
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	17, // 0: felloe.v1.Outcome.usage:type_name -> felloe.v1.Usage
+	6,  // 1: felloe.v1.Outcome.conversation:type_name -> felloe.v1.Conversation
+	5,  // 2: felloe.v1.Outcome.left_out:type_name -> felloe.v1.LeftOut
+	7,  // 3: felloe.v1.Outcome.report:type_name -> felloe.v1.Report
+	8,  // 4: felloe.v1.Outcome.review:type_name -> felloe.v1.Review
+	9,  // 5: felloe.v1.Outcome.rereview:type_name -> felloe.v1.Rereview
+	10, // 6: felloe.v1.Outcome.final:type_name -> felloe.v1.FinalReview
+	13, // 7: felloe.v1.Outcome.checks:type_name -> felloe.v1.CheckRun
+	16, // 8: felloe.v1.Outcome.failure:type_name -> felloe.v1.Failure
+	4,  // 9: felloe.v1.Outcome.committed:type_name -> felloe.v1.Committed
+	0,  // 10: felloe.v1.LeftOut.kind:type_name -> felloe.v1.LeftOutKind
+	17, // 11: felloe.v1.Conversation.total:type_name -> felloe.v1.Usage
+	12, // 12: felloe.v1.Review.findings:type_name -> felloe.v1.Finding
+	12, // 13: felloe.v1.Rereview.findings:type_name -> felloe.v1.Finding
+	11, // 14: felloe.v1.FinalReview.criteria:type_name -> felloe.v1.CriterionVerdict
+	12, // 15: felloe.v1.FinalReview.findings:type_name -> felloe.v1.Finding
+	15, // 16: felloe.v1.CheckRun.results:type_name -> felloe.v1.CheckResult
+	18, // 17: felloe.v1.CheckRun.detected:type_name -> felloe.v1.Detected
+	14, // 18: felloe.v1.CheckRun.tests:type_name -> felloe.v1.TestEvidence
+	1,  // 19: felloe.v1.TestEvidence.red_proof:type_name -> felloe.v1.RedProof
+	19, // 20: felloe.v1.CheckResult.duration:type_name -> google.protobuf.Duration
+	2,  // 21: felloe.v1.Failure.kind:type_name -> felloe.v1.FailureKind
+	19, // 22: felloe.v1.Failure.retry_after:type_name -> google.protobuf.Duration
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_outcome_proto_init() }
@@ -1405,18 +1671,19 @@ func file_felloe_v1_outcome_proto_init() {
 		(*Outcome_Final)(nil),
 		(*Outcome_Checks)(nil),
 		(*Outcome_Failure)(nil),
+		(*Outcome_Committed)(nil),
 	}
-	file_felloe_v1_outcome_proto_msgTypes[3].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[6].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[7].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[12].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[5].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[8].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[9].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_outcome_proto_rawDesc), len(file_felloe_v1_outcome_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   13,
+			NumEnums:      3,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -41,9 +41,11 @@ type Plan struct {
 	Criteria []*Criterion `protobuf:"bytes,7,rep,name=criteria,proto3" json:"criteria,omitempty"`
 	// Whatever looked like work and was not read, each as "file:line: message".
 	Warnings []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	// Files or folders, relative to the repository's root, that are the plan
-	// itself. An agent's changes to them are left out of its commits.
-	OwnPaths      []string `protobuf:"bytes,9,rep,name=own_paths,json=ownPaths,proto3" json:"own_paths,omitempty"`
+	// The files that list the tasks, relative to the repository's root. Felloe ticks
+	// them, so an agent's changes to them are left out of its commits.
+	OwnPaths []string `protobuf:"bytes,9,rep,name=own_paths,json=ownPaths,proto3" json:"own_paths,omitempty"`
+	// The commands under a "Validation Commands" heading. They are optional, and count as detected.
+	Checks        []*Check `protobuf:"bytes,10,rep,name=checks,proto3" json:"checks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -137,6 +139,13 @@ func (x *Plan) GetWarnings() []string {
 func (x *Plan) GetOwnPaths() []string {
 	if x != nil {
 		return x.OwnPaths
+	}
+	return nil
+}
+
+func (x *Plan) GetChecks() []*Check {
+	if x != nil {
+		return x.Checks
 	}
 	return nil
 }
@@ -565,7 +574,7 @@ var File_felloe_v1_plan_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x14felloe/v1/plan.proto\x12\tfelloe.v1\"\xaf\x02\n" +
+	"\x14felloe/v1/plan.proto\x12\tfelloe.v1\x1a\x18felloe/v1/settings.proto\"\xd9\x02\n" +
 	"\x04Plan\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\tR\x06format\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -575,7 +584,9 @@ const file_felloe_v1_plan_proto_rawDesc = "" +
 	"\tdocuments\x18\x06 \x03(\v2\x13.felloe.v1.DocumentR\tdocuments\x120\n" +
 	"\bcriteria\x18\a \x03(\v2\x14.felloe.v1.CriterionR\bcriteria\x12\x1a\n" +
 	"\bwarnings\x18\b \x03(\tR\bwarnings\x12\x1b\n" +
-	"\town_paths\x18\t \x03(\tR\bownPaths\"\xbe\x03\n" +
+	"\town_paths\x18\t \x03(\tR\bownPaths\x12(\n" +
+	"\x06checks\x18\n" +
+	" \x03(\v2\x10.felloe.v1.CheckR\x06checks\"\xbe\x03\n" +
 	"\bPlanTask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
@@ -631,18 +642,20 @@ var file_felloe_v1_plan_proto_goTypes = []any{
 	(*Document)(nil),  // 3: felloe.v1.Document
 	(*Criterion)(nil), // 4: felloe.v1.Criterion
 	(*Edge)(nil),      // 5: felloe.v1.Edge
+	(*Check)(nil),     // 6: felloe.v1.Check
 }
 var file_felloe_v1_plan_proto_depIdxs = []int32{
 	1, // 0: felloe.v1.Plan.tasks:type_name -> felloe.v1.PlanTask
 	3, // 1: felloe.v1.Plan.documents:type_name -> felloe.v1.Document
 	4, // 2: felloe.v1.Plan.criteria:type_name -> felloe.v1.Criterion
-	2, // 3: felloe.v1.PlanTask.steps:type_name -> felloe.v1.Step
-	4, // 4: felloe.v1.PlanTask.criteria:type_name -> felloe.v1.Criterion
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 3: felloe.v1.Plan.checks:type_name -> felloe.v1.Check
+	2, // 4: felloe.v1.PlanTask.steps:type_name -> felloe.v1.Step
+	4, // 5: felloe.v1.PlanTask.criteria:type_name -> felloe.v1.Criterion
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_plan_proto_init() }
@@ -650,6 +663,7 @@ func file_felloe_v1_plan_proto_init() {
 	if File_felloe_v1_plan_proto != nil {
 		return
 	}
+	file_felloe_v1_settings_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

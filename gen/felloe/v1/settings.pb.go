@@ -62,7 +62,7 @@ type RunSettings struct {
 	Prompts map[string]string `protobuf:"bytes,17,rep,name=prompts,proto3" json:"prompts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Leave the plan's boxes as they are when the run ends.
 	NoTick bool `protobuf:"varint,18,opt,name=no_tick,json=noTick,proto3" json:"no_tick,omitempty"`
-	// Signs the hub's commits, and those of a worker with no git identity of its own.
+	// The author of commits, on a worker with no git identity of its own.
 	Author *Author `protobuf:"bytes,19,opt,name=author,proto3" json:"author,omitempty"`
 	// Crossing a budget makes the run wait for a person, with its work kept.
 	RunBudget  *Budget `protobuf:"bytes,20,opt,name=run_budget,json=runBudget,proto3" json:"run_budget,omitempty"`
@@ -73,8 +73,15 @@ type RunSettings struct {
 	OriginUrl string `protobuf:"bytes,23,opt,name=origin_url,json=originUrl,proto3" json:"origin_url,omitempty"`
 	// The pipeline that tasks follow, and the project's layer over it. Empty means
 	// "default". A resumed run keeps the workflow that it started with.
-	Pipeline      string    `protobuf:"bytes,24,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
-	Workflow      *Workflow `protobuf:"bytes,25,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	Pipeline string    `protobuf:"bytes,24,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
+	Workflow *Workflow `protobuf:"bytes,25,opt,name=workflow,proto3" json:"workflow,omitempty"`
+	// An uploaded commit that describes the owner's checkout to workers on other
+	// machines: its tags, branches, remotes, excludes and attributes.
+	CheckoutCommit string `protobuf:"bytes,26,opt,name=checkout_commit,json=checkoutCommit,proto3" json:"checkout_commit,omitempty"`
+	// The git filters that the base uses, and that a worker must have.
+	Filters []string `protobuf:"bytes,27,rep,name=filters,proto3" json:"filters,omitempty"`
+	// How the plan spells the path of the owner's checkout. Workers rewrite it for agents.
+	CheckoutPaths []string `protobuf:"bytes,28,rep,name=checkout_paths,json=checkoutPaths,proto3" json:"checkout_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +291,27 @@ func (x *RunSettings) GetWorkflow() *Workflow {
 	return nil
 }
 
+func (x *RunSettings) GetCheckoutCommit() string {
+	if x != nil {
+		return x.CheckoutCommit
+	}
+	return ""
+}
+
+func (x *RunSettings) GetFilters() []string {
+	if x != nil {
+		return x.Filters
+	}
+	return nil
+}
+
+func (x *RunSettings) GetCheckoutPaths() []string {
+	if x != nil {
+		return x.CheckoutPaths
+	}
+	return nil
+}
+
 // Budget limits what agents may use. Zero means no limit.
 type Budget struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -398,7 +426,18 @@ type Check struct {
 	//
 	//	*Check_Command
 	//	*Check_Http
-	Action        isCheck_Action `protobuf_oneof:"action"`
+	Action isCheck_Action `protobuf_oneof:"action"`
+	// What reports call it. Empty means its command or URL.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Where the command runs, from the repository's root. Empty means the root.
+	Dir string `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
+	// Files, folders or globs, from the repository's root. When set, the check
+	// runs on the base, and then only on a change that touches one.
+	Paths []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
+	// For a detected check: the file that it comes from, such as "Makefile".
+	Source string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	// For a detected check: it is dropped if it fails on the base, and does not stop the run.
+	Optional      bool `protobuf:"varint,7,opt,name=optional,proto3" json:"optional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,12 +497,47 @@ func (x *Check) GetHttp() *HttpCall {
 	return nil
 }
 
+func (x *Check) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Check) GetDir() string {
+	if x != nil {
+		return x.Dir
+	}
+	return ""
+}
+
+func (x *Check) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Check) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Check) GetOptional() bool {
+	if x != nil {
+		return x.Optional
+	}
+	return false
+}
+
 type isCheck_Action interface {
 	isCheck_Action()
 }
 
 type Check_Command struct {
-	// Run by "sh -c" at the worktree's root. Exit status 0 passes.
+	// Run by "sh -c". Exit status 0 passes.
 	Command string `protobuf:"bytes,1,opt,name=command,proto3,oneof"`
 }
 
@@ -564,12 +638,14 @@ func (x *HttpCall) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
-// Detected holds the commands that a worker found in a commit's files. The checks
-// are fixed once found; the setup command is found anew for each commit.
+// Detected holds the commands that a worker found in a commit's files. A check
+// that has landed stays for the whole run; the setup command is found anew for each commit.
 type Detected struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Checks        []*Check               `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
-	Setup         string                 `protobuf:"bytes,2,opt,name=setup,proto3" json:"setup,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Checks []*Check               `protobuf:"bytes,1,rep,name=checks,proto3" json:"checks,omitempty"`
+	Setup  string                 `protobuf:"bytes,2,opt,name=setup,proto3" json:"setup,omitempty"`
+	// Optional checks that failed on the base, and so are not run.
+	Dropped       []*DroppedCheck `protobuf:"bytes,3,rep,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -618,11 +694,72 @@ func (x *Detected) GetSetup() string {
 	return ""
 }
 
+func (x *Detected) GetDropped() []*DroppedCheck {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+// DroppedCheck is a detected check that a run goes without.
+type DroppedCheck struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Check *Check                 `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
+	// How it failed, on one line.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DroppedCheck) Reset() {
+	*x = DroppedCheck{}
+	mi := &file_felloe_v1_settings_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DroppedCheck) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DroppedCheck) ProtoMessage() {}
+
+func (x *DroppedCheck) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_settings_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DroppedCheck.ProtoReflect.Descriptor instead.
+func (*DroppedCheck) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_settings_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *DroppedCheck) GetCheck() *Check {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
+func (x *DroppedCheck) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_felloe_v1_settings_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x18felloe/v1/workflow.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe9\b\n" +
+	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x18felloe/v1/workflow.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd3\t\n" +
 	"\vRunSettings\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1a\n" +
 	"\breviewer\x18\x02 \x01(\tR\breviewer\x12(\n" +
@@ -655,7 +792,10 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\n" +
 	"origin_url\x18\x17 \x01(\tR\toriginUrl\x12\x1a\n" +
 	"\bpipeline\x18\x18 \x01(\tR\bpipeline\x12/\n" +
-	"\bworkflow\x18\x19 \x01(\v2\x13.felloe.v1.WorkflowR\bworkflow\x1a:\n" +
+	"\bworkflow\x18\x19 \x01(\v2\x13.felloe.v1.WorkflowR\bworkflow\x12'\n" +
+	"\x0fcheckout_commit\x18\x1a \x01(\tR\x0echeckoutCommit\x12\x18\n" +
+	"\afilters\x18\x1b \x03(\tR\afilters\x12%\n" +
+	"\x0echeckout_paths\x18\x1c \x03(\tR\rcheckoutPaths\x1a:\n" +
 	"\fPromptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
@@ -667,10 +807,15 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\x06tokens\x18\x02 \x01(\x01R\x06tokens\"2\n" +
 	"\x06Author\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05email\x18\x02 \x01(\tR\x05email\"X\n" +
+	"\x05email\x18\x02 \x01(\tR\x05email\"\xc8\x01\n" +
 	"\x05Check\x12\x1a\n" +
 	"\acommand\x18\x01 \x01(\tH\x00R\acommand\x12)\n" +
-	"\x04http\x18\x02 \x01(\v2\x13.felloe.v1.HttpCallH\x00R\x04httpB\b\n" +
+	"\x04http\x18\x02 \x01(\v2\x13.felloe.v1.HttpCallH\x00R\x04http\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x10\n" +
+	"\x03dir\x18\x04 \x01(\tR\x03dir\x12\x14\n" +
+	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x16\n" +
+	"\x06source\x18\x06 \x01(\tR\x06source\x12\x1a\n" +
+	"\boptional\x18\a \x01(\bR\boptionalB\b\n" +
 	"\x06action\"\x8d\x02\n" +
 	"\bHttpCall\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
@@ -681,10 +826,14 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"J\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"}\n" +
 	"\bDetected\x12(\n" +
 	"\x06checks\x18\x01 \x03(\v2\x10.felloe.v1.CheckR\x06checks\x12\x14\n" +
-	"\x05setup\x18\x02 \x01(\tR\x05setupB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\x05setup\x18\x02 \x01(\tR\x05setup\x121\n" +
+	"\adropped\x18\x03 \x03(\v2\x17.felloe.v1.DroppedCheckR\adropped\"N\n" +
+	"\fDroppedCheck\x12&\n" +
+	"\x05check\x18\x01 \x01(\v2\x10.felloe.v1.CheckR\x05check\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reasonB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_settings_proto_rawDescOnce sync.Once
@@ -698,7 +847,7 @@ func file_felloe_v1_settings_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_settings_proto_rawDescData
 }
 
-var file_felloe_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_felloe_v1_settings_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_felloe_v1_settings_proto_goTypes = []any{
 	(*RunSettings)(nil),         // 0: felloe.v1.RunSettings
 	(*Budget)(nil),              // 1: felloe.v1.Budget
@@ -706,31 +855,34 @@ var file_felloe_v1_settings_proto_goTypes = []any{
 	(*Check)(nil),               // 3: felloe.v1.Check
 	(*HttpCall)(nil),            // 4: felloe.v1.HttpCall
 	(*Detected)(nil),            // 5: felloe.v1.Detected
-	nil,                         // 6: felloe.v1.RunSettings.PromptsEntry
-	nil,                         // 7: felloe.v1.HttpCall.HeadersEntry
-	(*durationpb.Duration)(nil), // 8: google.protobuf.Duration
-	(*Workflow)(nil),            // 9: felloe.v1.Workflow
+	(*DroppedCheck)(nil),        // 6: felloe.v1.DroppedCheck
+	nil,                         // 7: felloe.v1.RunSettings.PromptsEntry
+	nil,                         // 8: felloe.v1.HttpCall.HeadersEntry
+	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
+	(*Workflow)(nil),            // 10: felloe.v1.Workflow
 }
 var file_felloe_v1_settings_proto_depIdxs = []int32{
 	3,  // 0: felloe.v1.RunSettings.checks:type_name -> felloe.v1.Check
-	8,  // 1: felloe.v1.RunSettings.timeout:type_name -> google.protobuf.Duration
-	8,  // 2: felloe.v1.RunSettings.job_timeout:type_name -> google.protobuf.Duration
-	8,  // 3: felloe.v1.RunSettings.idle_timeout:type_name -> google.protobuf.Duration
-	8,  // 4: felloe.v1.RunSettings.check_timeout:type_name -> google.protobuf.Duration
-	6,  // 5: felloe.v1.RunSettings.prompts:type_name -> felloe.v1.RunSettings.PromptsEntry
+	9,  // 1: felloe.v1.RunSettings.timeout:type_name -> google.protobuf.Duration
+	9,  // 2: felloe.v1.RunSettings.job_timeout:type_name -> google.protobuf.Duration
+	9,  // 3: felloe.v1.RunSettings.idle_timeout:type_name -> google.protobuf.Duration
+	9,  // 4: felloe.v1.RunSettings.check_timeout:type_name -> google.protobuf.Duration
+	7,  // 5: felloe.v1.RunSettings.prompts:type_name -> felloe.v1.RunSettings.PromptsEntry
 	2,  // 6: felloe.v1.RunSettings.author:type_name -> felloe.v1.Author
 	1,  // 7: felloe.v1.RunSettings.run_budget:type_name -> felloe.v1.Budget
 	1,  // 8: felloe.v1.RunSettings.task_budget:type_name -> felloe.v1.Budget
-	9,  // 9: felloe.v1.RunSettings.workflow:type_name -> felloe.v1.Workflow
+	10, // 9: felloe.v1.RunSettings.workflow:type_name -> felloe.v1.Workflow
 	4,  // 10: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
-	7,  // 11: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
-	8,  // 12: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
+	8,  // 11: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
+	9,  // 12: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
 	3,  // 13: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	6,  // 14: felloe.v1.Detected.dropped:type_name -> felloe.v1.DroppedCheck
+	3,  // 15: felloe.v1.DroppedCheck.check:type_name -> felloe.v1.Check
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_settings_proto_init() }
@@ -750,7 +902,7 @@ func file_felloe_v1_settings_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_settings_proto_rawDesc), len(file_felloe_v1_settings_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -436,7 +436,7 @@ func (x *Worker) GetProjects() []string {
 // Hello opens the stream.
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this protocol that the worker speaks: 1. The hub
+	// The version of this protocol that the worker speaks: 2. The hub
 	// refuses one that it does not speak, and says which side to upgrade.
 	Protocol int32   `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	Worker   *Worker `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
@@ -642,7 +642,13 @@ type Assignment struct {
 	// For "review": files in which the task conflicted with work that had landed. "." means that any may have.
 	Conflicts []string `protobuf:"bytes,18,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// The task's stage. The brief repeats its prompt, and lists what earlier stages delivered.
-	Stage         *Stage `protobuf:"bytes,19,opt,name=stage,proto3" json:"stage,omitempty"`
+	Stage *Stage `protobuf:"bytes,19,opt,name=stage,proto3" json:"stage,omitempty"`
+	// For "check": set when checks are left to detection.
+	Detection *Detection `protobuf:"bytes,20,opt,name=detection,proto3" json:"detection,omitempty"`
+	// For "implement", "fix", a review, and the check of a task's own commit: as in the latest finished Outcome.
+	LeftOut []*LeftOut `protobuf:"bytes,21,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	// For "implement", "fix" and "commit".
+	CommitTerms   *CommitTerms `protobuf:"bytes,22,opt,name=commit_terms,json=commitTerms,proto3" json:"commit_terms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -810,6 +816,154 @@ func (x *Assignment) GetStage() *Stage {
 	return nil
 }
 
+func (x *Assignment) GetDetection() *Detection {
+	if x != nil {
+		return x.Detection
+	}
+	return nil
+}
+
+func (x *Assignment) GetLeftOut() []*LeftOut {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *Assignment) GetCommitTerms() *CommitTerms {
+	if x != nil {
+		return x.CommitTerms
+	}
+	return nil
+}
+
+// Detection is what a worker needs, beside a commit's files, to find the checks that the run lacks.
+type Detection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// See Plan.checks.
+	FromPlan      []*Check        `protobuf:"bytes,1,rep,name=from_plan,json=fromPlan,proto3" json:"from_plan,omitempty"`
+	Dropped       []*DroppedCheck `protobuf:"bytes,2,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Detection) Reset() {
+	*x = Detection{}
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Detection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Detection) ProtoMessage() {}
+
+func (x *Detection) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Detection.ProtoReflect.Descriptor instead.
+func (*Detection) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Detection) GetFromPlan() []*Check {
+	if x != nil {
+		return x.FromPlan
+	}
+	return nil
+}
+
+func (x *Detection) GetDropped() []*DroppedCheck {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+// CommitTerms describes the one commit that a piece of work becomes on the result branch.
+type CommitTerms struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The message so far. Empty means the task's title.
+	Message string `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// The job's commit has passed the hooks with that message, and only its parent is to change.
+	Finished bool `protobuf:"varint,2,opt,name=finished,proto3" json:"finished,omitempty"`
+	// A person's commit that stays in the history, as a further parent.
+	BringsIn string `protobuf:"bytes,3,opt,name=brings_in,json=bringsIn,proto3" json:"brings_in,omitempty"`
+	// The people who handed work back.
+	CoAuthors     []*Author `protobuf:"bytes,4,rep,name=co_authors,json=coAuthors,proto3" json:"co_authors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommitTerms) Reset() {
+	*x = CommitTerms{}
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommitTerms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommitTerms) ProtoMessage() {}
+
+func (x *CommitTerms) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommitTerms.ProtoReflect.Descriptor instead.
+func (*CommitTerms) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CommitTerms) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *CommitTerms) GetFinished() bool {
+	if x != nil {
+		return x.Finished
+	}
+	return false
+}
+
+func (x *CommitTerms) GetBringsIn() string {
+	if x != nil {
+		return x.BringsIn
+	}
+	return ""
+}
+
+func (x *CommitTerms) GetCoAuthors() []*Author {
+	if x != nil {
+		return x.CoAuthors
+	}
+	return nil
+}
+
 // Output is a piece of what an agent or a check printed. It is not acknowledged.
 type Output struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -821,7 +975,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[7]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -833,7 +987,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[7]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -846,7 +1000,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Output) GetFence() *Fence {
@@ -874,7 +1028,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[8]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1040,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[8]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1053,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{8}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Progress) GetFence() *Fence {
@@ -928,7 +1082,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[9]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1094,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[9]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1107,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{9}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Checkpoint) GetFence() *Fence {
@@ -990,7 +1144,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[10]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1156,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[10]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1169,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{10}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Result) GetFence() *Fence {
@@ -1048,7 +1202,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[11]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1060,7 +1214,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[11]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1073,7 +1227,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{11}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{13}
 }
 
 // Rest asks for no agent jobs for a while, as when the worker's daily budget is
@@ -1088,7 +1242,7 @@ type Rest struct {
 
 func (x *Rest) Reset() {
 	*x = Rest{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1254,7 @@ func (x *Rest) String() string {
 func (*Rest) ProtoMessage() {}
 
 func (x *Rest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[12]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1267,7 @@ func (x *Rest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rest.ProtoReflect.Descriptor instead.
 func (*Rest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Rest) GetDuration() *durationpb.Duration {
@@ -1143,7 +1297,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1309,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[13]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1322,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{13}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Cancel) GetFence() *Fence {
@@ -1197,7 +1351,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1363,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[14]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1376,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{14}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ack) GetFence() *Fence {
@@ -1248,7 +1402,7 @@ type ListWorkersRequest struct {
 
 func (x *ListWorkersRequest) Reset() {
 	*x = ListWorkersRequest{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1260,7 +1414,7 @@ func (x *ListWorkersRequest) String() string {
 func (*ListWorkersRequest) ProtoMessage() {}
 
 func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[15]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1273,7 +1427,7 @@ func (x *ListWorkersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{15}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{17}
 }
 
 // ListWorkersResponse holds the workers, by name.
@@ -1286,7 +1440,7 @@ type ListWorkersResponse struct {
 
 func (x *ListWorkersResponse) Reset() {
 	*x = ListWorkersResponse{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1452,7 @@ func (x *ListWorkersResponse) String() string {
 func (*ListWorkersResponse) ProtoMessage() {}
 
 func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[16]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1465,7 @@ func (x *ListWorkersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkersResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{16}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
@@ -1333,7 +1487,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[17]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1499,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[17]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1512,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{17}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WorkerStatus) GetWorker() *Worker {
@@ -1396,7 +1550,7 @@ type AgentRest struct {
 
 func (x *AgentRest) Reset() {
 	*x = AgentRest{}
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[18]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1562,7 @@ func (x *AgentRest) String() string {
 func (*AgentRest) ProtoMessage() {}
 
 func (x *AgentRest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_worker_service_proto_msgTypes[18]
+	mi := &file_felloe_v1_worker_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1575,7 @@ func (x *AgentRest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentRest.ProtoReflect.Descriptor instead.
 func (*AgentRest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{18}
+	return file_felloe_v1_worker_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AgentRest) GetAgent() string {
@@ -1496,7 +1650,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"S\n" +
 	"\tHeartbeat\x12,\n" +
 	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\x12\x18\n" +
-	"\atrouble\x18\x02 \x01(\tR\atrouble\"\xfd\x05\n" +
+	"\atrouble\x18\x02 \x01(\tR\atrouble\"\x9b\a\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +
@@ -1522,7 +1676,19 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\fconversation\x18\x10 \x01(\v2\x17.felloe.v1.ConversationR\fconversation\x12.\n" +
 	"\x13wants_test_evidence\x18\x11 \x01(\bR\x11wantsTestEvidence\x12\x1c\n" +
 	"\tconflicts\x18\x12 \x03(\tR\tconflicts\x12&\n" +
-	"\x05stage\x18\x13 \x01(\v2\x10.felloe.v1.StageR\x05stage\"D\n" +
+	"\x05stage\x18\x13 \x01(\v2\x10.felloe.v1.StageR\x05stage\x122\n" +
+	"\tdetection\x18\x14 \x01(\v2\x14.felloe.v1.DetectionR\tdetection\x12-\n" +
+	"\bleft_out\x18\x15 \x03(\v2\x12.felloe.v1.LeftOutR\aleftOut\x129\n" +
+	"\fcommit_terms\x18\x16 \x01(\v2\x16.felloe.v1.CommitTermsR\vcommitTerms\"m\n" +
+	"\tDetection\x12-\n" +
+	"\tfrom_plan\x18\x01 \x03(\v2\x10.felloe.v1.CheckR\bfromPlan\x121\n" +
+	"\adropped\x18\x02 \x03(\v2\x17.felloe.v1.DroppedCheckR\adropped\"\x92\x01\n" +
+	"\vCommitTerms\x12\x18\n" +
+	"\amessage\x18\x01 \x01(\tR\amessage\x12\x1a\n" +
+	"\bfinished\x18\x02 \x01(\bR\bfinished\x12\x1b\n" +
+	"\tbrings_in\x18\x03 \x01(\tR\bbringsIn\x120\n" +
+	"\n" +
+	"co_authors\x18\x04 \x03(\v2\x11.felloe.v1.AuthorR\tcoAuthors\"D\n" +
 	"\x06Output\x12&\n" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\"N\n" +
@@ -1576,7 +1742,7 @@ func file_felloe_v1_worker_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_worker_service_proto_rawDescData
 }
 
-var file_felloe_v1_worker_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_felloe_v1_worker_service_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_felloe_v1_worker_service_proto_goTypes = []any{
 	(*WorkRequest)(nil),           // 0: felloe.v1.WorkRequest
 	(*WorkResponse)(nil),          // 1: felloe.v1.WorkResponse
@@ -1585,80 +1751,92 @@ var file_felloe_v1_worker_service_proto_goTypes = []any{
 	(*Welcome)(nil),               // 4: felloe.v1.Welcome
 	(*Heartbeat)(nil),             // 5: felloe.v1.Heartbeat
 	(*Assignment)(nil),            // 6: felloe.v1.Assignment
-	(*Output)(nil),                // 7: felloe.v1.Output
-	(*Progress)(nil),              // 8: felloe.v1.Progress
-	(*Checkpoint)(nil),            // 9: felloe.v1.Checkpoint
-	(*Result)(nil),                // 10: felloe.v1.Result
-	(*Drain)(nil),                 // 11: felloe.v1.Drain
-	(*Rest)(nil),                  // 12: felloe.v1.Rest
-	(*Cancel)(nil),                // 13: felloe.v1.Cancel
-	(*Ack)(nil),                   // 14: felloe.v1.Ack
-	(*ListWorkersRequest)(nil),    // 15: felloe.v1.ListWorkersRequest
-	(*ListWorkersResponse)(nil),   // 16: felloe.v1.ListWorkersResponse
-	(*WorkerStatus)(nil),          // 17: felloe.v1.WorkerStatus
-	(*AgentRest)(nil),             // 18: felloe.v1.AgentRest
-	(*Fence)(nil),                 // 19: felloe.v1.Fence
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*Job)(nil),                   // 21: felloe.v1.Job
-	(*RunSettings)(nil),           // 22: felloe.v1.RunSettings
-	(*Finding)(nil),               // 23: felloe.v1.Finding
-	(*Question)(nil),              // 24: felloe.v1.Question
-	(*Report)(nil),                // 25: felloe.v1.Report
-	(*CheckRun)(nil),              // 26: felloe.v1.CheckRun
-	(*Criterion)(nil),             // 27: felloe.v1.Criterion
-	(*Conversation)(nil),          // 28: felloe.v1.Conversation
-	(*Stage)(nil),                 // 29: felloe.v1.Stage
-	(*Outcome)(nil),               // 30: felloe.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Detection)(nil),             // 7: felloe.v1.Detection
+	(*CommitTerms)(nil),           // 8: felloe.v1.CommitTerms
+	(*Output)(nil),                // 9: felloe.v1.Output
+	(*Progress)(nil),              // 10: felloe.v1.Progress
+	(*Checkpoint)(nil),            // 11: felloe.v1.Checkpoint
+	(*Result)(nil),                // 12: felloe.v1.Result
+	(*Drain)(nil),                 // 13: felloe.v1.Drain
+	(*Rest)(nil),                  // 14: felloe.v1.Rest
+	(*Cancel)(nil),                // 15: felloe.v1.Cancel
+	(*Ack)(nil),                   // 16: felloe.v1.Ack
+	(*ListWorkersRequest)(nil),    // 17: felloe.v1.ListWorkersRequest
+	(*ListWorkersResponse)(nil),   // 18: felloe.v1.ListWorkersResponse
+	(*WorkerStatus)(nil),          // 19: felloe.v1.WorkerStatus
+	(*AgentRest)(nil),             // 20: felloe.v1.AgentRest
+	(*Fence)(nil),                 // 21: felloe.v1.Fence
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*Job)(nil),                   // 23: felloe.v1.Job
+	(*RunSettings)(nil),           // 24: felloe.v1.RunSettings
+	(*Finding)(nil),               // 25: felloe.v1.Finding
+	(*Question)(nil),              // 26: felloe.v1.Question
+	(*Report)(nil),                // 27: felloe.v1.Report
+	(*CheckRun)(nil),              // 28: felloe.v1.CheckRun
+	(*Criterion)(nil),             // 29: felloe.v1.Criterion
+	(*Conversation)(nil),          // 30: felloe.v1.Conversation
+	(*Stage)(nil),                 // 31: felloe.v1.Stage
+	(*LeftOut)(nil),               // 32: felloe.v1.LeftOut
+	(*Check)(nil),                 // 33: felloe.v1.Check
+	(*DroppedCheck)(nil),          // 34: felloe.v1.DroppedCheck
+	(*Author)(nil),                // 35: felloe.v1.Author
+	(*Outcome)(nil),               // 36: felloe.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
 }
 var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	3,  // 0: felloe.v1.WorkRequest.hello:type_name -> felloe.v1.Hello
 	5,  // 1: felloe.v1.WorkRequest.heartbeat:type_name -> felloe.v1.Heartbeat
-	7,  // 2: felloe.v1.WorkRequest.output:type_name -> felloe.v1.Output
-	8,  // 3: felloe.v1.WorkRequest.progress:type_name -> felloe.v1.Progress
-	9,  // 4: felloe.v1.WorkRequest.checkpoint:type_name -> felloe.v1.Checkpoint
-	10, // 5: felloe.v1.WorkRequest.result:type_name -> felloe.v1.Result
-	11, // 6: felloe.v1.WorkRequest.drain:type_name -> felloe.v1.Drain
-	12, // 7: felloe.v1.WorkRequest.rest:type_name -> felloe.v1.Rest
+	9,  // 2: felloe.v1.WorkRequest.output:type_name -> felloe.v1.Output
+	10, // 3: felloe.v1.WorkRequest.progress:type_name -> felloe.v1.Progress
+	11, // 4: felloe.v1.WorkRequest.checkpoint:type_name -> felloe.v1.Checkpoint
+	12, // 5: felloe.v1.WorkRequest.result:type_name -> felloe.v1.Result
+	13, // 6: felloe.v1.WorkRequest.drain:type_name -> felloe.v1.Drain
+	14, // 7: felloe.v1.WorkRequest.rest:type_name -> felloe.v1.Rest
 	4,  // 8: felloe.v1.WorkResponse.welcome:type_name -> felloe.v1.Welcome
 	6,  // 9: felloe.v1.WorkResponse.assignment:type_name -> felloe.v1.Assignment
-	13, // 10: felloe.v1.WorkResponse.cancel:type_name -> felloe.v1.Cancel
-	14, // 11: felloe.v1.WorkResponse.ack:type_name -> felloe.v1.Ack
+	15, // 10: felloe.v1.WorkResponse.cancel:type_name -> felloe.v1.Cancel
+	16, // 11: felloe.v1.WorkResponse.ack:type_name -> felloe.v1.Ack
 	2,  // 12: felloe.v1.Hello.worker:type_name -> felloe.v1.Worker
-	19, // 13: felloe.v1.Hello.attempts:type_name -> felloe.v1.Fence
-	20, // 14: felloe.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
-	20, // 15: felloe.v1.Welcome.lease:type_name -> google.protobuf.Duration
-	19, // 16: felloe.v1.Heartbeat.attempts:type_name -> felloe.v1.Fence
-	21, // 17: felloe.v1.Assignment.job:type_name -> felloe.v1.Job
-	22, // 18: felloe.v1.Assignment.settings:type_name -> felloe.v1.RunSettings
-	23, // 19: felloe.v1.Assignment.findings:type_name -> felloe.v1.Finding
-	24, // 20: felloe.v1.Assignment.answers:type_name -> felloe.v1.Question
-	25, // 21: felloe.v1.Assignment.report:type_name -> felloe.v1.Report
-	26, // 22: felloe.v1.Assignment.checks:type_name -> felloe.v1.CheckRun
-	27, // 23: felloe.v1.Assignment.criteria:type_name -> felloe.v1.Criterion
-	28, // 24: felloe.v1.Assignment.conversation:type_name -> felloe.v1.Conversation
-	29, // 25: felloe.v1.Assignment.stage:type_name -> felloe.v1.Stage
-	19, // 26: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
-	19, // 27: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
-	19, // 28: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
-	19, // 29: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
-	30, // 30: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
-	20, // 31: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
-	19, // 32: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
-	19, // 33: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
-	17, // 34: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
-	2,  // 35: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
-	18, // 36: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
-	31, // 37: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
-	0,  // 38: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
-	15, // 39: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
-	1,  // 40: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
-	16, // 41: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
-	40, // [40:42] is the sub-list for method output_type
-	38, // [38:40] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	21, // 13: felloe.v1.Hello.attempts:type_name -> felloe.v1.Fence
+	22, // 14: felloe.v1.Welcome.heartbeat_interval:type_name -> google.protobuf.Duration
+	22, // 15: felloe.v1.Welcome.lease:type_name -> google.protobuf.Duration
+	21, // 16: felloe.v1.Heartbeat.attempts:type_name -> felloe.v1.Fence
+	23, // 17: felloe.v1.Assignment.job:type_name -> felloe.v1.Job
+	24, // 18: felloe.v1.Assignment.settings:type_name -> felloe.v1.RunSettings
+	25, // 19: felloe.v1.Assignment.findings:type_name -> felloe.v1.Finding
+	26, // 20: felloe.v1.Assignment.answers:type_name -> felloe.v1.Question
+	27, // 21: felloe.v1.Assignment.report:type_name -> felloe.v1.Report
+	28, // 22: felloe.v1.Assignment.checks:type_name -> felloe.v1.CheckRun
+	29, // 23: felloe.v1.Assignment.criteria:type_name -> felloe.v1.Criterion
+	30, // 24: felloe.v1.Assignment.conversation:type_name -> felloe.v1.Conversation
+	31, // 25: felloe.v1.Assignment.stage:type_name -> felloe.v1.Stage
+	7,  // 26: felloe.v1.Assignment.detection:type_name -> felloe.v1.Detection
+	32, // 27: felloe.v1.Assignment.left_out:type_name -> felloe.v1.LeftOut
+	8,  // 28: felloe.v1.Assignment.commit_terms:type_name -> felloe.v1.CommitTerms
+	33, // 29: felloe.v1.Detection.from_plan:type_name -> felloe.v1.Check
+	34, // 30: felloe.v1.Detection.dropped:type_name -> felloe.v1.DroppedCheck
+	35, // 31: felloe.v1.CommitTerms.co_authors:type_name -> felloe.v1.Author
+	21, // 32: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
+	21, // 33: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
+	21, // 34: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
+	21, // 35: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
+	36, // 36: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
+	22, // 37: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
+	21, // 38: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
+	21, // 39: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
+	19, // 40: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
+	2,  // 41: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
+	20, // 42: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
+	37, // 43: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
+	0,  // 44: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
+	17, // 45: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
+	1,  // 46: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
+	18, // 47: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
+	46, // [46:48] is the sub-list for method output_type
+	44, // [44:46] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_worker_service_proto_init() }
@@ -1694,7 +1872,7 @@ func file_felloe_v1_worker_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_worker_service_proto_rawDesc), len(file_felloe_v1_worker_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

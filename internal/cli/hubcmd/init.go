@@ -13,11 +13,11 @@ import (
 
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/config"
+	"github.com/felloe-hq/felloe/internal/detect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/agent"
-	"github.com/felloe-hq/felloe/internal/worker/check"
 )
 
 func initCommand() *cobra.Command {
@@ -55,7 +55,7 @@ command that its files suggest. It runs none of them, and never overwrites a fil
 }
 
 func survey(root string) (found config.Starter, err error) {
-	found.Detected = check.Detect(os.DirFS(root))
+	found.Detected = detect.Project(os.DirFS(root))
 	for _, installed := range agent.Installed() {
 		found.Agents = append(found.Agents, installed.Name())
 	}

@@ -12,10 +12,10 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/detect"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/worker/check"
 )
 
 func planCommand() *cobra.Command {
@@ -78,7 +78,7 @@ func (f folder) newWork(p *pb.Plan, settings *pb.RunSettings) (*work, error) {
 
 // gate returns the settings with what a worker would detect, going by the files as they are now.
 func (w *work) gate() *pb.RunSettings {
-	detected := check.Detect(os.DirFS(w.root))
+	detected := detect.Project(os.DirFS(w.root))
 	gate := cycle.Effective(&pb.Run{Settings: w.settings, Detected: detected}, nil)
 	gate.Setup = cmp.Or(gate.Setup, &detected.Setup)
 	return gate

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/detect"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
@@ -75,7 +76,7 @@ func Run(ctx context.Context, job Job) (*pb.CheckRun, error) {
 // detect finds what the settings leave to detection.
 func (j Job) detect() *pb.Detected {
 	wantChecks := len(j.Settings.GetChecks()) == 0 && !j.Settings.GetNoChecks()
-	found := Detect(os.DirFS(j.Dir))
+	found := detect.Project(os.DirFS(j.Dir))
 	if !wantChecks {
 		found.Checks = nil
 	}

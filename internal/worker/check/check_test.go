@@ -99,7 +99,7 @@ func TestDetectionFillsOnlyWhatTheSettingsLeaveOpen(t *testing.T) {
 	write(t, job, "uv.lock", "")
 	got := run(t, job)
 	expect.Equal(t, got.GetResults()[0].GetName(), "make test")
-	expect.Equal(t, commands(got.GetDetected()), []string{"make test"})
+	expect.Equal(t, got.GetDetected().GetChecks()[0].GetCommand(), "make test")
 	expect.Equal(t, got.GetDetected().GetSetup(), "uv sync --frozen")
 
 	job.Settings.NoChecks = true

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/detect"
 )
 
 // Setup runs the setup command, configured or detected. The result is nil when
@@ -21,7 +22,7 @@ func Setup(ctx context.Context, job Job) (*pb.CheckResult, error) {
 	root := os.DirFS(job.Dir)
 	command := job.Settings.GetSetup()
 	if !job.setupConfigured() {
-		command = Detect(root).GetSetup()
+		command = detect.Project(root).GetSetup()
 	}
 	if strings.TrimSpace(command) == "" {
 		return nil, nil
@@ -53,7 +54,7 @@ func SetupInputs(root fs.FS, command string) []string {
 	words := strings.FieldsFunc(command, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"`;&|()<>=", r) })
 	names := append(manifests(), words...)
 	if slices.Contains(words, "make") {
-		names = append(names, makefiles()...)
+		names = append(names, "Makefile")
 	}
 	dirs := []string{"."}
 	for _, word := range words {
@@ -99,4 +100,9 @@ func fingerprint(root fs.FS, command string) string {
 		}
 	}
 	return fmt.Sprintf("%x\n", sum.Sum(nil))
+}
+
+func isFile(root fs.FS, name string) bool {
+	info, err := fs.Stat(root, name)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -1,4 +1,4 @@
-package check
+package detect
 
 import (
 	"io/fs"

@@ -1,4 +1,5 @@
-package check
+// Package detect finds, in a project's files, the commands that set it up and check it. It runs none of them.
+package detect
 
 import (
 	"bytes"
@@ -26,9 +27,9 @@ type toolchain struct {
 	testsByMake bool
 }
 
-// Detect suggests checks and a setup command from the files at a project's root.
+// Project suggests checks and a setup command from the files at a project's root.
 // The setup command rewrites no lockfile.
-func Detect(root fs.FS) *pb.Detected {
+func Project(root fs.FS) *pb.Detected {
 	recipe, needMake := makeTestRecipe(root)
 	var setups, tests []string
 	for _, found := range []toolchain{javaScript(root), golang(root), rust(root), python(root)} {

@@ -1,4 +1,4 @@
-package check_test
+package detect_test
 
 import (
 	"strings"
@@ -6,9 +6,9 @@ import (
 	"testing/fstest"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/detect"
 	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/report"
-	"github.com/felloe-hq/felloe/internal/worker/check"
 )
 
 type tree map[string]string
@@ -60,17 +60,9 @@ func TestDetect(t *testing.T) {
 		"two languages":     {tree{"package.json": tested, "go.mod": "", "a.go": ""}, "npm test; go test ./...", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := check.Detect(c.files.fs())
+			got := detect.Project(c.files.fs())
 			expect.Equal(t, strings.Join(commands(got), "; "), c.checks)
 			expect.Equal(t, got.GetSetup(), c.setup)
 		})
 	}
-}
-
-func TestSetupInputsAreManifestsAndNamedFiles(t *testing.T) {
-	t.Parallel()
-	root := tree{"go.sum": "", "Makefile": "", "main.go": "", "web/package.json": "", "web/app.js": "", "web/gen.sh": "", "api/package.json": "", "deps/a.txt": ""}.fs()
-	expect.Equal(t, check.SetupInputs(root, "pip install --requirement='./deps/a.txt' /etc/passwd ../x [; (cd web/ && npm ci && sh gen.sh)"),
-		[]string{"deps/a.txt", "go.sum", "web/gen.sh", "web/package.json"})
-	expect.Equal(t, check.SetupInputs(root, "make deps"), []string{"Makefile", "go.sum"})
 }
