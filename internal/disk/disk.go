@@ -1,4 +1,4 @@
-// Package disk tells a full disk from other failures, so that it costs no task its budget.
+// Package disk tells a full disk from other failures, so that it costs no task its budget, and frees it of build output.
 package disk
 
 import (

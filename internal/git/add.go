@@ -2,16 +2,19 @@ package git
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // emptyBlob is the id of a file with nothing in it.
 const emptyBlob = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
-// AddAll brings every file that is not ignored into the draft.
+// AddAll brings every file that is not ignored into the draft, and notes those that git cannot add.
 //
 // Of a repository inside the checkout, git would record only a pointer to a
 // commit that nobody else has. AddAll takes its files instead, unless it is a
@@ -33,7 +36,7 @@ func (d *Draft) AddAll(ctx context.Context, base Commit) error {
 		d.compared = ""
 		var found []string
 		var err error
-		_, addErr := d.files.run(ctx, "add", "--all")
+		addErr := d.add(ctx, nil)
 		if addErr == nil {
 			found, err = d.newGitlinks(ctx, base)
 		} else {
@@ -48,12 +51,81 @@ func (d *Draft) AddAll(ctx context.Context, base Commit) error {
 			d.submodules = slices.Clone(found)
 		}
 		if found = d.withoutSubmodules(ctx, found); len(found) == 0 {
-			return addErr
+			if addErr != nil {
+				return d.addWhatCanBe(ctx, addErr)
+			}
+			return nil
 		}
 		nested = append(nested, found...)
 		d.submodules = slices.DeleteFunc(d.submodules, func(dir string) bool { return slices.Contains(found, dir) })
 	}
 }
+
+// Unaddable is a file or folder that git could not add.
+type Unaddable struct {
+	Path string
+	// Why is what git said.
+	Why string
+}
+
+// unreadableFolder is what git only warns of.
+var unreadableFolder = regexp.MustCompile(`(?m)^warning: could not open directory '(.*)': (.*)$`)
+
+// add adds some files, or with none all. It goes on past those that it cannot read.
+func (d *Draft) add(ctx context.Context, files []string) error {
+	var warnings strings.Builder
+	g, args := d.files, []string{"add", "--all", "--ignore-errors"}
+	g.warnings = &warnings
+	for _, filter := range d.checkout.profile.filters {
+		// Otherwise git takes a file as it is when its filter fails.
+		g.options = append(slices.Clip(g.options), "-c", "filter."+filter+".required=true")
+	}
+	if files != nil {
+		args = append(args, "--pathspec-from-file=-", "--pathspec-file-nul")
+	}
+	_, err := g.feed(ctx, strings.Join(files, "\x00"), args...)
+	for _, match := range unreadableFolder.FindAllStringSubmatch(warnings.String(), -1) {
+		if folder := (Unaddable{match[1], match[2]}); !slices.Contains(d.Unaddable, folder) {
+			d.Unaddable = append(d.Unaddable, folder)
+		}
+	}
+	return err
+}
+
+// addWhatCanBe follows an add that failed. One failing filter stops git altogether, so the files are tried in ever smaller groups.
+func (d *Draft) addWhatCanBe(ctx context.Context, cause error) error {
+	if _, refused := errors.AsType[*Error](cause); !refused || errors.Is(cause, syscall.ENOSPC) {
+		return cause
+	}
+	untracked, err := d.files.run(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	changed, unlisted := d.files.run(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules")
+	if err := errors.Join(err, unlisted); err != nil {
+		return errors.Join(cause, err)
+	}
+	d.compared = ""
+	return d.addInHalves(ctx, slices.Compact(records(untracked+changed)))
+}
+
+func (d *Draft) addInHalves(ctx context.Context, files []string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	err := d.add(ctx, files)
+	failure, refused := errors.AsType[*Error](err)
+	switch {
+	case !refused || errors.Is(err, syscall.ENOSPC):
+		return err
+	case len(files) == 1:
+		d.Unaddable = append(d.Unaddable, Unaddable{files[0], failure.Stderr})
+		return nil
+	case len(d.Unaddable) >= maxUnaddable && answeredNo(err):
+		// Git has added the rest of these, and enough are named.
+		return nil
+	}
+	return errors.Join(d.addInHalves(ctx, files[:len(files)/2]), d.addInHalves(ctx, files[len(files)/2:]))
+}
+
+const maxUnaddable = 20
 
 // pinSubmodules records where each submodule stands, and has git add pass over it.
 // That would run git status inside, under settings that the agent can write.

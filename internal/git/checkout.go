@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
@@ -16,25 +14,28 @@ import (
 // Checkout is a working tree over one of Felloe's repositories, for a program that is not trusted with it.
 //
 // That program sees a small repository of its own in .git, which borrows the
-// objects and shares nothing else, and which Switch replaces. Felloe works
-// from another index, so nothing in .git can mislead it.
+// objects, and which Switch replaces. Felloe works from another index and
+// another git folder, so nothing in .git can mislead it.
 // One Checkout serves one caller at a time.
 type Checkout struct {
 	repo  *Repo
 	dir   string
 	state string
 	git   runner
+	// exact is set when ignored files do not survive a cleaning.
+	exact   bool
+	profile *profile
 	// at is the commit of the last Switch, and folders are its folders and submodules.
 	at      Commit
 	folders []listed
-	// modules are the submodules' checkouts, by the folders of their notes.
+	// modules are the submodules' checkouts, by their paths.
 	modules map[string]*Checkout
 }
 
-// Checkout describes a working tree in dir, with Felloe's notes on it in the
-// folder state, which lies outside. Both paths are absolute. It does no I/O.
-func (r *Repo) Checkout(dir, state string) *Checkout {
-	c := &Checkout{repo: r, dir: dir, state: state, modules: map[string]*Checkout{}}
+// Checkout describes a working tree in dir, with Felloe's notes on it in the folder state, which
+// lies outside. Both paths are absolute. With exact, Clean removes ignored files too. It does no I/O.
+func (r *Repo) Checkout(dir, state string, exact bool) *Checkout {
+	c := &Checkout{repo: r, dir: dir, state: state, exact: exact, profile: &profile{}, modules: map[string]*Checkout{}}
 	// The user's ignore rules and filters apply, but nothing that would hide a change.
 	c.git = runner{dir: dir, userConfig: true, options: []string{
 		"-c", "core.checkStat=default",
@@ -43,16 +44,29 @@ func (r *Repo) Checkout(dir, state string) *Checkout {
 		"-c", "core.splitIndex=false",
 		"-c", "core.trustctime=true",
 		"-c", "core.untrackedCache=false",
-	}}.with("GIT_DIR="+r.commonDir, "GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+c.index(),
-		// Large files stay pointers, since there is no server to ask for them.
-		"GIT_LFS_SKIP_SMUDGE=1")
+	}}.with("GIT_DIR="+c.gitDir(), "GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+c.index()).writingTo(r.objectDir())
 	return c
 }
 
 func (c *Checkout) index() string   { return filepath.Join(c.state, "index") }
 func (c *Checkout) scratch() string { return filepath.Join(c.state, "scratch") }
+func (c *Checkout) gitDir() string  { return filepath.Join(c.state, "git") }
 
 func (c *Checkout) dotGit(name string) string { return filepath.Join(c.dir, ".git", name) }
+
+// ToolsDir returns a folder for what Felloe gives to jobs. Git never sees it, a sandbox does, and Switch leaves it.
+func (c *Checkout) ToolsDir() string { return c.dotGit("felloe") }
+
+// Follow makes the checkout behave as a policy's repository does. Its .git does so from the next Switch.
+func (c *Checkout) Follow(p Policy) { c.profile = p.profile }
+
+// layOutGitDir makes Felloe's own git folder for the checkout.
+func (c *Checkout) layOutGitDir() error {
+	if err := os.RemoveAll(c.gitDir()); err != nil {
+		return err
+	}
+	return c.profile.layOut(c.gitDir(), c.repo, "ref: refs/heads/none").err
+}
 
 // Exists reports whether Switch has made the working tree, and it is still there.
 func (c *Checkout) Exists() bool {
@@ -67,17 +81,21 @@ func (c *Checkout) Switch(ctx context.Context, commit Commit) (pristine bool, er
 	if err := validate(commit); err != nil {
 		return false, err
 	}
-	again := c.at == commit && c.Exists()
+	again, was := c.at == commit && c.Exists(), c.at
 	if c.at = ""; !again {
 		if c.folders, err = c.repo.git.listTree(ctx, commit, "-d"); err != nil {
 			return false, err
 		}
 	}
 	if err := errors.Join(
-		os.MkdirAll(c.dir, 0o777), os.MkdirAll(c.state, 0o777),
-		os.RemoveAll(c.dotGit("")), os.RemoveAll(c.scratch()), os.RemoveAll(c.index()+".lock"),
+		os.MkdirAll(c.dir, 0o777), c.layOutGitDir(), c.removeDotGit(), os.RemoveAll(c.scratch()), os.RemoveAll(c.index()+".lock"),
 	); err != nil {
 		return false, err
+	}
+	if c.exact && !again && was != "" {
+		if err := c.forgetConversions(ctx, was, commit); err != nil {
+			return false, err
+		}
 	}
 	// Parents come first, so no path below leads through a symbolic link.
 	for _, folder := range c.folders {
@@ -85,7 +103,7 @@ func (c *Checkout) Switch(ctx context.Context, commit Commit) (pristine bool, er
 			return false, err
 		}
 	}
-	if again {
+	if again && !c.exact {
 		differences, err := c.git.run(ctx, "ls-files", "--modified", "--others", "--directory", "--exclude-standard")
 		pristine = err == nil && differences == ""
 	}
@@ -95,7 +113,29 @@ func (c *Checkout) Switch(ctx context.Context, commit Commit) (pristine bool, er
 		}
 	}
 	c.at = commit
-	return pristine, c.writeDotGit(commit)
+	return pristine, errors.Join(c.profile.layOutForJobs(c.dotGit(""), c.repo, commit), copyIndex(c.index(), c.dotGit("index")))
+}
+
+// forgetConversions has every file written anew when the attributes change, since git would leave the old line endings.
+func (c *Checkout) forgetConversions(ctx context.Context, from, to Commit) error {
+	_, err := c.repo.git.with("GIT_LITERAL_PATHSPECS=0").run(ctx, "diff-tree", "-r", "--quiet", string(from), string(to), "--", attributeFiles)
+	if answeredNo(err) {
+		return os.RemoveAll(c.index())
+	}
+	return err
+}
+
+func (c *Checkout) removeDotGit() error {
+	if !isFolder(c.dotGit("")) {
+		return os.RemoveAll(c.dotGit(""))
+	}
+	entries, err := os.ReadDir(c.dotGit(""))
+	for _, entry := range entries {
+		if file := c.dotGit(entry.Name()); file != c.ToolsDir() || !entry.IsDir() {
+			err = errors.Join(err, os.RemoveAll(file))
+		}
+	}
+	return err
 }
 
 // clearFolder removes what git overlooks at a tracked folder: a link in its place, or a repository inside it.
@@ -113,36 +153,16 @@ func (c *Checkout) clearFolder(folder entry) error {
 	return nil
 }
 
-// writeDotGit lays out a repository as gitrepository-layout(5) describes, which costs no process.
-func (c *Checkout) writeDotGit(head Commit) error {
-	// The copy carries what git init found out about the file system.
-	config, err := os.ReadFile(filepath.Join(c.repo.commonDir, "config"))
-	if err != nil {
-		return err
-	}
-	for _, dir := range []string{"objects/info", "refs"} {
-		if err := os.MkdirAll(c.dotGit(dir), 0o777); err != nil {
-			return err
-		}
-	}
-	return errors.Join(
-		os.WriteFile(c.dotGit("config"), append(config, "[core]\n\tbare = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"...), 0o666),
-		os.WriteFile(c.dotGit("objects/info/alternates"), []byte(quote(c.repo.objectDir())+"\n"), 0o666),
-		os.WriteFile(c.dotGit("HEAD"), []byte(head+"\n"), 0o666),
-		copyIndex(c.index(), c.dotGit("index")),
-	)
-}
-
 // own runs git on the index of the checkout's own repository. Use it only before anyone else has had that.
 func (c *Checkout) own() runner { return c.git.with("GIT_INDEX_FILE=" + c.dotGit("index")) }
 
-// configure adds a section to the settings of the checkout's own repository. Pairs are keys and values in turn.
-func (c *Checkout) configure(section string, pairs ...string) error {
-	text := "[" + section + "]\n"
-	for pair := range slices.Chunk(pairs, 2) {
-		text += "\t" + pair[0] + " = " + quote(pair[1]) + "\n"
-	}
-	file, err := os.OpenFile(c.dotGit("config"), os.O_WRONLY|os.O_APPEND, 0)
+// configure adds to the settings of the checkout's own repository.
+func (c *Checkout) configure(more ...setting) error {
+	return appendTo(c.dotGit("config"), settings(more).file())
+}
+
+func appendTo(name, text string) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
@@ -152,35 +172,12 @@ func (c *Checkout) configure(section string, pairs ...string) error {
 
 // Identify makes an identity that of the commits made in the checkout's own repository.
 func (c *Checkout) Identify(author *pb.Author) error {
-	return c.configure("user", "name", author.GetName(), "email", author.GetEmail())
+	return c.configure(setting{"user.name", author.GetName()}, setting{"user.email", author.GetEmail()})
 }
 
 // Stage moves the HEAD of the checkout's own repository and leaves its index, so that the difference is staged.
 func (c *Checkout) Stage(head Commit) error {
 	return os.WriteFile(c.dotGit("HEAD"), []byte(head+"\n"), 0o666)
-}
-
-// Clean removes untracked files and repositories, but no ignored file and none of those to spare.
-func (c *Checkout) Clean(ctx context.Context, spare []Stray) error {
-	g := c.git
-	if len(spare) > 0 {
-		// Git spares what is in the index, and a list there has no limit.
-		index := c.index() + ".spare"
-		if err := errors.Join(copyIndex(c.index(), index), os.RemoveAll(index+".lock")); err != nil {
-			return err
-		}
-		g = g.with("GIT_INDEX_FILE=" + index)
-		if err := g.put(ctx, placeholders(spare)); err != nil {
-			return err
-		}
-	}
-	for {
-		removed, err := g.run(ctx, "clean", "-ffd")
-		// What an untracked .gitignore hid shows only once that is gone.
-		if err != nil || !strings.Contains(removed, ".gitignore") {
-			return err
-		}
-	}
 }
 
 // StartMerge begins to merge a commit into the one that Switch checked out,
@@ -189,7 +186,7 @@ func (c *Checkout) StartMerge(ctx context.Context, other Commit) (conflicts []st
 	if err := validate(other); err != nil {
 		return nil, err
 	}
-	g := c.own().with("GIT_DIR=" + c.dotGit("")).writingTo(c.repo.objectDir()).as(nil)
+	g := c.own().with("GIT_DIR=" + c.dotGit("")).as(nil)
 	_, mergeErr := g.run(ctx, "merge", "--quiet", "--no-commit", "--ff", "--strategy=ort",
 		"--no-autostash", "--no-verify-signatures", "--no-stat", string(other))
 	if !answeredNo(mergeErr) {
@@ -201,6 +198,20 @@ func (c *Checkout) StartMerge(ctx context.Context, other Commit) (conflicts []st
 	}
 	out, err := g.run(ctx, "diff-index", "--cached", "--name-only", "-z", "--diff-filter=U", "HEAD", "--")
 	return printableAll(records(out)), err
+}
+
+// Merge merges head onto the commit that Switch checked out, with that commit's attributes and merge drivers.
+// It returns a throwaway commit of the result, or else the paths in conflict, and changes no file.
+func (c *Checkout) Merge(ctx context.Context, head Commit) (merged Commit, conflicts []string, err error) {
+	if err := validate(head); err != nil {
+		return "", nil, err
+	}
+	tree, conflicts, err := c.git.mergeTrees(ctx, c.at, head)
+	if err != nil || len(conflicts) > 0 {
+		return "", printableAll(conflicts), err
+	}
+	merged, err = c.repo.git.commitTree(ctx, tree, "Merge "+string(head), nil, c.at)
+	return merged, nil, err
 }
 
 // copyIndex keeps the file's time, by which git knows which entries are too recent to trust.

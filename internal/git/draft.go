@@ -44,6 +44,8 @@ type Draft struct {
 	borrowed bool
 	// submodules are the paths of the index's gitlinks.
 	submodules []string
+	// Unaddable are the files and folders that AddAll had to leave as they were.
+	Unaddable []Unaddable
 	// changes is how the index differs from the commit compared, unless that is empty.
 	changes  []change
 	compared Commit
@@ -67,13 +69,19 @@ func (c *Checkout) NewDraft(ctx context.Context, useDotGit bool) (*Draft, error)
 		objects:  c.repo.git.with("GIT_INDEX_FILE=" + index),
 	}
 	adopted := useDotGit && copyIndex(c.dotGit("index"), index) == nil
-	if useDotGit && c.hasOwnObjects() {
+	if err := c.ensureGitDir(); err != nil {
+		d.Close()
+		return nil, err
+	}
+	untouched := adopted && sameContent(index, c.index())
+	// Even with no object of its own, it may have taken some from the person's other branches.
+	if useDotGit && isFolder(c.dotGit("objects")) && (!untouched || c.hasOwnObjects()) {
 		// What refers to those objects stays out of the repository until they are there too.
 		d.borrowed = true
 		d.files = d.files.writingTo(scratch, c.repo.objectDir(), c.dotGit("objects"))
 		d.objects = d.objects.writingTo(scratch, c.repo.objectDir(), c.dotGit("objects"))
 	}
-	if adopted && (sameContent(index, c.index()) && !c.mayHaveSubmodules() || d.review(ctx) == nil) {
+	if adopted && (untouched && !c.mayHaveSubmodules() || d.review(ctx) == nil) {
 		return d, nil
 	}
 	if err = copyIndex(c.index(), index); err == nil {
@@ -84,6 +92,14 @@ func (c *Checkout) NewDraft(ctx context.Context, useDotGit bool) (*Draft, error)
 		return nil, err
 	}
 	return d, nil
+}
+
+// ensureGitDir leaves the folder that the working tree was checked out with, so files are read back by the same rules.
+func (c *Checkout) ensureGitDir() error {
+	if isFolder(c.gitDir()) {
+		return nil
+	}
+	return c.layOutGitDir()
 }
 
 // Close removes the draft's temporary files. What it cannot remove, the next Switch does.
@@ -235,6 +251,17 @@ func (d *Draft) Commit(ctx context.Context, message string, author *pb.Author, p
 		return "", err
 	}
 	return d.objects.commitTree(ctx, tree, message, author, parents...)
+}
+
+// FirstMessage returns the message of the oldest commit that leads to head and to none of those known, or nothing.
+func (d *Draft) FirstMessage(ctx context.Context, head Commit, known ...Commit) string {
+	if validate(head) != nil || slices.Contains(known, head) {
+		return ""
+	}
+	// A history that cannot be read proposes nothing.
+	out, _ := d.objects.feed(ctx, lines("", []Commit{head})+lines("^", known), "log", "-z", "--reverse", "--first-parent", "--no-merges", "--format=%B", "--stdin")
+	first, _, _ := strings.Cut(out, "\x00")
+	return printable(first)
 }
 
 // Publish makes sure that the repository has a commit of the draft, given some commits that it has already.

@@ -21,51 +21,51 @@ const (
 	signerPatience = 30 * time.Second
 )
 
-// Hook is the name of one of git's hooks.
-type Hook string
+// Source says whose git configuration applies, on top of this machine's.
+type Source struct {
+	// Checkout is a person's checkout on this machine, and Description what [Repo.Describe] made of one. Either may be empty.
+	Checkout    string
+	Description Commit
+}
 
-// The hooks that can refuse a commit.
-const (
-	PreCommit Hook = "pre-commit"
-	CommitMsg Hook = "commit-msg"
-)
-
-// Policy is what the user's git configuration asks of a commit. The zero value asks nothing.
+// Policy is what a person's git configuration asks of a working tree and of a commit. It is never changed.
 type Policy struct {
 	// Author is nil when no identity is configured.
 	Author *pb.Author
 	Signs  bool
-	// Hooks holds the absolute path of each hook that is installed.
-	Hooks map[Hook]string
 
 	// git runs where the configuration applies.
-	git runner
-	// submodules are the addresses that the user has set submodules up from.
-	submodules []string
+	git     runner
+	config  settings
+	profile *profile
 }
 
-// Strict reports whether a commit can be refused.
-func (p Policy) Strict() bool { return p.Signs || len(p.Hooks) > 0 }
+// vouches reports whether a person has set a submodule up from an address.
+func (p Policy) vouches(url string) bool {
+	return slices.ContainsFunc(p.config, func(s setting) bool {
+		section, _, name := s.parts()
+		return section == "submodule" && name == "url" && withoutCredentials(s.value) == url
+	})
+}
 
 type policyMemo struct {
 	mu     sync.Mutex
-	from   string
+	source Source
 	read   time.Time
 	policy Policy
 }
 
-// Policy returns this machine's policy, and when from is a checkout, that repository's on top of it.
-// It starts no process while the last answer is less than a minute old.
-func (r *Repo) Policy(ctx context.Context, from string) (Policy, error) {
+// Policy returns the policy of a source. It starts no process while the last answer is less than a minute old.
+func (r *Repo) Policy(ctx context.Context, source Source) (Policy, error) {
 	memo := &r.policies
 	memo.mu.Lock()
 	defer memo.mu.Unlock()
-	if memo.from != from || time.Since(memo.read) >= policyLife {
-		policy, err := r.readPolicy(ctx, from)
+	if memo.source != source || time.Since(memo.read) >= policyLife {
+		policy, err := r.readPolicy(ctx, source)
 		if err != nil {
 			return Policy{}, fmt.Errorf("read the git configuration: %w", err)
 		}
-		memo.from, memo.read, memo.policy = from, time.Now(), policy
+		memo.source, memo.read, memo.policy = source, time.Now(), policy
 	}
 	return memo.policy, nil
 }
@@ -77,42 +77,49 @@ func (r *Repo) ForgetPolicy() {
 	r.policies.read = time.Time{}
 }
 
-func (r *Repo) readPolicy(ctx context.Context, from string) (Policy, error) {
-	source := r
-	if _, err := os.Stat(filepath.Join(from, ".git")); from != "" && err == nil {
-		if source, err = Discover(ctx, from); err != nil {
+func (r *Repo) readPolicy(ctx context.Context, source Source) (Policy, error) {
+	from := r
+	if _, err := os.Stat(filepath.Join(source.Checkout, ".git")); source.Checkout != "" && err == nil {
+		if from, err = Discover(ctx, source.Checkout); err != nil {
 			return Policy{}, err
 		}
 	}
-	p := Policy{Author: source.Author(ctx), Hooks: map[Hook]string{}, git: source.git.configured()}
-	out, err := p.git.run(ctx, "config", "-z", "--type=bool-or-str", "--get-regexp", `^(commit\.gpgsign|felloe\.skiphook|submodule\..*\.url)$`)
-	if err != nil && !answeredNo(err) {
+	p := Policy{Author: from.Author(ctx), git: from.git.configured()}
+	all, origins, err := from.git.listConfig(ctx)
+	if err != nil {
 		return Policy{}, err
 	}
-	var skipped []Hook
-	for _, record := range records(out) {
-		switch key, value, _ := strings.Cut(record, "\n"); key {
-		case "commit.gpgsign":
-			p.Signs = value != "false"
-		case "felloe.skiphook":
-			skipped = append(skipped, Hook(value))
-		default:
-			p.submodules = append(p.submodules, withoutCredentials(value))
+	p.config, p.Signs = all, !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(all.last("commit.gpgsign")))
+	// A file that is included for some folders only counts as the repository's own.
+	_, everywhere, err := runner{dir: "/"}.listConfig(ctx)
+	if err != nil {
+		return Policy{}, err
+	}
+	var own settings
+	for i, s := range all {
+		if !slices.Contains(everywhere, origins[i]) {
+			own = append(own, s)
 		}
 	}
-	asking := p.git
-	asking.seesHooks = true
-	folder, err := asking.run(ctx, "rev-parse", "--git-path", "hooks")
-	if folder = strings.TrimSuffix(folder, "\n"); !filepath.IsAbs(folder) {
-		folder = filepath.Join(p.git.dir, folder)
+	profile, err := from.readProfile(ctx, all, own)
+	if err == nil && source.Description != "" {
+		err = r.adopt(ctx, &profile, source.Description)
 	}
-	for _, hook := range []Hook{PreCommit, CommitMsg} {
-		file := filepath.Join(folder, string(hook))
-		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && !slices.Contains(skipped, hook) {
-			p.Hooks[hook] = file
-		}
-	}
+	p.profile = &profile
 	return p, err
+}
+
+// Authorship returns a commit's author and message.
+func (r *Repo) Authorship(ctx context.Context, c Commit) (author *pb.Author, message string, err error) {
+	if err := validate(c); err != nil {
+		return nil, "", err
+	}
+	out, err := r.git.run(ctx, "log", "--max-count=1", "--format=%an%x00%ae%x00%B", string(c), "--")
+	if err != nil {
+		return nil, "", err
+	}
+	fields := strings.SplitN(out, "\x00", 3)
+	return &pb.Author{Name: printable(fields[0]), Email: printable(fields[1])}, strings.TrimSpace(fields[2]), nil
 }
 
 // Recommit makes a commit of another's files, signed if the policy says so.
@@ -120,19 +127,7 @@ func (r *Repo) Recommit(ctx context.Context, p Policy, files Commit, message str
 	if err := validate(append([]Commit{files}, parents...)...); err != nil {
 		return "", err
 	}
-	return r.commitBy(ctx, p, treeID(files+"^{tree}"), message, author, parents)
-}
-
-// commit makes a commit that may land, signed if the configuration says so.
-func (r *Repo) commit(ctx context.Context, tree treeID, message string, author *pb.Author, parents ...Commit) (Commit, error) {
-	p, err := r.Policy(ctx, r.ConfigFrom)
-	if err != nil {
-		return "", err
-	}
-	return r.commitBy(ctx, p, tree, message, author, parents)
-}
-
-func (r *Repo) commitBy(ctx context.Context, p Policy, tree treeID, message string, author *pb.Author, parents []Commit) (Commit, error) {
+	tree := treeID(files + "^{tree}")
 	if !p.Signs {
 		return r.git.commitTree(ctx, tree, message, author, parents...)
 	}
@@ -148,4 +143,8 @@ func (r *Repo) commitBy(ctx context.Context, p Policy, tree treeID, message stri
 		return "", fmt.Errorf("commit.gpgSign is set, and signing failed: %w; unlock or correct the key until `git commit -S` works with no terminal, and run again", err)
 	}
 	return commit, nil
+}
+
+func (r *Repo) commit(ctx context.Context, tree treeID, message string, author *pb.Author, parents ...Commit) (Commit, error) {
+	return r.git.commitTree(ctx, tree, message, author, parents...)
 }

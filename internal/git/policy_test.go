@@ -1,39 +1,16 @@
 package git_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"testing"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
-
-func TestMergesAndTicksAreSignedWhenTheConfigurationAsks(t *testing.T) {
-	user, ctx := gittest.New(t), t.Context()
-	user.SignCommits()
-	base := user.Commit("base", files{"plan": "[ ]"})
-	onto := user.Commit("onto", files{"a": ""})
-	user.Git("checkout", "--detach", string(base))
-	head := user.Commit("head", files{"b": ""})
-	signatures := func(from string) string {
-		hub, bare := newBare(t)
-		hub.ConfigFrom = from
-		user.CopyTo(hub, onto, head)
-		author := &pb.Author{Name: "Ada", Email: "ada@example.com"}
-		merged := expect.Must(hub.Merge(ctx, onto, head, "merge", author)).Commit
-		ticked := expect.Must(hub.ReplaceFiles(ctx, merged, map[string][]byte{"plan": []byte("[x]")}, "tick", author))
-		return bare.Git("-c", "gpg.ssh.allowedSignersFile="+user.Dir+"/.git/signers", "log", "--topo-order", "--format=%G? %an %cn", string(base+".."+ticked))
-	}
-	const theirs = "\nG Tess Tess\nG Tess Tess"
-	expect.Equal(t, signatures(""), "N Ada Ada\nN Ada Ada"+theirs)
-	expect.Equal(t, signatures(user.Dir), "G Ada Sig\nG Ada Sig"+theirs)
-	t.Setenv("GIT_CONFIG_GLOBAL", user.Dir+"/.git/config")
-	expect.Equal(t, signatures(""), "G Ada Sig\nG Ada Sig"+theirs)
-}
 
 func TestASignerThatHangsIsEnded(t *testing.T) {
 	t.Parallel()
@@ -46,7 +23,7 @@ func TestASignerThatHangsIsEnded(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	failed := make(chan error)
 	go func() {
-		_, err := repo.Recommit(ctx, expect.Must(repo.Policy(ctx, user.Dir)), base, "m", nil, base)
+		_, err := repo.Recommit(ctx, expect.Must(repo.Policy(ctx, git.Source{Checkout: user.Dir})), base, "m", nil, base)
 		failed <- err
 	}()
 	alive := expect.Must(os.Open(user.Dir + "/.git/alive"))
@@ -76,12 +53,34 @@ func TestOriginCarriesNoCredentials(t *testing.T) {
 	}
 }
 
-func TestLFSIsRefusedUpFront(t *testing.T) {
+func TestFiltersThatCannotWorkAreRefused(t *testing.T) {
 	t.Parallel()
-	user := gittest.New(t)
-	const lfs = "*.psd filter=lfs diff=lfs merge=lfs -text\n"
-	supported := func(commit git.Commit) error { return user.Open().CheckSupported(t.Context(), commit) }
-	expect.OK(t, supported(user.Commit("plain", files{".gitattributes": "# " + lfs + "*.x filter=lfsish\n", "README": lfs})))
-	expect.Error(t, supported(user.Commit("nested", files{"art/.gitattributes": lfs})), "Git LFS (filter=lfs in art/.gitattributes)")
-	expect.Error(t, supported(user.Commit("top", files{".gitattributes": "*.bin filter=lfs\r\n"})), "in .gitattributes")
+	const lfs = "*.psd filter=lfs diff=lfs merge=lfs -text\r\n"
+	for name, c := range map[string]struct {
+		attributes, setUp string
+		elsewhere         bool
+		needed            []string
+		refusal           string
+	}{
+		"none":                   {attributes: "# " + lfs},
+		"one that git ignores":   {attributes: "*.ipynb filter=nbstripout\n"},
+		"one that is set up":     {attributes: "*.ipynb filter=nbstripout\n", setUp: "nbstripout", elsewhere: true, needed: []string{"nbstripout"}},
+		"LFS":                    {attributes: lfs, setUp: "lfs", needed: []string{"lfs"}},
+		"LFS, not installed":     {attributes: lfs, refusal: "git lfs install"},
+		"LFS through a hub":      {attributes: lfs, setUp: "lfs", elsewhere: true, refusal: "local worker"},
+		"encryption, and no key": {attributes: "* filter=git-crypt\n", refusal: `filter "git-crypt"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			user := gittest.New(t)
+			head := user.Commit("base", files{"deep/.gitattributes": c.attributes, "README": lfs})
+			user.Git("config", "filter."+cmp.Or(c.setUp, "unused")+".clean", "cat")
+			needed, err := user.Open().UsableFilters(t.Context(), head, c.elsewhere)
+			if c.refusal != "" {
+				expect.Error(t, err, c.refusal)
+				return
+			}
+			expect.OK(t, err)
+			expect.Equal(t, needed, c.needed)
+		})
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -88,7 +89,18 @@ func (r *Remote) Branches(ctx context.Context) (map[string]Commit, error) {
 
 // Push creates or fast-forwards one of the remote's branches, and sends nothing else. It never forces: see [ErrBehind].
 func (r *Remote) Push(ctx context.Context, tip Commit, branch string) error {
+	if r.sendsLargeFiles(ctx, tip) {
+		// Git LFS does this in a pre-push hook, and Felloe runs none.
+		if _, err := r.run(ctx, pushPatience, "lfs", "push", "--", r.Name, string(tip)); err != nil {
+			return err
+		}
+	}
 	return r.push(ctx, pushPatience, tip, branch)
+}
+
+func (r *Remote) sendsLargeFiles(ctx context.Context, tip Commit) bool {
+	named, _ := r.git.filtersIn(ctx, tip) // The push fails too, and says why.
+	return slices.Contains(named, lfs)
 }
 
 // CheckPush finds out, sending nothing, whether the user may push.

@@ -20,8 +20,7 @@ var ErrNoRepository = errors.New("not inside a git repository")
 
 // Repo is a git repository. It is safe for concurrent use.
 type Repo struct {
-	// ConfigFrom is a checkout whose [Policy] decides whether Merge and ReplaceFiles sign.
-	// Empty means this machine's. Set it before the first use.
+	// ConfigFrom is unused.
 	ConfigFrom string
 
 	git       runner

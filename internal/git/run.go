@@ -74,6 +74,8 @@ type runner struct {
 	seesHooks bool
 	// patience limits a command that starts the user's own programs, such as a signer or ssh.
 	patience time.Duration
+	// warnings, if set, also gets standard error.
+	warnings io.Writer
 }
 
 // with returns a runner that has further environment variables.
@@ -119,6 +121,9 @@ func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 		cmd.Stdin = &in
 	}
 	cmd.Stdout, cmd.Stderr = &out, &stderr
+	if g.warnings != nil {
+		cmd.Stderr = io.MultiWriter(&stderr, g.warnings)
+	}
 
 	err := cmd.Run()
 	exit, exited := errors.AsType[*exec.ExitError](err)
@@ -196,7 +201,8 @@ func (g runner) inherits(name string) bool {
 	if strings.HasPrefix(name, "GIT_CONFIG_KEY_") || strings.HasPrefix(name, "GIT_CONFIG_VALUE_") || strings.HasPrefix(name, "GIT_SSL_") {
 		return g.userConfig
 	}
-	return !strings.HasPrefix(name, "GIT_")
+	// Filters and merge drivers are a project's programs.
+	return !strings.HasPrefix(name, "GIT_") && name != "FELLOE_TOKEN"
 }
 
 // printable makes git's bytes fit for a protobuf string.

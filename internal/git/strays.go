@@ -3,10 +3,7 @@ package git
 import (
 	"context"
 	"crypto/sha1"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -36,9 +33,13 @@ func (c *Checkout) Strays(ctx context.Context) ([]Stray, error) {
 	return strays, err
 }
 
-// Untracked lists all that git does not track, ignored or not, naming a wholly untracked folder once, with a slash.
-func (c *Checkout) Untracked(ctx context.Context) ([]string, error) {
-	out, err := c.git.run(ctx, "ls-files", "-z", "--others", "--directory")
+// Ignored lists what git ignores and the checkout's own repository does not track. A folder that is ignored whole is named once, with a slash.
+func (c *Checkout) Ignored(ctx context.Context) ([]string, error) {
+	out, err := c.own().run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	if err != nil {
+		// An agent has wrecked its index.
+		out, err = c.git.run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	}
 	return records(out), err
 }
 
@@ -72,8 +73,10 @@ func (c *Checkout) Tracked(ctx context.Context) (map[string]string, error) {
 }
 
 // BlobOf returns the id that git gives a file's contents.
-func BlobOf(content []byte) string {
-	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...)))
+func BlobOf(content []byte) string { return objectID("blob", content) }
+
+func objectID(kind string, content []byte) string {
+	return fmt.Sprintf("%x", sha1.Sum(append(fmt.Appendf(nil, "%s %d\x00", kind, len(content)), content...)))
 }
 
 // Ignore makes the checkout's own repository overlook some files.
@@ -83,25 +86,7 @@ func (c *Checkout) Ignore(files []string) error {
 	for _, file := range files {
 		patterns.WriteString("/" + literal.Replace(file) + "\n")
 	}
-	return errors.Join(os.MkdirAll(c.dotGit("info"), 0o777), os.WriteFile(c.dotGit("info/exclude"), []byte(patterns.String()), 0o666))
-}
-
-// IgnoreEverywhere makes all of a bare repository's checkouts overlook what patterns, in the syntax of .gitignore, match.
-func (r *Repo) IgnoreEverywhere(patterns string) error {
-	info := filepath.Join(r.commonDir, "info")
-	return errors.Join(os.MkdirAll(info, 0o777), os.WriteFile(filepath.Join(info, "exclude"), []byte(patterns), 0o666))
-}
-
-// placeholders returns entries that make git take strays for tracked.
-func placeholders(strays []Stray) []entry {
-	entries := make([]entry, len(strays))
-	for i, stray := range strays {
-		entries[i] = entry{modeFile, emptyBlob, stray.Path}
-		if dir, ok := strings.CutSuffix(stray.Path, "/"); ok {
-			entries[i] = entry{modeGitlink, emptyBlob, dir}
-		}
-	}
-	return entries
+	return appendTo(c.dotGit("info/exclude"), patterns.String())
 }
 
 // Private is what lies in a checkout and belongs in no commit.
@@ -149,17 +134,4 @@ func (d *Draft) Withhold(ctx context.Context, base Commit, p Private) error {
 		}
 	}
 	return d.put(ctx, entries)
-}
-
-// Leaks reports whether a commit that leads to head, and not to those known, writes something private.
-func (d *Draft) Leaks(ctx context.Context, p Private, head Commit, known ...Commit) (bool, error) {
-	if err := errors.Join(validate(head), validate(known...)); err != nil || p.empty() || slices.Contains(known, head) {
-		return false, err
-	}
-	commits, err := d.objects.feed(ctx, lines("", []Commit{head})+lines("^", known), "rev-list", "--stdin")
-	if err != nil {
-		return false, err
-	}
-	out, err := d.objects.feed(ctx, commits, "diff-tree", "--stdin", "-r", "-m", "--root", "--raw", "-z", "--no-renames", "--no-commit-id")
-	return err == nil && slices.ContainsFunc(parseRaw(out), p.matcher()), err
 }

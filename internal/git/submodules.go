@@ -67,20 +67,20 @@ func (c *Checkout) mayHaveSubmodules() bool {
 }
 
 // UpdateSubmodules makes every submodule, at any depth, a clean checkout of the commit that is recorded
-// for it, and keeps its ignored files. Relative URLs start at origin. It reports whether any had to change.
+// for it, cleaned as the checkout itself is. Relative URLs start at origin.
 // Call it after Switch, or after StartMerge. With no submodules it starts no process.
-func (c *Checkout) UpdateSubmodules(ctx context.Context, origin string, p Policy) (changed bool, missing []MissingSubmodule, err error) {
-	return c.updateSubmodules(ctx, origin, func(url string) bool { return slices.Contains(p.submodules, url) })
+func (c *Checkout) UpdateSubmodules(ctx context.Context, origin string, p Policy) (missing []MissingSubmodule, err error) {
+	return c.updateSubmodules(ctx, origin, p.vouches)
 }
 
 // updateSubmodules takes vouched for the addresses that a person chose. Any other may be an agent's, and must not be a local path.
-func (c *Checkout) updateSubmodules(ctx context.Context, origin string, vouched func(url string) bool) (changed bool, missing []MissingSubmodule, err error) {
+func (c *Checkout) updateSubmodules(ctx context.Context, origin string, vouched func(url string) bool) (missing []MissingSubmodule, err error) {
 	if !c.mayHaveSubmodules() {
-		return false, nil, nil
+		return nil, nil
 	}
 	entries, err := c.staged(ctx)
 	if err != nil {
-		return false, nil, err
+		return nil, err
 	}
 	declared := c.declaredSubmodules(ctx)
 	for _, link := range entries {
@@ -88,30 +88,27 @@ func (c *Checkout) updateSubmodules(ctx context.Context, origin string, vouched 
 		if link.mode != modeGitlink || !c.holdsFolder(link.path) {
 			continue
 		}
-		var moved bool
 		var failure error
 		s := declared[link.path]
 		switch {
 		case s == nil || s.url == "":
 			failure = ErrUndeclared
 		case s.update != "none":
-			if moved, failure = c.updateSubmodule(ctx, s, Commit(link.id), origin, vouched); failure == nil {
-				changed = changed || moved
+			if failure = c.updateSubmodule(ctx, s, Commit(link.id), origin, vouched); failure == nil {
 				continue
 			}
 		}
 		if ctx.Err() != nil {
-			return false, nil, ctx.Err()
+			return nil, ctx.Err()
 		}
 		if failure != nil {
 			missing = append(missing, MissingSubmodule{printable(link.path), fmt.Errorf("the submodule %s cannot be checked out at %s: %w", printable(link.path), link.id, failure)})
 		}
-		changed = changed || hasEntries(dir)
-		if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o777)); err != nil {
-			return false, nil, err
+		if err := errors.Join(os.RemoveAll(c.moduleState(link.path)), os.RemoveAll(dir), os.Mkdir(dir, 0o777)); err != nil {
+			return nil, err
 		}
 	}
-	return changed, missing, nil
+	return missing, nil
 }
 
 // holdsFolder reports whether a path is a folder with no link on the way to it.
@@ -119,42 +116,54 @@ func (c *Checkout) holdsFolder(path string) bool {
 	return path == "." || filepath.IsLocal(path) && isFolder(filepath.Join(c.dir, path)) && c.holdsFolder(filepath.Dir(path))
 }
 
-func (c *Checkout) updateSubmodule(ctx context.Context, s *submodule, commit Commit, origin string, vouched func(string) bool) (changed bool, err error) {
+func (c *Checkout) updateSubmodule(ctx context.Context, s *submodule, commit Commit, origin string, vouched func(string) bool) error {
 	url, err := resolve(s.url, origin)
 	if err != nil {
-		return false, err
+		return err
 	}
 	repo, err := c.repo.fetchModule(ctx, url, commit, vouched(url))
 	if err != nil {
-		return false, err
+		return err
 	}
-	state := filepath.Join(c.state, "modules", digest(s.path+"\x00"+url))
-	if c.modules[state] == nil {
-		c.modules[state] = repo.Checkout(filepath.Join(c.dir, s.path), state)
-	}
-	module := c.modules[state]
+	module := c.module(s.path, repo)
 	pristine, err := module.Switch(ctx, commit)
 	if err == nil && !pristine {
-		err = module.Clean(ctx, nil)
+		err = module.Clean(ctx)
 	}
 	if err != nil {
-		// The next try starts from nothing.
-		return false, errors.Join(err, os.RemoveAll(state))
+		return err
 	}
 	if err := errors.Join(
-		c.configure("submodule "+quote(s.name), "url", url, "active", "true"),
-		module.configure(`remote "origin"`, "url", url, "fetch", "+refs/heads/*:refs/remotes/origin/*"),
+		os.WriteFile(filepath.Join(module.state, moduleRepoFile), []byte(repo.commonDir), 0o600),
+		c.configure(setting{"submodule." + s.name + ".url", url}, setting{"submodule." + s.name + ".active", "true"}),
+		module.configure(setting{"remote.origin.url", url}, setting{"remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"}),
 	); err != nil {
-		return false, err
+		return err
 	}
 	// No agent can have written what a remote that a person chose says of its own submodules.
-	changed, missing, err := module.updateSubmodules(ctx, url, func(string) bool { return vouched(url) && isPath(url) })
+	missing, err := module.updateSubmodules(ctx, url, func(string) bool { return vouched(url) && isPath(url) })
 	for _, inner := range missing {
 		if !errors.Is(inner.Err, ErrUndeclared) {
-			return false, inner.Err
+			return inner.Err
 		}
 	}
-	return changed || !pristine, err
+	return err
+}
+
+// moduleRepoFile, among a submodule's notes, names its repository for a later process.
+const moduleRepoFile = "repository"
+
+func (c *Checkout) moduleState(path string) string {
+	return filepath.Join(c.state, "modules", digest(path))
+}
+
+func (c *Checkout) module(path string, repo *Repo) *Checkout {
+	if m := c.modules[path]; m == nil || m.repo.commonDir != repo.commonDir {
+		m = repo.Checkout(filepath.Join(c.dir, path), c.moduleState(path), c.exact)
+		// Large files stay pointers, since only the project's own are at hand.
+		m.git, c.modules[path] = m.git.with("GIT_LFS_SKIP_SMUDGE=1"), m
+	}
+	return c.modules[path]
 }
 
 func digest(text string) string {

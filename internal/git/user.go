@@ -3,7 +3,6 @@ package git
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -27,31 +26,17 @@ func (r *Repo) Head(ctx context.Context) (Commit, error) {
 	return ParseCommit(facts[2])
 }
 
-// CheckSupported refuses a commit that workers could not check out as its author sees it.
-func (r *Repo) CheckSupported(ctx context.Context, c Commit) error {
-	if err := validate(c); err != nil {
-		return err
-	}
-	out, err := r.git.with("GIT_LITERAL_PATHSPECS=0").run(ctx, "grep", "--no-color", "--files-with-matches", "-z", "--extended-regexp",
-		"-e", `^[[:space:]]*[^#[:space:]].*[[:space:]]filter=lfs([[:space:]]|$)`, string(c), "--", ":(top,glob)**/.gitattributes")
-	if answeredNo(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	file, _, _ := strings.Cut(strings.TrimPrefix(out, string(c)+":"), "\x00")
-	return fmt.Errorf("%s uses Git LFS (filter=lfs in %s), which is not supported: workers would get pointers in place of the large files, "+
-		"and any that an agent adds would be lost; run on a branch that keeps those files in git itself and has no filter=lfs line", r.root, printable(file))
-}
-
 // Origin returns the address of the remote "origin" with no credentials, or nothing when there is none.
 func (r *Repo) Origin(ctx context.Context) string {
 	// Not "git remote get-url", which would apply this machine's insteadOf rules and their tokens.
 	out, _ := r.git.run(ctx, "config", "--get", "remote.origin.url")
-	address := printable(strings.TrimSpace(out))
-	if address != "" && isPath(address) && !filepath.IsAbs(address) {
-		return filepath.Join(r.root, address)
+	return absoluteAddress(printable(strings.TrimSpace(out)), r.root)
+}
+
+// absoluteAddress returns a remote's address with no credentials, in a form that holds from any folder.
+func absoluteAddress(address, root string) string {
+	if address != "" && isPath(address) {
+		return absolute(root, address)
 	}
 	return withoutCredentials(address)
 }
@@ -87,6 +72,12 @@ func (r *Repo) Author(ctx context.Context) *pb.Author {
 // configured returns a runner that reads the user's configuration.
 func (g runner) configured() runner {
 	g.userConfig = true
+	return g
+}
+
+// asConfigured returns a runner for a command that only asks about the configuration, hooks included.
+func (g runner) asConfigured() runner {
+	g.userConfig, g.seesHooks = true, true
 	return g
 }
 

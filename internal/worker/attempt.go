@@ -55,7 +55,7 @@ type attempt struct {
 
 func (w *Worker) newAttempt(assignment *pb.Assignment, stop context.CancelCauseFunc) *attempt {
 	fence := fenceOf(assignment)
-	a := &attempt{Assignment: assignment, fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news}
+	a := &attempt{Assignment: withRelativePaths(assignment), fence: fence, journal: w.journalOf(idOf(fence)), stop: stop, news: w.news}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.attempts[idOf(fence)] = a
@@ -150,7 +150,7 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 	w.config.Log.Info("job started", "job", a.fence.GetJobId(), "kind", a.kind(), "task", a.GetJob().GetTaskId(), "attempt", a.fence.GetAttempt())
 	w.carrying.Go(func() {
 		defer stop(nil)
-		w.learnSecrets(a)
+		w.learnSecrets(ctx, a)
 		outcome := w.performWithinBudget(ctx, a)
 		if outcome == nil {
 			w.drop(idOf(a.fence))
@@ -169,7 +169,7 @@ func (w *Worker) take(link, work context.Context, assignment *pb.Assignment) {
 
 // performWithinBudget hands back an agent job that the hub sent before it had heard of a rest.
 func (w *Worker) performWithinBudget(ctx context.Context, a *attempt) *pb.Outcome {
-	if a.kind() != vocab.Check {
+	if a.kind().NeedsAgent() {
 		if r := w.restIfSpent(); r != nil {
 			return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, r.reason)
 		}

@@ -15,6 +15,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
 // journal is an attempt's folder. It holds what a worker that was killed needs in order to finish reporting.
@@ -103,7 +104,7 @@ func (w *Worker) recover(link context.Context) error {
 			continue
 		}
 		a := w.newAttempt(assignment, func(error) {})
-		w.learnSecrets(a)
+		w.learnSecrets(link, a)
 		if !j.load(outcomeFile, outcome) {
 			outcome = cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_WORKER, "worker "+w.config.Self.GetName()+" was killed during the job")
 		}
@@ -113,7 +114,11 @@ func (w *Worker) recover(link context.Context) error {
 			if err != nil {
 				return err
 			}
-			if err := w.collect(link, a, p.clone.Slot(slot), outcome); err != nil {
+			b, err := w.bench(link, a, p, workspace.Slot{Index: slot})
+			if err == nil {
+				err = w.collect(link, b, outcome)
+			}
+			if err != nil {
 				return fmt.Errorf("cannot commit what a job left, which is kept for the next start: %w", err)
 			}
 		}

@@ -2,16 +2,14 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/worker/relocate"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
@@ -23,6 +21,13 @@ const maxRecent = 32
 // project is the worker's clone of one project.
 type project struct {
 	clone *workspace.Clone
+	// checkout is a person's, on this machine. It may be empty.
+	checkout string
+	// places is under the worker's lock.
+	places map[workspace.Slot]*place
+
+	findPython sync.Once
+	python     *relocate.Python
 
 	// mu also makes jobs that start together share one download.
 	mu     sync.Mutex
@@ -35,13 +40,13 @@ func (w *Worker) project(ctx context.Context, name string) (*project, error) {
 	if p := w.projects[name]; p != nil {
 		return p, nil
 	}
-	clone, err := workspace.Open(ctx, filepath.Join(w.config.Dir, projectsDir, fmt.Sprintf("%x", shortHash(name))))
+	clone, err := workspace.Open(ctx, filepath.Join(w.config.Dir, projectsDir, fmt.Sprintf("%x", shortHash(name))), w.config.TreesDir)
 	if err != nil {
 		return nil, err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.projects[name] = &project{clone: clone}
+	w.projects[name] = &project{clone: clone, checkout: w.localFiles(name).From, places: map[workspace.Slot]*place{}}
 	return w.projects[name], nil
 }
 
@@ -49,7 +54,9 @@ func (w *Worker) project(ctx context.Context, name string) (*project, error) {
 func (w *Worker) fetch(ctx context.Context, p *project, a *attempt) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	wants := slices.DeleteFunc(a.commits(), func(commit git.Commit) bool { return slices.Contains(p.recent, commit) })
+	wants := slices.DeleteFunc(append(a.commits(), git.Commit(a.GetSettings().GetCheckoutCommit()), git.Commit(a.GetCommitTerms().GetBringsIn())), func(commit git.Commit) bool {
+		return commit == "" || slices.Contains(p.recent, commit)
+	})
 	if len(wants) == 0 {
 		return nil
 	}
@@ -81,78 +88,30 @@ func (p *project) remember(commits ...git.Commit) {
 	p.recent = p.recent[max(0, len(p.recent)-maxRecent):]
 }
 
-func (w *Worker) localFiles(a *attempt) workspace.LocalFiles {
+func (w *Worker) localFiles(project string) workspace.LocalFiles {
 	if w.config.LocalFiles == nil {
 		return workspace.LocalFiles{}
 	}
-	return w.config.LocalFiles(a.GetProject())
+	return w.config.LocalFiles(project)
 }
 
-// furnish adds the submodules and the local files to a prepared worktree.
-func (w *Worker) furnish(ctx context.Context, b bench) ([]git.MissingSubmodule, error) {
-	return b.tree.Furnish(ctx, workspace.Furnishings{Origin: b.GetSettings().GetOriginUrl(), Local: w.localFiles(b.attempt)})
+// extrasLife is how long a checkout's list of extras is used, since making it reads the whole checkout.
+const extrasLife = time.Minute
+
+type foundExtras struct {
+	workspace.Extras
+	at time.Time
 }
 
-// unavailable explains the submodules that should be there. Git, too, leaves an undeclared one empty.
-func unavailable(missing []git.MissingSubmodule) error {
-	var errs []error
-	for _, module := range missing {
-		if !errors.Is(module.Err, git.ErrUndeclared) {
-			errs = append(errs, module.Err)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// removeWorktrees frees the disk when the worker stops, unless one still holds work that is in no commit.
-func (w *Worker) removeWorktrees() {
-	if uncommitted, _ := fs.Glob(os.DirFS(w.journals()), "*/"+slotFile); len(uncommitted) > 0 {
-		return
-	}
-	// The folder also has the clones that only a worker that was killed has used.
-	clones, _ := os.ReadDir(filepath.Join(w.config.Dir, projectsDir))
-	for _, clone := range clones {
-		if err := workspace.RemoveWorktrees(context.Background(), filepath.Join(w.config.Dir, projectsDir, clone.Name())); err != nil {
-			w.config.Log.Warn("cannot remove worktrees", "error", err)
-		}
-	}
-}
-
-type cachedPlan struct {
-	digest    string
-	documents []*pb.Document
-}
-
-// writePlan gives an attempt its own copy of the plan's documents, so that no agent can edit what the next one reads.
-func (w *Worker) writePlan(ctx context.Context, a *attempt, dir string) error {
-	w.mu.Lock()
-	plan := w.plan
-	w.mu.Unlock()
-	if plan.digest != a.GetPlanDigest() {
-		res, err := w.config.Hub.GetPlan(ctx, &pb.GetPlanRequest{RunId: a.GetJob().GetRunId()})
+func (w *Worker) extrasOf(ctx context.Context, checkout string) (workspace.Extras, error) {
+	w.finding.Lock()
+	defer w.finding.Unlock()
+	if time.Since(w.extras[checkout].at) >= extrasLife {
+		extras, err := workspace.FindExtras(ctx, checkout)
 		if err != nil {
-			return err
+			return extras, fmt.Errorf("look for local files in %s: %w", checkout, err)
 		}
-		plan = cachedPlan{a.GetPlanDigest(), res.GetPlan().GetDocuments()}
-		w.mu.Lock()
-		w.plan = plan
-		w.mu.Unlock()
+		w.extras[checkout] = foundExtras{extras, time.Now()}
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, document := range plan.documents {
-		if err := root.MkdirAll(filepath.Dir(document.GetPath()), 0o700); err != nil {
-			return err
-		}
-		if err := root.WriteFile(document.GetPath(), []byte(document.GetContent()), 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
+	return w.extras[checkout].Extras, nil
 }

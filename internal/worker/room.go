@@ -17,9 +17,9 @@ const roomPause = time.Second
 // errParked means that the worker is stopping with work that it has no room to commit. Its next start does.
 var errParked = errors.New("the work stays in its worktree")
 
-// room knows whether the data folder's disk is full.
+// room knows whether the disk of the data folder, or that of the worktrees, is full.
 type room struct {
-	dir string
+	dirs []string
 	// wanted is more than there was when a write found no room. What that wrote has since been
 	// removed, so the disk may look fit, and trying again would only fail again.
 	wanted atomic.Uint64
@@ -27,18 +27,29 @@ type room struct {
 
 // lack says that the disk is full, or nothing.
 func (r *room) lack() string {
-	wanted := r.wanted.Load()
-	if disk.Room(r.dir) >= max(wanted, disk.Reserve) {
+	wanted, dir := r.wanted.Load(), r.fullest()
+	if disk.Room(dir) >= max(wanted, disk.Reserve) {
 		r.wanted.CompareAndSwap(wanted, 0)
 		return ""
 	}
-	return fmt.Sprintf("the worker's disk is full: make room in %q, and the work goes on", r.dir)
+	return fmt.Sprintf("the worker's disk is full: make room in %q, and the work goes on", dir)
+}
+
+func (r *room) fullest() string {
+	fullest := r.dirs[0]
+	for _, dir := range r.dirs[1:] {
+		// On one disk the first is named, though the room changes between the two looks.
+		if disk.Room(dir) < disk.Room(fullest)/2 {
+			fullest = dir
+		}
+	}
+	return fullest
 }
 
 // lackAfter is lack, taking account of an error that has just occurred.
 func (r *room) lackAfter(err error) string {
 	if disk.Refused(err) {
-		r.wanted.Store(disk.Room(r.dir) + disk.Reserve)
+		r.wanted.Store(disk.Room(r.fullest()) + disk.Reserve)
 	}
 	return r.lack()
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"path"
 	"slices"
 
@@ -12,11 +13,10 @@ import (
 const maxSecretFile = 1 << 20
 
 // learnSecrets has an attempt hide all that it could give away. It reads the local files anew, since people edit them.
-func (w *Worker) learnSecrets(a *attempt) {
-	secrets := slices.Concat(w.config.Secrets, []string{string(w.config.Hub.Token.Secret)})
-	if w.config.LocalFiles != nil {
-		secrets = append(secrets, secretsIn(w.config.LocalFiles(a.GetProject()))...)
-	}
+func (w *Worker) learnSecrets(ctx context.Context, a *attempt) {
+	local := w.localFiles(a.GetProject())
+	extras, _ := w.extrasOf(ctx, local.From) // If they cannot be listed, the job fails before any is copied.
+	secrets := slices.Concat(w.config.Secrets, []string{string(w.config.Hub.Token.Secret)}, secretsIn(local.With(extras, false)))
 	a.masker = mask.New(secrets...)
 	a.printed.Masker = a.masker
 }

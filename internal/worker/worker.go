@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,8 +39,10 @@ const (
 
 // Config describes a worker.
 type Config struct {
-	// Dir holds its clones, worktrees and unacknowledged results.
+	// Dir holds its clones and unacknowledged results.
 	Dir string
+	// TreesDir holds its worktrees, and workers may share it. Empty means ~/felloe.
+	TreesDir string
 	// AwaitFolder makes Open wait for a folder that is in use.
 	AwaitFolder bool
 	// Self is what it tells the hub of itself. Open fills in the id and the agents.
@@ -51,7 +52,7 @@ type Config struct {
 	CheckpointEvery time.Duration
 	Hub             *client.Client
 	Log             *slog.Logger
-	// Sandbox confines agents and checks. Open fills in its CloneOf.
+	// Sandbox confines agents and checks.
 	Sandbox proc.Sandbox
 	// LocalFiles returns what to copy into a project's worktrees. Nil means nothing.
 	LocalFiles func(project string) workspace.LocalFiles
@@ -67,8 +68,9 @@ type Config struct {
 type Worker struct {
 	config Config
 	lock   *flock.Flock
-	slots  *slots
 	room   room
+	// slots are for agents and commits, and checkSlots for checks.
+	slots, checkSlots *slots
 	// checking lets one check run at a time, since suites share ports.
 	checking chan struct{}
 	// news wakes the sender, which then looks at every attempt.
@@ -83,6 +85,10 @@ type Worker struct {
 
 	// opening is held while git makes a clone. Heartbeats need mu, and must not wait for that.
 	opening sync.Mutex
+
+	// finding guards extras, which are by checkout.
+	finding sync.Mutex
+	extras  map[string]foundExtras
 
 	mu       sync.Mutex
 	attempts map[attemptID]*attempt
@@ -103,12 +109,14 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 		return nil, fmt.Errorf("make the data folder: %w; choose another with --data", err)
 	}
 	config.SpendingDir = cmp.Or(config.SpendingDir, filepath.Join(config.Dir, "spending"))
+	config.TreesDir = cmp.Or(config.TreesDir, defaultTreesDir(config.Dir))
 	w := &Worker{
+		checkSlots: newSlots(int(config.Self.GetSlots())), extras: map[string]foundExtras{},
 		config: config, lock: flock.New(filepath.Join(config.Dir, "lock")), slots: newSlots(int(config.Self.GetSlots())),
 		checking: make(chan struct{}, 1), news: make(chan struct{}, 1), settled: make(chan struct{}, 1),
 		attempts: map[attemptID]*attempt{}, projects: map[string]*project{},
 	}
-	w.config.Sandbox.CloneOf, w.room.dir = w.cloneOf, config.Dir
+	w.room.dirs = []string{config.Dir, filepath.Dir(config.TreesDir)}
 	locked, err := w.lock.TryLock()
 	if err == nil && !locked && config.AwaitFolder {
 		locked, err = w.lock.TryLockContext(ctx, redialPause)
@@ -173,25 +181,13 @@ func (w *Worker) Run(ctx context.Context) error {
 		cutLink()
 	}
 	w.carrying.Wait()
-	w.removeWorktrees()
+	w.vacate()
 	return err
 }
 
 // owner marks the worker's processes. It holds the folder too, since a copy of one has the same id.
 func (w *Worker) owner() string {
 	return fmt.Sprintf("%s-%x", w.config.Self.GetId(), shortHash(w.config.Dir))
-}
-
-// cloneOf does not ask the worktree, since an agent may have changed what that says.
-func (w *Worker) cloneOf(worktree string) string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, p := range w.projects {
-		if repo := p.clone.Repo().CommonDir(); strings.HasPrefix(worktree, filepath.Dir(repo)+string(filepath.Separator)) {
-			return repo
-		}
-	}
-	return worktree
 }
 
 func (w *Worker) awaitHandback() {

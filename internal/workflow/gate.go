@@ -93,7 +93,7 @@ func touched(gate *pb.Gate, task *pb.Task) (why string, applies bool) {
 	patterns := slices.Concat(gate.GetPaths(), strings.Fields(strings.ReplaceAll(strings.Join(gate.GetPaths(), "\n"), ", ", ",")))
 	var files []string
 	for _, change := range task.GetCycle().GetChanges() {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return covers(pattern, change.GetPath()) }) {
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return Covers(pattern, change.GetPath()) }) {
 			files = append(files, change.GetPath())
 		}
 	}
@@ -103,9 +103,9 @@ func touched(gate *pb.Gate, task *pb.Task) (why string, applies bool) {
 	return "It changes " + list(files) + ".", len(files) > 0
 }
 
-// covers reads a pattern much as .gitignore does: a folder stands for all in it, and a bare name matches at any depth.
+// Covers reads a pattern much as .gitignore does: a folder stands for all in it, and a bare name matches at any depth.
 // It errs towards asking, so letter case is ignored, and a path such as app/[id] also matches as it is written.
-func covers(pattern, file string) bool {
+func Covers(pattern, file string) bool {
 	pattern, file = strings.ToLower(strings.TrimSuffix(pattern, "/")), strings.ToLower(file)
 	anchored := strings.Contains(pattern, "/")
 	if pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/"); pattern == "." || pattern == "" || strings.HasPrefix(file+"/", pattern+"/") {

@@ -127,7 +127,7 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	}
 	config, settings := e.here.config, e.work.settings
 	e.branch = cmp.Or(e.branch, config.Branch, "felloe/"+e.work.plan.GetName())
-	if err := cmp.Or(git.CheckBranchName(ctx, e.branch), e.here.repo.CheckSupported(ctx, e.here.head)); err != nil {
+	if err := git.CheckBranchName(ctx, e.branch); err != nil {
 		return cli.Input(err)
 	}
 	if e.agents.Command == "" {
@@ -146,6 +146,9 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 		if err := cmp.Or(e.prepareWorker(ctx), git.CheckVersion(ctx)); err != nil {
 			return err
 		}
+	}
+	if settings.Filters, err = e.here.repo.UsableFilters(ctx, e.here.head, remote); err != nil {
+		return cli.Input(err)
 	}
 	if err := e.pr.prepare(ctx, e); err != nil {
 		return err
@@ -184,6 +187,17 @@ func (e *execution) start(ctx context.Context) (*pb.StartRunResponse, error) {
 		if e.update {
 			req.UpdateCommits = append(req.UpdateCommits, string(commit))
 		}
+	}
+	// A worker that cannot see this checkout, from another machine or from inside a sandbox, gets a description of it.
+	if e.hub.local == nil || e.worker.Sandbox.Wrapper != "" {
+		description, err := repo.Describe(ctx, head)
+		if err == nil {
+			err = e.hub.Publish(ctx, repo, req.GetProject(), description)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("upload the tags and branches: %w", err)
+		}
+		req.Settings.CheckoutCommit = string(description)
 	}
 	if err := e.pr.admit(ctx, e, req, existing.GetRuns()); err != nil {
 		return nil, err

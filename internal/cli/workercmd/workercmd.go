@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -70,7 +71,7 @@ away, and on Ctrl-C or SIGTERM hands its unfinished work back.`,
 func (o *options) register(flags *pflag.FlagSet) {
 	o.hub.Register(flags)
 	o.agents.Register(flags)
-	flags.StringVar(&o.data, "data", "", "the `DIR` for clones and worktrees (default: under the user's state directory)")
+	flags.StringVar(&o.data, "data", "", "the `DIR` for clones and worktrees (default: the user's state directory, and ~/felloe)")
 }
 
 func (o *options) token() (auth.Token, error) {
@@ -106,6 +107,9 @@ func (o *options) run(ctx context.Context, flags *pflag.FlagSet, log *slog.Logge
 	}
 	if config.Dir, err = o.dataDir(); err != nil {
 		return err
+	}
+	if dir, err := filepath.Abs(o.data); err == nil && o.data != "" && !worker.HasDotFolder(dir) {
+		config.TreesDir = filepath.Join(dir, "work")
 	}
 	if !flags.Changed("slots") {
 		o.slots = cmp.Or(int32(file.Slots), o.slots)

@@ -102,7 +102,6 @@ func buildCaches(getenv func(string) string) (folders []string) {
 		{"bun", home(".bun/install/cache")},
 		{"cargo", filepath.Join(cargo, "registry")},
 		{"cargo", filepath.Join(cargo, "git")},
-		{"cargo", getenv("CARGO_TARGET_DIR")},
 		{"uv", getenv("UV_CACHE_DIR")},
 		{"mvn", home(".m2/repository")},
 		{"javac", filepath.Join(gradle, "caches")},

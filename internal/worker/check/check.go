@@ -1,21 +1,18 @@
-// Package check finds and runs the commands and HTTP calls that judge a commit,
+// Package check chooses and runs the commands and HTTP calls that judge a commit,
 // and the setup command that they need.
 package check
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/detect"
-	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
@@ -30,9 +27,6 @@ type Job struct {
 	// Dir is the worktree's root.
 	Dir      string
 	Settings *pb.RunSettings
-	// StampPath is a file outside the worktree where setup remembers its inputs.
-	// Empty means that setup runs every time.
-	StampPath string
 	// Owner marks the processes, for proc.Reap.
 	Owner   string
 	Sandbox proc.Sandbox
@@ -40,11 +34,14 @@ type Job struct {
 	Log io.Writer
 	// Activity, if set, is told of each command before it starts.
 	Activity func(string)
+	// Reset brings the worktree back to what setup leaves, and returns setup's result if it failed.
+	Reset func(context.Context) (failed *pb.CheckResult, err error)
 }
 
 // outcome is how one try ended.
 type outcome struct {
 	passed, timedOut bool
+	exit             int
 	detail, output   string
 }
 
@@ -52,75 +49,31 @@ func timedOut(limit time.Duration) outcome {
 	return outcome{timedOut: true, detail: fmt.Sprint("timed out after ", limit)}
 }
 
-// Run runs the checks in order, up to the first that is red. It does not run setup.
-// A red check is no error: that means a cancelled context or a fault of this machine.
-func Run(ctx context.Context, job Job) (*pb.CheckRun, error) {
-	run := &pb.CheckRun{Detected: job.detect()}
-	checks := job.Settings.GetChecks()
-	if len(checks) == 0 {
-		checks = run.GetDetected().GetChecks()
-	}
-	for _, c := range checks {
-		result, err := job.judge(ctx, c)
-		if err != nil {
-			return nil, fmt.Errorf("run the check %q: %w", report.CheckName(c), err)
-		}
-		run.Results = append(run.Results, result)
-		if !result.GetPassed() {
-			break
-		}
-	}
-	return run, ctx.Err()
-}
+// Script returns what runs a check's command from the worktree's root.
+func Script(c *pb.Check) string { return proc.InFolder(c.GetDir(), c.GetCommand()) }
 
-// detect finds what the settings leave to detection.
-func (j Job) detect() *pb.Detected {
-	wantChecks := len(j.Settings.GetChecks()) == 0 && !j.Settings.GetNoChecks()
-	found := detect.Project(os.DirFS(j.Dir))
-	if !wantChecks {
-		found.Checks = nil
+// Setup runs a setup command, and returns its result if it failed. What it leaves running is added to services.
+func Setup(ctx context.Context, job Job, command string, services *proc.Services) (failed *pb.CheckResult, err error) {
+	if strings.TrimSpace(command) == "" {
+		return nil, nil
 	}
-	if j.setupConfigured() {
-		found.Setup = ""
+	job.announce("setup: " + command)
+	started := time.Now()
+	o, err := job.command(ctx, command, services)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("run the setup command %q: %w", command, err)
+	case o.passed:
+		return nil, nil
 	}
-	if !wantChecks && found.GetSetup() == "" {
-		return nil
-	}
-	return found
-}
-
-// judge tries a check, and once more if it is red without having timed out.
-func (j Job) judge(ctx context.Context, c *pb.Check) (*pb.CheckResult, error) {
-	name, started := report.CheckName(c), time.Now()
-	// Both tries share a key, so that a server acts on them once.
-	idempotencyKey := rand.Text()
-	try := func(activity string) (outcome, error) {
-		j.announce(activity + name)
-		if call := c.GetHttp(); call != nil {
-			return j.call(ctx, call, idempotencyKey)
-		}
-		return j.command(ctx, c.GetCommand())
-	}
-
-	first, err := try("check: ")
-	if err != nil || first.passed || first.timedOut {
-		return first.result(name, started), err
-	}
-	second, err := try("check again: ")
-	if !second.passed {
-		return second.result(name, started), err
-	}
-	result := first.result(name, started)
-	result.Passed, result.Flaky = true, true
-	result.Detail += ", then passed"
-	return result, nil
+	return o.result(command, started), nil
 }
 
 // Once announces an activity, and runs one command one time as a check would be run.
 func Once(ctx context.Context, job Job, activity, command string) (*pb.CheckResult, error) {
 	job.announce(activity)
 	started := time.Now()
-	o, err := job.command(ctx, command)
+	o, err := job.command(ctx, command, nil)
 	return o.result(command, started), err
 }
 
@@ -128,19 +81,20 @@ func (o outcome) result(name string, started time.Time) *pb.CheckResult {
 	return &pb.CheckResult{Name: name, Passed: o.passed, TimedOut: o.timedOut, Detail: o.detail, Output: o.output, Duration: durationpb.New(time.Since(started))}
 }
 
-func (j Job) command(ctx context.Context, script string) (outcome, error) {
+func (j Job) command(ctx context.Context, script string, services *proc.Services) (outcome, error) {
 	tail := proc.NewTail(keptOutput)
 	output := io.MultiWriter(tail, j.log())
 	exit, err := proc.Run(ctx, proc.Command{
-		Argv:    j.Sandbox.Wrap(proc.Shell(script), j.Dir, j.Dir),
-		Dir:     j.Dir,
-		Env:     j.Sandbox.Environ(nil, "CI=true"),
-		Stdout:  output,
-		Stderr:  output,
-		Timeout: j.timeout(),
-		Owner:   j.Owner,
+		Argv:     j.Sandbox.Wrap(proc.Shell(script), j.Dir, j.Dir),
+		Dir:      j.Dir,
+		Env:      j.Sandbox.Environ(nil, "CI=true"),
+		Stdout:   output,
+		Stderr:   output,
+		Timeout:  j.timeout(),
+		Owner:    j.Owner,
+		Services: services,
 	})
-	o := outcome{passed: exit == 0, detail: fmt.Sprint("exit status ", exit)}
+	o := outcome{passed: exit == 0, exit: exit, detail: fmt.Sprint("exit status ", exit)}
 	if errors.Is(err, proc.ErrTimeout) && ctx.Err() == nil {
 		o, err = timedOut(j.timeout()), nil
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -18,23 +17,23 @@ import (
 )
 
 func newJob(t *testing.T, commands ...string) check.Job {
-	job := check.Job{Dir: t.TempDir(), StampPath: filepath.Join(t.TempDir(), "stamp"), Settings: &pb.RunSettings{}}
+	job := check.Job{Dir: t.TempDir(), Settings: &pb.RunSettings{}}
+	job.Reset = func(context.Context) (*pb.CheckResult, error) {
+		return nil, errors.Join(os.RemoveAll(job.Dir), os.Mkdir(job.Dir, 0o700))
+	}
 	for _, command := range commands {
 		job.Settings.Checks = append(job.Settings.Checks, &pb.Check{Action: &pb.Check_Command{Command: command}})
 	}
 	return job
 }
 
-func write(t *testing.T, job check.Job, name, content string) {
-	t.Helper()
-	if err := os.WriteFile(filepath.Join(job.Dir, name), []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
+func all(job check.Job) check.Selection {
+	return check.Select(job.Settings, nil, check.Subject{Base: true})
 }
 
 func run(t *testing.T, job check.Job) *pb.CheckRun {
 	t.Helper()
-	result, err := check.Run(t.Context(), job)
+	result, err := check.Run(t.Context(), job, all(job))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,16 +50,16 @@ func summary(results ...*pb.CheckResult) []string {
 
 func TestChecksRunInOrderUpToTheFirstRed(t *testing.T) {
 	t.Setenv("FELLOE_TOKEN", "dummy")
-	job := newJob(t, `echo "$CI$FELLOE_TOKEN"`, "[ -e once ] || { touch once; echo race >&2; exit 2; }", "printf . >>tries; cat tries; exit 3", "echo never")
+	job := newJob(t, `echo "$CI$FELLOE_TOKEN"`, "[ -e ../once ] || { touch ../once; echo race >&2; exit 2; }", "printf . >>tries; cat tries; exit 3", "echo never")
 	var log strings.Builder
 	var activities []string
 	job.Log, job.Activity = &log, func(activity string) { activities = append(activities, activity) }
 	expect.Equal(t, summary(run(t, job).GetResults()...), []string{
 		"passed=true flaky=false exit status 0: true",
 		"passed=true flaky=true exit status 2, then passed: race",
-		"passed=false flaky=false exit status 3: ..",
+		"passed=false flaky=false exit status 3: .",
 	})
-	expect.Equal(t, len(activities), 5)
+	expect.Equal(t, len(activities), 8)
 	expect.Equal(t, strings.Contains(log.String(), "\nrace\n"), true)
 }
 
@@ -87,59 +86,87 @@ func TestCancellingIsNoVerdict(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	job := newJob(t, "sleep 60")
 	job.Activity = func(string) { cancel() }
-	if _, err := check.Run(ctx, job); !errors.Is(err, context.Canceled) {
+	if _, err := check.Run(ctx, job, all(job)); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the cancellation", err)
 	}
 }
 
-func TestDetectionFillsOnlyWhatTheSettingsLeaveOpen(t *testing.T) {
+func TestASecondTryHasWhatEarlierChecksBuiltAndNothingOfTheFirst(t *testing.T) {
 	t.Parallel()
-	job := newJob(t)
-	write(t, job, "Makefile", "test:\n\t@true\n")
-	write(t, job, "uv.lock", "")
-	got := run(t, job)
-	expect.Equal(t, got.GetResults()[0].GetName(), "make test")
-	expect.Equal(t, got.GetDetected().GetChecks()[0].GetCommand(), "make test")
-	expect.Equal(t, got.GetDetected().GetSetup(), "uv sync --frozen")
-
-	job.Settings.NoChecks = true
-	got = run(t, job)
-	expect.Equal(t, len(got.GetResults())+len(got.GetDetected().GetChecks()), 0)
-	job.Settings.Setup = new("")
-	expect.Equal(t, run(t, job).GetDetected() == nil, true)
+	job := newJob(t, "touch built", "test -e built && ! mkdir ../flaked 2>/dev/null", "test -e snapshot || { touch snapshot; exit 1; }")
+	expect.Equal(t, summary(run(t, job).GetResults()...), []string{
+		"passed=true flaky=false exit status 0: ", "passed=true flaky=true exit status 1, then passed: ", "passed=false flaky=false exit status 1: ",
+	})
 }
 
-func TestSetupRunsAgainOnlyWhenItMust(t *testing.T) {
+func command(script, source string, optional bool) *pb.Check {
+	return &pb.Check{Action: &pb.Check_Command{Command: script}, Source: source, Optional: optional}
+}
+
+func TestWhichChecksJudgeACommit(t *testing.T) {
 	t.Parallel()
-	job := newJob(t)
-	expect := func(why, want string) {
-		t.Helper()
-		result, err := check.Setup(t.Context(), job)
-		got := "skipped"
-		if result != nil {
-			got = result.GetDetail()
-		}
-		if err != nil || got != want {
-			t.Errorf("%s: got %s, %v; want %s", why, got, err, want)
+	test, lint, broken := command("true test", "Makefile", false), command("true lint", "Makefile", true), command("false lint", "Makefile", true)
+	absent, planned := command("no-such-linter", "ci.yml", true), command("true planned", "plan.md:3", true)
+	gone, narrow := command("false", "api/Makefile", false), command("false", "", false)
+	gone.Dir, narrow.Paths = "api", []string{"api", "*.proto"}
+	droppedEarlier := []*pb.DroppedCheck{{Check: broken}, {Check: planned}}
+	type list = []*pb.Check
+	for name, c := range map[string]struct {
+		given, found list
+		detection    *pb.Detection
+		changed      string
+		want         string
+	}{
+		"on the base, an optional one that fails is dropped": {
+			found: list{broken, test, lint}, detection: &pb.Detection{FromPlan: list{planned, command("true test", "plan.md:4", true)}},
+			want: "ran true test, true lint, true planned; new true test, true lint, true planned; dropped false lint",
+		},
+		"a dropped one stays out": {
+			given: list{test}, found: list{test, broken}, detection: &pb.Detection{FromPlan: list{planned}, Dropped: droppedEarlier}, changed: "x", want: "ran true test",
+		},
+		"one that a task adds must pass":   {given: list{test}, found: list{test, broken}, detection: &pb.Detection{}, changed: "x", want: "ran true test, false lint RED; new false lint"},
+		"unless its program is missing":    {given: list{test}, found: list{absent}, detection: &pb.Detection{}, changed: "x", want: "ran true test; dropped no-such-linter"},
+		"and keeps its place in the order": {given: list{test}, found: list{lint, test}, detection: &pb.Detection{}, changed: "x", want: "ran true lint, true test; new true lint"},
+		"a task cannot remove one":         {given: list{broken}, detection: &pb.Detection{}, changed: "x", want: "ran false lint RED"},
+		"but can remove its folder":        {given: list{test, gone}, detection: &pb.Detection{}, changed: "x", want: "ran true test; skipped 1"},
+		"with none, the plan's get another try": {
+			detection: &pb.Detection{FromPlan: list{planned}, Dropped: droppedEarlier}, changed: "x", want: "ran true planned; new true planned",
+		},
+		"configured ones are all":  {given: list{test}, found: list{broken}, changed: "x", want: "ran true test"},
+		"paths that are untouched": {given: list{narrow}, changed: "apiary/x", want: "skipped 1"},
+		"paths that are touched":   {given: list{narrow}, changed: "deep/x.proto", want: "ran false RED"},
+		"paths on the base":        {given: list{narrow}, want: "ran false RED"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			job := newJob(t)
+			job.Settings.Checks = c.given
+			got := expect.Must(check.Run(t.Context(), job, check.Select(job.Settings, c.detection, check.Subject{
+				Base: c.changed == "", Changes: []*pb.FileChange{{Path: c.changed}}, Found: c.found, HasFolder: func(dir string) bool { return dir == "." },
+			})))
+			expect.Equal(t, account(got), c.want)
+		})
+	}
+}
+
+func account(run *pb.CheckRun) string {
+	var ran, found, dropped, parts []string
+	for _, result := range run.GetResults() {
+		ran = append(ran, result.GetName()+map[bool]string{false: " RED"}[result.GetPassed()])
+	}
+	for _, c := range run.GetDetected().GetChecks() {
+		found = append(found, c.GetCommand())
+	}
+	for _, d := range run.GetDetected().GetDropped() {
+		dropped = append(dropped, d.GetCheck().GetCommand())
+	}
+	for i, names := range [][]string{ran, found, dropped} {
+		if len(names) > 0 {
+			parts = append(parts, []string{"ran ", "new ", "dropped "}[i]+strings.Join(names, ", "))
 		}
 	}
-	expect("nothing to do", "skipped")
-	job.Settings.Setup = new("echo ran >>runs; sh ./setup.sh")
-	write(t, job, "setup.sh", "true")
-	expect("first time", "exit status 0")
-	write(t, job, "main.c", "")
-	expect("other files changed", "skipped")
-	write(t, job, "package-lock.json", "{}")
-	expect("a lockfile changed", "exit status 0")
-	write(t, job, "setup.sh", "exit 4")
-	expect("its script changed", "exit status 4")
-	expect("it failed", "exit status 4")
-	write(t, job, "setup.sh", "true")
-	expect("it failed since these inputs", "exit status 0")
-	job.Settings.Setup = new("true")
-	expect("the command changed", "exit status 0")
-	if err := os.Remove(job.StampPath); err != nil {
-		t.Fatal(err)
+	if len(run.GetSkipped()) > 0 {
+		parts = append(parts, fmt.Sprint("skipped ", len(run.GetSkipped())))
 	}
-	expect("the worktree was rebuilt", "exit status 0")
+	return strings.Join(parts, "; ")
 }

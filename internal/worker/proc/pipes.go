@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,6 +26,8 @@ type pipes struct {
 	// lent are the child's ends.
 	lent    []*os.File
 	copying sync.WaitGroup
+	// keepOpen spares processes that live on the SIGPIPE of a closed pipe.
+	keepOpen atomic.Bool
 }
 
 // start starts cmd with the streams of c, and calls heard whenever it prints.
@@ -73,12 +76,22 @@ func (p *pipes) output(to io.Writer, heard func()) (*os.File, error) {
 		to = io.Discard
 	}
 	p.outputs, p.lent = append(p.outputs, r), append(p.lent, w)
-	p.copying.Go(func() { drain(r, to, heard) })
+	p.copying.Go(func() {
+		drain(r, to, heard)
+		if !p.keepOpen.Load() || r.SetReadDeadline(time.Time{}) != nil {
+			r.Close()
+			return
+		}
+		// It ends with the last of those processes.
+		go func() {
+			_, _ = io.Copy(io.Discard, r)
+			r.Close()
+		}()
+	})
 	return w, nil
 }
 
 func drain(from *os.File, to io.Writer, heard func()) {
-	defer from.Close()
 	pass := func(buf []byte) error {
 		n, err := from.Read(buf)
 		if n > 0 {

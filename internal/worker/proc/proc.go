@@ -8,7 +8,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -37,10 +39,36 @@ type Command struct {
 	Timeout, IdleTimeout time.Duration
 	// Owner marks the whole tree, so that Reap can find it.
 	Owner string
+	// Services, if set, takes over what a command that succeeds leaves running.
+	Services *Services
+}
+
+// Services are processes that outlive the command that started them, such as a database that setup starts.
+// What they print is thrown away. The zero value holds none.
+type Services struct{ trees []*tree }
+
+// Stop ends them.
+func (s *Services) Stop() (err error) {
+	for _, t := range s.trees {
+		err = errors.Join(err, t.end())
+	}
+	s.trees = nil
+	return err
 }
 
 // Shell returns the arguments that run script.
 func Shell(script string) []string { return []string{"sh", "-c", script} }
+
+// Quote returns text as one word of a script.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+// InFolder returns a script that runs another in a folder below the current one.
+func InFolder(dir, script string) string {
+	if dir = path.Clean(dir); dir == "." {
+		return script
+	}
+	return "cd " + Quote("./"+dir) + " || exit\n" + script
+}
 
 // Run runs c and then ends whatever it left running, also in other sessions.
 //
@@ -85,7 +113,10 @@ func Run(ctx context.Context, c Command) (exitCode int, err error) {
 		if cmd.ProcessState == nil {
 			return -1, errors.Join(err, family.end())
 		}
-		if err := family.end(); err != nil {
+		if c.Services != nil && cmd.ProcessState.Success() && family.outlivesRoot() {
+			c.Services.trees = append(c.Services.trees, family)
+			streams.keepOpen.Store(true)
+		} else if err := family.end(); err != nil {
 			return -1, err
 		}
 		return statusOf(cmd.ProcessState), nil

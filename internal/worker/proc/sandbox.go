@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -16,11 +17,14 @@ type Sandbox struct {
 	// Wrapper is the start of a shell command, which the program to run completes.
 	// It can use $worktree, $job and $clone.
 	Wrapper string
-	// CloneOf returns the repository whose objects a worktree borrows. Nil means that it borrows none.
-	CloneOf func(worktree string) string
+	// Clone is the repository whose objects the worktree borrows. Empty means that it borrows none.
+	Clone string
+	// Localize, if set, fits the inherited variables to the worktree.
+	Localize func(inherited []string) []string
 }
 
 // standardVariables are those that builds commonly need. A prefix is used only where no secret shares it.
+// CARGO_TARGET_DIR is not among them: Cargo takes what one worktree built there for fresh in another.
 const standardVariables = `
 	PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE LC_* TMPDIR TMP TEMP XDG_* NO_COLOR
 	HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
@@ -30,7 +34,7 @@ const standardVariables = `
 	SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET HOMEBREW_PREFIX NIX_PATH NIX_CFLAGS_COMPILE NIX_LDFLAGS
 	GOROOT GOPATH GOBIN GOCACHE GOMODCACHE GOTMPDIR GOENV GOFLAGS GOPROXY GONOPROXY GOPRIVATE GOSUMDB GONOSUMDB GOINSECURE
 	GOTOOLCHAIN GOEXPERIMENT GOMAXPROCS GORACE CGO_*
-	CARGO_HOME CARGO_TARGET_DIR CARGO_BUILD_JOBS RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTFLAGS RUSTC_WRAPPER
+	CARGO_HOME CARGO_BUILD_JOBS RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTFLAGS RUSTC_WRAPPER
 	NODE_PATH NODE_OPTIONS NVM_DIR NVM_BIN VOLTA_HOME PNPM_HOME BUN_INSTALL DENO_DIR COREPACK_HOME PLAYWRIGHT_BROWSERS_PATH
 	NPM_CONFIG_REGISTRY NPM_CONFIG_PREFIX NPM_CONFIG_CACHE npm_config_registry npm_config_prefix npm_config_cache
 	PYTHONPATH PYTHONHOME VIRTUAL_ENV PYENV_ROOT PYENV_VERSION CONDA_PREFIX PIP_INDEX_URL PIP_CERT PIP_CACHE_DIR
@@ -48,6 +52,9 @@ func (s Sandbox) Environ(pass []string, extra ...string) []string {
 		secret := s.Withhold != "" && strings.Contains(value, s.Withhold)
 		return secret || Withheld(name) || !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
 	})
+	if s.Localize != nil {
+		inherited = s.Localize(inherited)
+	}
 	return slices.DeleteFunc(append(inherited, extra...), func(variable string) bool { return strings.HasPrefix(variable, "FELLOE_TOKEN=") })
 }
 
@@ -73,11 +80,7 @@ func (s Sandbox) Wrap(argv []string, dir, jobDir string) []string {
 	if s.Wrapper == "" {
 		return argv
 	}
-	clone := dir
-	if s.CloneOf != nil {
-		clone = s.CloneOf(dir)
-	}
 	// The paths travel as arguments, so the shell never reads them as code.
 	script := `worktree=$1 job=$2 clone=$3; shift 3; exec ` + s.Wrapper + ` "$@"`
-	return slices.Concat(Shell(script), []string{"wrap", dir, jobDir, clone}, argv)
+	return slices.Concat(Shell(script), []string{"wrap", dir, jobDir, cmp.Or(s.Clone, dir)}, argv)
 }

@@ -50,7 +50,7 @@ func TestWrapKeepsPathsAndArgumentsAsText(t *testing.T) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	s := Sandbox{Wrapper: `printf '%s\n' "$worktree" "$job" "$clone"`, CloneOf: func(worktree string) string { return worktree + ".git" }}
+	s := Sandbox{Wrapper: `printf '%s\n' "$worktree" "$job" "$clone"`, Clone: dir + ".git"}
 	var out strings.Builder
 	code, err := Run(t.Context(), Command{Argv: s.Wrap([]string{"two words", "", "$HOME *"}, dir, "-job"), Dir: dir, Env: s.Environ(nil), Stdout: &out})
 	if want := dir + "\n-job\n" + dir + ".git\ntwo words\n\n$HOME *\n"; code != 0 || err != nil || out.String() != want {

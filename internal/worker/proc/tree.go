@@ -50,6 +50,17 @@ func newTree(mark string, pid int) *tree {
 	return &tree{mark: mark, root: identity{pid, startTime(pid)}}
 }
 
+// outlivesRoot reports whether any member is left, once the command itself has ended.
+func (t *tree) outlivesRoot() bool {
+	all, err := processes()
+	if t.members = t.find(all, t.marked); err != nil || len(t.members) == 0 {
+		return false
+	}
+	// In time another process may get the command's id, and lead a session of that number.
+	t.root.pid = 0
+	return true
+}
+
 // end asks every member to stop, kills those that have not after the grace
 // period, and returns as soon as none is left.
 func (t *tree) end() error {

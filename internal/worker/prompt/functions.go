@@ -6,10 +6,11 @@ import (
 	"text/template"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
 func functions() template.FuncMap {
-	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands, "lines": lines}
+	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands, "lines": lines, "byRule": byRule}
 }
 
 // quote puts text in a Markdown fence that nothing inside it can close.
@@ -38,8 +39,19 @@ func commands(checks []*pb.Check) []string {
 	var scripts []string
 	for _, check := range checks {
 		if script := check.GetCommand(); script != "" {
-			scripts = append(scripts, script)
+			scripts = append(scripts, proc.InFolder(check.GetDir(), script))
 		}
 	}
 	return scripts
+}
+
+// byRule lists the changes that were left out of a task's commit and that no check holds against it.
+func byRule(leftOut []*pb.LeftOut) []string {
+	var items []string
+	for _, l := range leftOut {
+		if l.GetKind() == pb.LeftOutKind_LEFT_OUT_KIND_BY_RULE {
+			items = append(items, l.GetPath()+": "+l.GetReason())
+		}
+	}
+	return items
 }

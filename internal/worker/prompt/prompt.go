@@ -89,6 +89,7 @@ func withoutGaps(a *pb.Assignment) *pb.Assignment {
 	a.Stage = cmp.Or(a.Stage, &pb.Stage{})
 	a.Report = cmp.Or(a.Report, &pb.Report{})
 	a.Checks = cmp.Or(a.Checks, &pb.CheckRun{})
+	a.CommitTerms = cmp.Or(a.CommitTerms, &pb.CommitTerms{})
 	return a
 }
 
@@ -116,6 +117,8 @@ func example(kind string) Data {
 			},
 			Criteria:     []*pb.Criterion{{Id: text, Text: text}},
 			CannotVerify: []string{text},
+			CommitTerms:  &pb.CommitTerms{Message: text},
+			LeftOut:      []*pb.LeftOut{{Path: text, Reason: text, Kind: pb.LeftOutKind_LEFT_OUT_KIND_BY_RULE}},
 		},
 		PlanDir: text, DiffPath: text, DiffSize: int64(len(text)), Diff: text, HandIn: text,
 	}

@@ -1,4 +1,4 @@
-// Package workspace keeps a worker's own clone of a project, and one warm worktree for each slot.
+// Package workspace keeps a worker's own clone of a project, and its worktrees: some for agents, and others for checks.
 //
 // Worktrees share the clone's objects and nothing else. The branches, stashes,
 // hooks and settings that an agent makes in one end with its job.
@@ -6,82 +6,99 @@ package workspace
 
 import (
 	"context"
-	"io/fs"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
 	"sync/atomic"
 
+	"github.com/felloe-hq/felloe/internal/disk"
 	"github.com/felloe-hq/felloe/internal/git"
 )
 
 // Clone is a worker's copy of one project. It is safe for concurrent use.
 type Clone struct {
-	repo     *git.Repo
-	slotsDir string
-	// refused is set from when the signer or the commit-msg hook refuses a commit until they accept one.
-	refused atomic.Bool
+	repo *git.Repo
+	// slotsDir has Felloe's notes on each worktree, and treesDir the worktrees.
+	slotsDir, treesDir string
+	// unsigned is set from when the signer refuses a commit until it signs one.
+	unsigned atomic.Bool
 
 	mu    sync.Mutex
-	slots map[int]*Worktree
+	trees map[Slot]*Worktree
 }
 
-const slotsFolder = "slots"
+// Slot names one of a clone's worktrees.
+type Slot struct {
+	Index int
+	// ForChecks is set on one that no agent enters, and that keeps nothing from one commit to the next.
+	ForChecks bool
+}
 
-// byProducts are what running tests leaves in a project that has no .gitignore yet, and that nobody means to commit.
-const byProducts = "/node_modules/\n/.venv/\n__pycache__/\n.pytest_cache/\n"
+const (
+	slotsFolder = "slots"
+	// treeLink, among the notes, leads to the worktree, so that a later process finds it wherever it was put.
+	treeLink = "work"
+)
 
-// Open opens the clone in dir, and creates an empty one if need be. Open a folder once in a process.
-func Open(ctx context.Context, dir string) (*Clone, error) {
+// Open opens the clone in dir, and creates an empty one if need be. New worktrees go in treesDir, which other clones may share.
+// Open a folder once in a process.
+func Open(ctx context.Context, dir, treesDir string) (*Clone, error) {
 	repo, err := git.InitBare(ctx, filepath.Join(dir, "repo.git"))
 	if err != nil {
 		return nil, err
 	}
 	repo.DropUnfinishedPacks()
-	if err := repo.IgnoreEverywhere(byProducts); err != nil {
-		return nil, err
-	}
-	return &Clone{
-		repo:     repo,
-		slotsDir: filepath.Join(filepath.Dir(repo.CommonDir()), slotsFolder),
-		slots:    map[int]*Worktree{},
-	}, nil
+	return &Clone{repo: repo, slotsDir: filepath.Join(filepath.Dir(repo.CommonDir()), slotsFolder), treesDir: treesDir, trees: map[Slot]*Worktree{}}, nil
 }
 
 // Repo returns the bare repository that holds the clone's commits.
 func (c *Clone) Repo() *git.Repo { return c.repo }
 
-// Slot returns a slot's worktree, which need not exist yet. It does no I/O.
-func (c *Clone) Slot(n int) *Worktree {
+// Worktree returns a slot's worktree, which need not exist yet.
+func (c *Clone) Worktree(slot Slot) *Worktree {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.slots[n] == nil {
-		name := strconv.Itoa(n)
-		w := &Worktree{clone: c, home: filepath.Join(c.slotsDir, name), ref: "refs/slots/" + name}
-		w.checkout = c.repo.Checkout(w.Dir(), w.home)
-		c.slots[n] = w
+	if c.trees[slot] != nil {
+		return c.trees[slot]
 	}
-	return c.slots[n]
+	name, use := strconv.Itoa(slot.Index), "agent"
+	if slot.ForChecks {
+		name, use = "check-"+name, "check"
+	}
+	w := &Worktree{clone: c, home: filepath.Join(c.slotsDir, name), ref: "refs/slots/" + name}
+	// Tools such as Docker Compose name things after the folder, so no two have the same name.
+	sum := sha256.Sum256([]byte(c.slotsDir))
+	if w.dir = treeOf(w.home); w.dir == "" {
+		w.dir = filepath.Join(c.treesDir, fmt.Sprintf("%s%d-%x", use, slot.Index+1, sum[:4]))
+	}
+	w.checkout, c.trees[slot] = c.repo.Checkout(w.dir, w.home, slot.ForChecks), w
+	return w
+}
+
+// treeOf returns the worktree that some notes are about, or nothing.
+func treeOf(home string) string {
+	link := filepath.Join(home, treeLink)
+	if dir, err := os.Readlink(link); err == nil {
+		return dir
+	}
+	if _, err := os.Stat(link); err == nil {
+		return link
+	}
+	return ""
 }
 
 // RemoveWorktrees removes every worktree of the clone in dir, and keeps every commit. No job may be using one.
-func RemoveWorktrees(ctx context.Context, dir string) error {
-	return removeTree(ctx, filepath.Join(dir, slotsFolder))
-}
-
-// removeTree also removes the read-only folders that build tools leave.
-func removeTree(ctx context.Context, dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	if err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
+func RemoveWorktrees(dir string) (err error) {
+	slots := filepath.Join(dir, slotsFolder)
+	homes, _ := os.ReadDir(slots) // With no folder there are none.
+	for _, home := range homes {
+		if tree := treeOf(filepath.Join(slots, home.Name())); tree != "" {
+			err = errors.Join(err, disk.RemoveTree(tree))
 		}
-		return ctx.Err()
-	}); err != nil {
-		return err
 	}
-	return os.RemoveAll(dir)
+	return errors.Join(err, disk.RemoveTree(slots))
 }

@@ -5,195 +5,192 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/git"
 )
 
-// Work describes the job whose changes are to be collected.
+// Work describes the job whose changes are to become a commit.
 type Work struct {
 	// Start is the commit that Prepare got, and Base the one that MergeIn got. They are often equal.
 	Start, Base git.Commit
-	// Exclude lists the files and folders that stay as they are in Base.
-	Exclude []string
-	Message string
+	// BringsIn is a person's commit that stays in the history. It may be empty.
+	BringsIn git.Commit
+	// TaskFiles list the plan's tasks. An agent's edits to them are left out.
+	TaskFiles []string
+	// Brief is what the agent was told, and LeftOut what its last round left out.
+	Brief   string
+	LeftOut []*pb.LeftOut
+	Message Message
 	// Author is used when this machine has no git identity.
 	Author *pb.Author
-	// ConfigFrom is a checkout whose identity, signing and commit hooks apply, on top of this machine's. It may be empty.
-	ConfigFrom string
 	// RunHook runs a shell command in the worktree, and returns an error unless it succeeds.
 	RunHook func(ctx context.Context, command string) error
 }
 
-// unfinished returns the work with the message of a checkpoint.
-func (work Work) unfinished() Work {
-	work.Message += " (unfinished)\n\n" + git.CheckpointTrailer
-	return work
+// Collected is what came of an agent's changes. The commit is kept from garbage collection.
+type Collected struct {
+	Commit  git.Commit
+	LeftOut []*pb.LeftOut
 }
 
-// Commit collects whatever the agent left: the commits behind its HEAD, and
-// one more for the rest. The result descends from Start and from Base, is
-// Start when nothing changed, and is kept from garbage collection.
-//
-// Where commits are signed, pass through hooks or would show a private file, the result is
-// instead one commit, which replaces the agent's own and the checkpoints that Start ends in.
+// Begin readies the worktree for an agent that writes, whose own commits then have the user's identity. changed says that
+// something has run or been copied there since Prepare. After the signer has refused a commit, Begin tries it, so that no agent is paid in vain.
+func (w *Worktree) Begin(ctx context.Context, work Work, changed bool) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := errors.Join(w.noteStart(ctx, changed), w.identify(work)); err != nil || !w.clone.unsigned.Load() {
+		return err
+	}
+	_, err := w.sign(ctx, work.Start, "A trial", w.author(work), []git.Commit{work.Start})
+	return err
+}
+
+func (w *Worktree) author(work Work) *pb.Author { return cmp.Or(w.policy.Author, work.Author) }
+
+func (w *Worktree) identify(work Work) error {
+	if w.author(work) == nil {
+		return nil
+	}
+	return w.checkout.Identify(w.author(work))
+}
+
+// Commit makes one commit on Base of all the task's work, which takes the place of its earlier rounds and
+// of the agent's own commits. It passes through the hooks and is signed. With no change, it is Base itself.
 // When a hook or the signer refuses it, or ctx ends first, a checkpoint comes with the error.
-//
-// To judge the result itself, Prepare it.
-func (w *Worktree) Commit(ctx context.Context, work Work) (git.Commit, error) {
+func (w *Worktree) Commit(ctx context.Context, work Work) (Collected, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	lasting := context.WithoutCancel(ctx)
-	policy, unreadable := w.clone.repo.Policy(lasting, work.ConfigFrom)
-	work.Author = cmp.Or(policy.Author, work.Author)
-	if unreadable == nil && !policy.Strict() {
-		return w.save(lasting, work, false)
+	refusable := w.policy.Signs || w.policy.Runs(git.PreCommit, git.PrepareCommitMsg, git.CommitMsg)
+	collected, err := w.save(context.WithoutCancel(ctx), &work, !refusable, true)
+	if err != nil || !refusable {
+		return collected, err
 	}
-	checkpoint, err := w.save(lasting, work.unfinished(), true)
-	if err := errors.Join(err, unreadable); err != nil {
-		return checkpoint, err
-	}
-	commit, err := w.seal(ctx, work, policy, checkpoint)
+	commit, err := w.seal(ctx, work, collected.Commit)
+	collected.Commit = cmp.Or(commit, collected.Commit)
+	return collected, err
+}
+
+// Checkpoint collects the same files as Commit on top of Start, with no hook or signature. It touches neither
+// the index, HEAD nor files, so the agent may still be running. Only once it has ended is all that is left out looked for.
+func (w *Worktree) Checkpoint(ctx context.Context, work Work, agentEnded bool) (Collected, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.save(ctx, &work, false, agentEnded)
+}
+
+// save makes an unsigned commit: the finished one, or else a checkpoint.
+func (w *Worktree) save(ctx context.Context, work *Work, finished, agentEnded bool) (collected Collected, err error) {
+	n, err := w.readNotes()
 	if err != nil {
-		return checkpoint, err
+		return Collected{}, err
 	}
-	return commit, w.clone.repo.SetRef(lasting, w.ref, commit)
-}
-
-// Snapshot collects the same files as Commit into a checkpoint, which is not signed and passes no hook.
-// It touches neither the index, HEAD nor files, so the agent may still be running.
-func (w *Worktree) Snapshot(ctx context.Context, work Work) (git.Commit, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// Work is kept whatever the configuration.
-	policy, _ := w.clone.repo.Policy(ctx, work.ConfigFrom)
-	work.Author = cmp.Or(policy.Author, work.Author)
-	return w.save(ctx, work.unfinished(), policy.Strict())
-}
-
-// save makes an unsigned commit. With fold, it replaces the agent's own.
-func (w *Worktree) save(ctx context.Context, work Work, fold bool) (git.Commit, error) {
-	var err error
 	// The second try is for files or a HEAD that moved under the first.
 	// The third saves the files from a repository that the agent has wrecked.
 	for _, useDotGit := range []bool{true, true, false} {
-		var commit git.Commit
-		if commit, err = w.collect(ctx, work, useDotGit, fold); err == nil {
-			return commit, w.clone.repo.SetRef(ctx, w.ref, commit)
+		if collected, err = w.collect(ctx, work, n, useDotGit, finished); err == nil {
+			break
 		}
 	}
-	return "", fmt.Errorf("commit the work in %s: %w", w.Dir(), err)
+	if err != nil {
+		return Collected{}, fmt.Errorf("commit the work in %s: %w", w.dir, err)
+	}
+	if agentEnded {
+		unseen, err := w.unseen(ctx, *work, n)
+		if err != nil {
+			unseen = append(unseen, leftOut(pb.LeftOutKind_LEFT_OUT_KIND_LOST, "./", "git cannot tell what was changed in submodules and ignored files: "+err.Error()))
+		}
+		collected.LeftOut = append(collected.LeftOut, unseen...)
+	}
+	collected.LeftOut = abridge(collected.LeftOut)
+	return collected, w.clone.repo.SetRef(ctx, w.ref, collected.Commit)
 }
 
-func (w *Worktree) collect(ctx context.Context, work Work, useDotGit, fold bool) (git.Commit, error) {
+// collect also gives the work the message of the agent's own commit.
+func (w *Worktree) collect(ctx context.Context, work *Work, n notes, useDotGit, finished bool) (collected Collected, err error) {
 	position := w.checkout.Position(ctx)
 	draft, err := w.checkout.NewDraft(ctx, useDotGit)
 	if err != nil {
-		return "", err
+		return collected, err
 	}
 	defer draft.Close()
 	if err := draft.AddAll(ctx, work.Base); err != nil {
-		return "", err
+		return collected, err
 	}
 	if w.checkout.Position(ctx) != position {
-		return "", errors.New("HEAD moved while the files were being read")
+		return collected, errors.New("HEAD moved while the files were being read")
 	}
 	if !useDotGit {
 		position.Head = work.Start
 	}
+	work.Message.Own = draft.FirstMessage(ctx, position.Head, work.Start, work.Base)
+	if err := errors.Join(draft.Withhold(ctx, work.Base, w.private(n)), draft.RestoreUntouched(ctx, work.Start, work.Base)); err != nil {
+		return collected, err
+	}
+	if err := keepBase(ctx, draft, position, *work); err != nil {
+		return collected, err
+	}
+	if collected.LeftOut, err = w.withholdByRule(ctx, draft, *work); err != nil {
+		return collected, err
+	}
+	for _, file := range draft.Unaddable {
+		lost := leftOut(pb.LeftOutKind_LEFT_OUT_KIND_LOST, file.Path, "git cannot add it")
+		lost.Detail, collected.LeftOut = file.Why, append(collected.LeftOut, lost)
+	}
 
-	private, err := w.private()
-	if err != nil {
-		return "", err
-	}
-	if err := draft.Withhold(ctx, work.Base, private); err != nil {
-		return "", err
-	}
-	parents, err := joinHistory(ctx, draft, position, work)
-	if err == nil && !fold {
-		fold, err = draft.Leaks(ctx, private, cmp.Or(position.Head, work.Start), work.Start, work.Base)
-	}
-	if err == nil && fold {
+	message, parents := work.Message.Title+" (unfinished)\n\n"+git.CheckpointTrailer, []git.Commit(nil)
+	if finished {
+		message = work.Message.first()
+		parents, err = w.parents(ctx, *work)
+	} else {
 		parents, err = w.clone.repo.Foundations(ctx, work.Start, work.Base)
 	}
-	if err != nil {
-		return "", err
+	if err == nil {
+		collected.Commit, err = draft.Commit(ctx, message, w.author(*work), parents...)
 	}
-	return finish(ctx, draft, work, parents)
+	if err != nil {
+		return collected, err
+	}
+	return collected, draft.Publish(ctx, collected.Commit, slices.Concat([]git.Commit{work.Start}, parents)...)
 }
 
-// finish commits a draft, less the excluded files, and brings the commit into the clone.
-func finish(ctx context.Context, draft *git.Draft, work Work, parents []git.Commit) (git.Commit, error) {
-	if err := draft.Restore(ctx, work.Base, work.Exclude); err != nil {
-		return "", err
+// parents returns those of the finished commit.
+func (w *Worktree) parents(ctx context.Context, work Work) ([]git.Commit, error) {
+	if work.BringsIn == "" {
+		return []git.Commit{work.Base}, nil
 	}
-	commit, err := draft.Commit(ctx, work.Message, work.Author, parents...)
-	if err != nil {
-		return "", err
-	}
-	return commit, draft.Publish(ctx, commit, work.Start, work.Base)
+	return w.clone.repo.Foundations(ctx, work.Base, work.BringsIn)
 }
 
-// joinHistory returns parents for the draft that hold the agent's commits, Start and Base.
-func joinHistory(ctx context.Context, draft *git.Draft, position git.Position, work Work) ([]git.Commit, error) {
+// keepBase brings Base into a draft whose files may lack it, as after an aborted merge or a reset.
+func keepBase(ctx context.Context, draft *git.Draft, position git.Position, work Work) error {
 	head := cmp.Or(position.Head, work.Start)
-	toStart, err := draft.Compare(ctx, head, work.Start)
-	if err != nil {
-		return nil, err
+	if position.Merging == work.Base {
+		return nil
 	}
-	if toStart == git.Unrelated {
+	toBase, err := draft.Compare(ctx, head, work.Base)
+	if err == nil && toBase == git.Unrelated {
 		// The agent began a new history. Its files count, and its commits do not.
-		head, toStart = work.Start, git.Contains
+		head = work.Start
+		toBase, err = draft.Compare(ctx, head, work.Base)
 	}
-	toBase := toStart
-	if work.Base != work.Start {
-		if toBase, err = draft.Compare(ctx, head, work.Base); err != nil {
-			return nil, err
-		}
+	if err != nil || toBase == git.Contains {
+		return err
 	}
-
-	parents := []git.Commit{head}
-	if toBase != git.Contains {
-		if position.Merging != work.Base {
-			if parents[0], err = mergeBaseAgain(ctx, draft, head, work); err != nil {
-				return nil, err
-			}
-		}
-		parents = append(parents, work.Base)
-	}
-	if toStart == git.Contains {
-		return parents, nil
-	}
-	// The agent rewrote the task's earlier commits. Its files replace theirs, which stay in the history.
-	joined := []git.Commit{work.Start}
-	for _, parent := range parents {
-		kin, err := draft.Compare(ctx, work.Start, parent)
-		if err != nil {
-			return nil, err
-		}
-		if kin != git.Contains {
-			joined = append(joined, parent)
-		}
-	}
-	return joined, nil
-}
-
-// mergeBaseAgain brings Base into a draft whose files may lack it, as after an
-// aborted merge or a reset. It returns a commit of the files as the agent left them.
-func mergeBaseAgain(ctx context.Context, draft *git.Draft, head git.Commit, work Work) (git.Commit, error) {
-	left, err := draft.Commit(ctx, work.Message, work.Author, head)
+	left, err := draft.Commit(ctx, "As the agent left it", nil, head)
 	if err != nil {
-		return "", err
+		return err
 	}
 	conflicts, err := draft.LoadMerge(ctx, work.Base, left)
 	if err != nil {
-		return "", err
+		return err
 	}
 	startToBase, err := draft.Compare(ctx, work.Start, work.Base)
 	if err != nil || startToBase != git.Contains {
 		// Conflicts that the agent walked away from keep their markers.
-		return left, err
+		return err
 	}
 	// The agent had Base's files from the start, so these are only its edits to a commit that it amended.
-	return left, draft.Restore(ctx, left, conflicts)
+	return draft.Restore(ctx, left, conflicts)
 }

@@ -16,7 +16,7 @@ type scenario struct {
 	agent string
 	// changes is how the result differs from Base, as git diff --name-status prints it.
 	changes string
-	// a is what the file "a" must hold, and commit the subject of a commit that must be kept.
+	// a is what the file "a" must hold, and commit the subject that the result must take.
 	a, commit string
 }
 
@@ -28,26 +28,30 @@ func (p project) play(t *testing.T, start, base git.Commit, scenarios map[string
 			s := p.slotAt(t, start)
 			expect.Must(s.MergeIn(t.Context(), base))
 			s.agent.Sh(c.agent)
-			work := workspace.Work{Start: start, Base: base, Exclude: []string{"plan"}, Message: "work"}
+			work := s.work(start, base)
+			work.TaskFiles = []string{"plan/tasks.md"}
 
 			const everything = "find . -type f -exec cksum {} + | sort"
 			before := s.agent.Sh(everything)
-			snapshot := string(expect.Must(s.Snapshot(t.Context(), work)))
+			snapshot := string(expect.Must(s.Checkpoint(t.Context(), work, false)).Commit)
 			expect.Equal(t, s.agent.Sh(everything), before)
-			result := string(expect.Must(expect.Must(workspace.Open(t.Context(), s.dir)).Slot(0).Commit(t.Context(), work)))
+			result := string(expect.Must(s.restarted(t).Commit(t.Context(), work)).Commit)
 
-			expect.OK(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
+			expect.OK(t, workspace.RemoveWorktrees(s.dir))
 			s.bare.Git("prune", "--expire=now")
 			s.bare.Git("fsck", "--strict", "--no-dangling")
 			// A conflict marker names a commit, which differs with its message.
 			expect.Equal(t, s.bare.Git("diff", "--ignore-matching-lines=^>>>>>>> ", snapshot, result), "")
-			expect.Equal(t, s.bare.Git("rev-list", string(start), string(base), "^"+result), "")
+			expect.Equal(t, s.bare.Git("rev-list", string(start), string(base), "^"+snapshot), "")
+			if result != string(base) {
+				expect.Equal(t, s.bare.Git("log", "-1", "--format=%P", result), string(base))
+			}
 			expect.Equal(t, s.changed(base, git.Commit(result)), c.changes)
 			if a := s.bare.Git("show", result+":a"); !strings.HasPrefix(a, c.a) {
 				t.Errorf("a holds %q, want %q", a, c.a)
 			}
-			if log := s.bare.Git("log", "--format=%s", result); !strings.Contains(log, c.commit) {
-				t.Errorf("the commit %q is not among:\n%s", c.commit, log)
+			if subject := s.bare.Git("log", "-1", "--format=%s", result); c.commit != "" && subject != c.commit {
+				t.Errorf("the subject is %q, want %q", subject, c.commit)
 			}
 		})
 	}
@@ -61,8 +65,8 @@ func TestCommitCollectsWhateverTheAgentLeft(t *testing.T) {
 		"detached commits":    {agent: "echo x >a; git commit -am mine; touch new", changes: "M a A new", commit: "mine"},
 		"a branch":            {agent: "git checkout -b b; echo x >a; git commit -am mine; git gc", changes: "M a", commit: "mine"},
 		"a forced add":        {agent: "echo x >x.log; git add -f x.log", changes: "A x.log"},
-		"ticked boxes":        {agent: "echo x >plan/tasks.md; touch plan/new plan.txt", changes: "A plan.txt"},
-		"a committed plan":    {agent: "git rm -r plan; echo x >plan; git add -A; git commit -m mine", commit: "mine"},
+		"ticked boxes":        {agent: "echo x >plan/tasks.md; touch plan/new plan.txt", changes: "A plan.txt A plan/new"},
+		"a committed plan":    {agent: "git rm -r plan; git commit -m mine"},
 		"an amended base":     {agent: "echo x >landed; git commit -a --amend -m mine", changes: "M landed", commit: "mine"},
 		"a hard reset":        {agent: "git reset --hard HEAD~; touch new", changes: "A new"},
 		"a soft reset":        {agent: "git reset --soft HEAD~; echo x >landed", changes: "M landed"},
@@ -71,7 +75,7 @@ func TestCommitCollectsWhateverTheAgentLeft(t *testing.T) {
 		"no .git":             {agent: "rm -rf .git; touch new", changes: "A new"},
 		"lost objects":        {agent: "echo x >a; git commit -am x; rm -rf .git/objects/??", changes: "M a"},
 		"a corrupt index":     {agent: "echo x >a; git commit -am mine; echo junk >.git/index", changes: "M a", commit: "mine"},
-		"stale locks":         {agent: "touch new .git/index.lock ../index.lock", changes: "A new"},
+		"stale locks":         {agent: "touch new .git/index.lock", changes: "A new"},
 		"hidden edits":        {agent: "git update-index --skip-worktree a; git update-index --assume-unchanged landed; echo x | tee a landed", changes: "M a M landed"},
 		"a sparse checkout":   {agent: "git sparse-checkout set plan; touch new", changes: "A new"},
 		"nested repositories": {agent: "git init l; git init e; git init l/in; touch l/x l/x.log l/in/y; cd l; git add x; git commit -m x", changes: "A l/in/y A l/x"},
@@ -83,7 +87,7 @@ func TestCommitCollectsWhateverTheAgentLeft(t *testing.T) {
 	})
 }
 
-func TestAFixRoundKeepsTheEarlierRounds(t *testing.T) {
+func TestAFixRoundBecomesOneCommitWithTheEarlierOnes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.play(t, p.task, p.base, map[string]scenario{
@@ -98,10 +102,10 @@ func TestAMergeNeverLosesBase(t *testing.T) {
 	p := newProject(t)
 	p.play(t, p.task, p.rival, map[string]scenario{
 		"resolved":  {agent: "echo both >a", changes: "M a", a: "both"},
-		"finished":  {agent: "echo both >a; git commit -am mine", changes: "M a", a: "both", commit: "mine"},
+		"finished":  {agent: "echo both >a; git commit -am mine", changes: "M a", a: "both"},
 		"untouched": {agent: "true", changes: "M a", a: "<<<<<<<"},
 		"aborted":   {agent: "git merge --abort; touch new", changes: "M a A new", a: "<<<<<<<"},
-		"avoided":   {agent: "git merge --abort; echo rival >a; git commit -am mine", a: "rival", commit: "mine"},
+		"avoided":   {agent: "git merge --abort; echo rival >a; git commit -am mine", a: "rival"},
 		"rebased":   {agent: "git merge --abort; git rebase -X theirs " + string(p.rival), changes: "M a", a: "task"},
 	})
 }
@@ -109,12 +113,24 @@ func TestAMergeNeverLosesBase(t *testing.T) {
 func TestNoChangeMakesNoCommit(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	s := p.slotAt(t, p.task)
-	work := workspace.Work{Start: p.task, Base: p.base, Exclude: []string{"plan/tasks.md"}}
-	s.agent.Sh("echo '[x]' >plan/tasks.md; touch a x.log; git status")
-	expect.Equal(t, expect.Must(s.Commit(t.Context(), work)), p.task)
-	s.agent.Sh("echo x >a; git commit -m mine a")
-	expect.Equal(t, expect.Must(s.Commit(t.Context(), work)), s.agent.Resolve("HEAD"))
+	s := p.slotAt(t, p.base)
+	s.agent.Sh("touch a x.log; git status; git commit --allow-empty -m mine")
+	expect.Equal(t, s.commit(t, p.base, p.base), p.base)
+}
+
+func TestAPersonsCommitStaysInTheHistoryThroughEveryRound(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s, start := p.slotAt(t, p.task), p.task
+	for _, agent := range []string{"echo both >a", "touch more"} {
+		expect.Must(s.MergeIn(t.Context(), p.rival))
+		s.agent.Sh(agent)
+		work := s.work(start, p.rival)
+		work.BringsIn = p.task
+		start = expect.Must(s.Commit(t.Context(), work)).Commit
+		expect.Equal(t, s.bare.Git("log", "-1", "--format=%P", string(start)), string(p.rival+" "+p.task))
+		expect.OK(t, s.Prepare(t.Context(), start))
+	}
 }
 
 func TestThisMachinesIdentityComesFirst(t *testing.T) {
@@ -122,8 +138,9 @@ func TestThisMachinesIdentityComesFirst(t *testing.T) {
 	signer := func() string {
 		s := p.slotAt(t, p.base)
 		s.agent.Write(files{"new": ""})
-		work := workspace.Work{Start: p.base, Base: p.base, Message: "-m text", Author: &pb.Author{Name: "Run", Email: "run@example.com"}}
-		return s.bare.Git("log", "-1", "--format=%an %cn %s", string(expect.Must(s.Commit(t.Context(), work))))
+		work := s.work(p.base, p.base)
+		work.Message.Title, work.Author = "-m text", &pb.Author{Name: "Run", Email: "run@example.com"}
+		return s.bare.Git("log", "-1", "--format=%an %cn %s", string(expect.Must(s.Commit(t.Context(), work)).Commit))
 	}
 	expect.Equal(t, signer(), "Run Run -m text")
 	config := filepath.Join(t.TempDir(), "config")

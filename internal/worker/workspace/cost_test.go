@@ -18,21 +18,21 @@ import (
 func TestAnOrdinaryTaskStartsFewProcesses(t *testing.T) {
 	p, ctx := newProject(t), t.Context()
 	s, tip := p.slotAt(t, p.base), p.base
-	prepare := func() {
+	checks := s.at(t, workspace.Slot{ForChecks: true})
+	prepare := func(s slot) {
 		expect.OK(t, s.Prepare(ctx, tip))
 		expect.Must(s.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
-		expect.OK(t, s.NoteSetup(ctx, false))
 	}
 	task := func() {
-		work := workspace.Work{Start: tip, Base: tip, Exclude: []string{"plan"}, ConfigFrom: p.Dir}
-		prepare()
-		expect.OK(t, s.Begin(ctx, work))
+		base := tip
+		prepare(s)
+		expect.OK(t, s.Begin(ctx, s.work(base, base), false))
 		s.agent.Write(files{"new": string(tip)})
-		tip = expect.Must(s.Commit(ctx, work))
-		expect.OK(t, s.clone.Repo().Pack(ctx, io.Discard, []git.Commit{tip}, []git.Commit{work.Base}))
-		expect.Must(s.clone.Repo().Known(ctx, []git.Commit{tip, work.Base}))
-		prepare()
-		prepare()
+		tip = s.commit(t, base, base)
+		expect.OK(t, s.clone.Repo().Pack(ctx, io.Discard, []git.Commit{tip}, []git.Commit{base}))
+		expect.Must(s.clone.Repo().Known(ctx, []git.Commit{tip, base}))
+		prepare(checks)
+		prepare(s)
 	}
 	task()
 
@@ -41,8 +41,8 @@ func TestAnOrdinaryTaskStartsFewProcesses(t *testing.T) {
 	expect.OK(t, os.WriteFile(filepath.Join(bin, "git"), []byte(counter), 0o700))
 	t.Setenv("PATH", bin)
 	task()
-	// One to prepare for the implementer, five to commit, one to pack, three for the checks and one for the reviewer.
-	expect.Equal(t, len(expect.Must(os.ReadFile(filepath.Join(bin, "count")))), 11)
+	// Two to prepare for the implementer, six to commit, one to pack, four for the checks and three for the reviewer.
+	expect.Equal(t, len(expect.Must(os.ReadFile(filepath.Join(bin, "count")))), 16)
 }
 
 func BenchmarkJobAmong5000Files(b *testing.B) {
@@ -51,9 +51,9 @@ func BenchmarkJobAmong5000Files(b *testing.B) {
 		tree[fmt.Sprintf("d%d/f%d", i/50, i)] = fmt.Sprintln(i)
 	}
 	tip := user.Commit("base", tree)
-	clone := expect.Must(workspace.Open(b.Context(), b.TempDir()))
+	clone := expect.Must(workspace.Open(b.Context(), b.TempDir(), b.TempDir()))
 	user.CopyTo(clone.Repo(), tip)
-	w := clone.Slot(0)
+	w := clone.Worktree(workspace.Slot{})
 	expect.OK(b, w.Prepare(b.Context(), tip))
 	var preparing time.Duration
 	for b.Loop() {
@@ -61,7 +61,7 @@ func BenchmarkJobAmong5000Files(b *testing.B) {
 		expect.OK(b, w.Prepare(b.Context(), tip))
 		preparing += time.Since(started)
 		gittest.At(b, w.Dir()).Write(files{"d0/f0": string(tip)})
-		tip = expect.Must(w.Commit(b.Context(), workspace.Work{Start: tip, Base: tip}))
+		tip = expect.Must(w.Commit(b.Context(), workspace.Work{Start: tip, Base: tip})).Commit
 	}
 	b.ReportMetric(preparing.Seconds()*1000/float64(b.N), "prepare-ms/op")
 }

@@ -50,7 +50,7 @@ func (l LocalFiles) find(tracked map[string]string) (files []localFile, absent [
 			return nil
 		}
 		if size += info.Size(); size > maxLocalBytes || len(files) == maxLocalFiles {
-			return fmt.Errorf("there are more than %d files or %d MiB: list fewer, and let setup make the rest", maxLocalFiles, maxLocalBytes>>20)
+			return fmt.Errorf("there are more than %d files or %d MiB: list fewer under copy and in .worktreeinclude, and let setup make the rest", maxLocalFiles, maxLocalBytes>>20)
 		}
 		content, err := fs.ReadFile(from, name)
 		files = append(files, localFile{name, info, content})
@@ -130,7 +130,7 @@ func (w *Worktree) copyLocalFiles(ctx context.Context, local LocalFiles) error {
 	n.Copied, n.Absent, n.Secrets = nil, absent, nil
 	for _, file := range files {
 		n.Copied = append(n.Copied, file.name)
-		if blob := git.BlobOf(file.content); len(file.content) >= minSecret && !public[blob] {
+		if blob := git.BlobOf(file.content); len(file.content) >= minSecret && !public[blob] && !instructsAgents(file.name) {
 			n.Secrets = append(n.Secrets, blob)
 		}
 	}
@@ -139,7 +139,7 @@ func (w *Worktree) copyLocalFiles(ctx context.Context, local LocalFiles) error {
 		return err
 	}
 	for _, file := range files {
-		to := filepath.Join(w.Dir(), file.name)
+		to := filepath.Join(w.dir, file.name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o777), os.RemoveAll(to)); err != nil {
 			return err
 		}
@@ -154,25 +154,9 @@ func (w *Worktree) copyLocalFiles(ctx context.Context, local LocalFiles) error {
 // roomFor reports whether all that exists on the way to a file is real folders, and the file is not one.
 func (w *Worktree) roomFor(name string) bool {
 	for step := name; step != "."; step = path.Dir(step) {
-		if info, err := os.Lstat(filepath.Join(w.Dir(), step)); err == nil && info.IsDir() == (step == name) {
+		if info, err := os.Lstat(filepath.Join(w.dir, step)); err == nil && info.IsDir() == (step == name) {
 			return false
 		}
 	}
 	return true
-}
-
-// removeLocalFiles takes the last job's copies away, since the list or the files may have changed.
-func (w *Worktree) removeLocalFiles(n *notes) error {
-	if len(n.Copied)+len(n.Absent) == 0 {
-		return nil
-	}
-	for _, name := range n.Copied {
-		if w.roomFor(name) {
-			if err := os.RemoveAll(filepath.Join(w.Dir(), name)); err != nil {
-				return err
-			}
-		}
-	}
-	n.Copied, n.Absent, n.Secrets = nil, nil, nil
-	return w.writeNotes(*n)
 }

@@ -23,28 +23,28 @@ func TestLocalFilesAreInNoCommit(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	local := localFiles(t, files{".env": secret, "key.log": "ignored " + secret, "conf/a b[1].env": "nested " + secret}, ".env", "*.log", "conf", "absent")
-	for name, c := range map[string]struct{ agent, kept string }{
-		"left alone":            {agent: `test -z "$(git status --short)"; touch new`},
-		"edited":                {agent: "echo more >>.env; echo hunter2 >absent; touch new"},
-		"swept into a commit":   {agent: "touch new; git add -A; git commit -m mine", kept: "mine"},
-		"forced":                {agent: "touch new; git add -A -f"},
-		"committed":             {agent: "touch new; git add -A -f; git commit -m mine"},
-		"committed and removed": {agent: "touch new; git add -A -f; git commit -m one; git rm -r .env key.log conf; git commit -m two"},
-		"renamed":               {agent: "touch new; mv conf config; cp .env .env.example; git add -A; git commit -m mine"},
-		"on an amended base":    {agent: "touch new; git add -A -f; git commit --amend -m mine"},
-		"with .git wrecked":     {agent: "touch new; rm -rf .git"},
+	for name, agent := range map[string]string{
+		"left alone":            `test -z "$(git status --short)"; touch new`,
+		"edited":                "echo more >>.env; echo hunter2 >absent; touch new",
+		"swept into a commit":   "touch new; git add -A; git commit -m mine",
+		"forced":                "touch new; git add -A -f",
+		"committed":             "touch new; git add -A -f; git commit -m mine",
+		"committed and removed": "touch new; git add -A -f; git commit -m one; git rm -r .env key.log conf; git commit -m two",
+		"renamed":               "touch new; mv conf config; cp .env .env.example; git add -A; git commit -m mine",
+		"on an amended base":    "touch new; git add -A -f; git commit --amend -m mine",
+		"with .git wrecked":     "touch new; rm -rf .git",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := p.slotAt(t, p.base)
 			expect.Must(s.Furnish(t.Context(), local))
-			s.agent.Sh("grep -q hunter2 .env; grep -q hunter2 key.log; grep -q hunter2 conf/*; " + c.agent)
-			work := workspace.Work{Start: p.base, Base: p.base, Message: "work"}
-			restarted := expect.Must(workspace.Open(t.Context(), s.dir)).Slot(0)
-			for _, commit := range []git.Commit{expect.Must(s.Snapshot(t.Context(), work)), expect.Must(restarted.Commit(t.Context(), work))} {
+			s.agent.Sh("grep -q hunter2 .env; grep -q hunter2 key.log; grep -q hunter2 conf/*; " + agent)
+			work := s.work(p.base, p.base)
+			restarted := s.restarted(t)
+			for _, commit := range []git.Commit{expect.Must(s.Checkpoint(t.Context(), work, false)).Commit, restarted.commit(t, p.base, p.base)} {
 				expect.Equal(t, s.changed(p.base, commit), "A new")
-				if log := s.bare.Git("log", "--patch", "-m", string(commit)); strings.Contains(log, "hunter2") || !strings.Contains(log, c.kept) {
-					t.Errorf("the history holds the secret, or lacks %q:\n%s", c.kept, log)
+				if log := s.bare.Git("log", "--patch", "-m", string(commit)); strings.Contains(log, "hunter2") {
+					t.Errorf("the history holds the secret:\n%s", log)
 				}
 			}
 		})
@@ -62,7 +62,7 @@ func TestEachJobGetsTheLocalFilesAsTheyNowAre(t *testing.T) {
 	expect.Equal(t, s.agent.Sh("cat .env a landed; git status --short; ls *.log; test ! -e nested"), "newa\nlanded\ntracked.log")
 
 	s.agent.Sh("echo mine >a")
-	expect.Equal(t, s.changed(p.base, expect.Must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.base}))), "M a")
+	expect.Equal(t, s.changed(p.base, s.commit(t, p.base, p.base)), "M a")
 }
 
 func TestUnusableListsOfLocalFilesAreRefused(t *testing.T) {

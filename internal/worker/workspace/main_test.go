@@ -1,6 +1,9 @@
 package workspace_test
 
 import (
+	"context"
+	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -39,7 +42,8 @@ func newProject(t *testing.T) project {
 // slot is a worktree, with a shell in it for the agent and one in the clone's repository.
 type slot struct {
 	*workspace.Worktree
-	dir         string
+	dir, trees  string
+	from        string
 	clone       *workspace.Clone
 	agent, bare *gittest.Repo
 }
@@ -47,13 +51,44 @@ type slot struct {
 // slotAt prepares a worktree in a folder whose name git could misread.
 func (p project) slotAt(t *testing.T, commit git.Commit) slot {
 	t.Helper()
-	s := slot{dir: filepath.Join(t.TempDir(), `a "b":c`)}
-	s.clone = expect.Must(workspace.Open(t.Context(), s.dir))
+	s := slot{dir: filepath.Join(t.TempDir(), `a "b":c`), trees: filepath.Join(t.TempDir(), `it's "d":e`), from: p.Dir}.restarted(t)
 	p.CopyTo(s.clone.Repo(), p.task, p.rival, commit)
-	s.Worktree = s.clone.Slot(0)
 	expect.OK(t, s.Prepare(t.Context(), commit))
-	s.agent, s.bare = gittest.At(t, s.Dir()), gittest.At(t, s.clone.Repo().CommonDir())
 	return s
+}
+
+// restarted returns the slot as a later process finds it, with the configuration as it then is.
+func (s slot) restarted(t *testing.T) slot {
+	t.Helper()
+	s.clone = expect.Must(workspace.Open(t.Context(), s.dir, s.trees))
+	s.bare = gittest.At(t, s.clone.Repo().CommonDir())
+	return s.at(t, workspace.Slot{})
+}
+
+// at returns another of the clone's worktrees.
+func (s slot) at(t *testing.T, other workspace.Slot) slot {
+	s.Worktree = s.clone.Worktree(other)
+	s.Follow(expect.Must(s.clone.Repo().Policy(t.Context(), git.Source{Checkout: s.from})))
+	s.agent = gittest.At(t, s.Dir())
+	return s
+}
+
+// work is a job whose hooks run in a plain shell.
+func (s slot) work(start, base git.Commit) workspace.Work {
+	return workspace.Work{Start: start, Base: base, Message: workspace.Message{Title: "work"}, RunHook: func(ctx context.Context, command string) error {
+		cmd := exec.CommandContext(ctx, "sh", "-c", command)
+		cmd.Dir, cmd.Env = s.Dir(), gittest.Env()
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		return nil
+	}}
+}
+
+// commit finishes a job.
+func (s slot) commit(t *testing.T, start, base git.Commit) git.Commit {
+	t.Helper()
+	return expect.Must(s.Commit(t.Context(), s.work(start, base))).Commit
 }
 
 // changed returns how a commit differs from another, as git diff --name-status prints it, on one line.

@@ -2,11 +2,16 @@ package workspace
 
 import (
 	"bytes"
+	"context"
+	"crypto/sha256"
 	"encoding/gob"
 	"errors"
+	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2"
 
@@ -20,7 +25,17 @@ type notes struct {
 	Copied, Absent []string
 	// Secrets are the blobs of the copies, by which one is known under another name.
 	Secrets []string
-	Setup   []setupFile
+	// Setup are the files that differed from the commit before the agent began, and that git does not ignore.
+	Setup []setupFile
+	// Fingerprints are those that local files, and changed files in submodules, had then.
+	Fingerprints map[string]string
+	// Ignored has the time at which each ignored file had last been written.
+	Ignored map[string]int64
+}
+
+type setupFile struct {
+	git.Stray
+	Fingerprint string
 }
 
 func (w *Worktree) notesPath() string { return filepath.Join(w.home, "notes") }
@@ -38,7 +53,7 @@ func (w *Worktree) readNotes() (n notes, err error) {
 
 // writeNotes uses gob, which unlike JSON keeps a name that is not UTF-8.
 func (w *Worktree) writeNotes(n notes) error {
-	if len(n.Copied)+len(n.Absent)+len(n.Setup) == 0 {
+	if len(n.Copied)+len(n.Absent)+len(n.Setup)+len(n.Fingerprints)+len(n.Ignored) == 0 {
 		return os.RemoveAll(w.notesPath())
 	}
 	var encoded bytes.Buffer
@@ -48,12 +63,76 @@ func (w *Worktree) writeNotes(n notes) error {
 	return renameio.WriteFile(w.notesPath(), encoded.Bytes(), 0o600, renameio.WithTempDir(w.home))
 }
 
-// private returns the local files, and those of setup's files that are still as it left them.
-func (w *Worktree) private() (git.Private, error) {
+// noteStart records what is in the worktree before an agent begins, so that none of it is taken for its work.
+// changed says that setup or an uncommitted file may have changed what git does not ignore.
+func (w *Worktree) noteStart(ctx context.Context, changed bool) error {
 	n, err := w.readNotes()
-	private := git.Private{Strays: w.untouched(n.Setup), Blobs: n.Secrets}
-	for _, file := range append(n.Copied, n.Absent...) {
+	if err != nil {
+		return err
+	}
+	var strays []git.Stray
+	var edits []git.SubmoduleEdit
+	if changed {
+		var failure error
+		strays, err = w.checkout.Strays(ctx)
+		edits, failure = w.checkout.SubmoduleEdits(ctx)
+		err = errors.Join(err, failure)
+	}
+	ignored, failure := w.checkout.Ignored(ctx)
+	if err := errors.Join(err, failure); err != nil {
+		return fmt.Errorf("list what is in %s: %w", w.dir, err)
+	}
+	n.Setup, n.Fingerprints, n.Ignored = nil, map[string]string{}, map[string]int64{}
+	for _, stray := range strays {
+		if !slices.Contains(n.Copied, stray.Path) {
+			n.Setup = append(n.Setup, setupFile{stray, w.fingerprint(stray.Path)})
+		}
+	}
+	for _, name := range n.Copied {
+		n.Fingerprints[name] = w.fingerprint(name)
+	}
+	for _, edit := range edits {
+		n.Fingerprints[edit.Path] = w.fingerprint(edit.Path)
+	}
+	for _, file := range w.ignoredFiles(ignored) {
+		n.Ignored[file.name] = file.written
+	}
+	return w.writeNotes(n)
+}
+
+// fingerprint sums up a file's kind and contents. It is empty for one that is absent or unreadable.
+func (w *Worktree) fingerprint(name string) string {
+	name = filepath.Join(w.dir, name)
+	info, err := os.Lstat(name)
+	if err != nil {
+		return ""
+	}
+	if !info.Mode().IsRegular() {
+		target, _ := os.Readlink(name) // Only a link has one.
+		return info.Mode().Type().String() + target
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s%x", info.Mode(), sum.Sum(nil))
+}
+
+// private returns the local files, and those of setup's files that are still as it left them.
+func (w *Worktree) private(n notes) git.Private {
+	private := git.Private{Blobs: n.Secrets}
+	for _, file := range n.Setup {
+		if w.fingerprint(file.Path) == file.Fingerprint {
+			private.Strays = append(private.Strays, file.Stray)
+		}
+	}
+	for _, file := range slices.Concat(n.Copied, n.Absent) {
 		private.Strays = append(private.Strays, git.Stray{Path: file})
 	}
-	return private, err
+	return private
 }

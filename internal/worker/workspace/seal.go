@@ -7,76 +7,97 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/git"
 )
 
-const (
-	messageFile = ".git/COMMIT_EDITMSG"
-	maxMessage  = 64 << 10
-)
+const messageFile = ".git/COMMIT_EDITMSG"
 
-// ErrPreCommit means that the pre-commit hook refused the files, which an agent can mend.
-var ErrPreCommit = errors.New("the repository's pre-commit hook refused the work")
+// ErrHook means that one of the repository's hooks refused the files or the message, which an agent can mend.
+var ErrHook = errors.New("hook refused")
 
-// Begin readies the worktree for an agent that writes, whose own commits then have the user's identity.
-// After the signer or the commit-msg hook has refused a commit, it tries them first, so that no agent is paid in vain.
-func (w *Worktree) Begin(ctx context.Context, work Work) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	policy, err := w.clone.repo.Policy(ctx, work.ConfigFrom)
-	if err != nil {
-		return err
-	}
-	work.Author = cmp.Or(policy.Author, work.Author)
-	if err := w.identify(work); err != nil || !w.clone.refused.Load() {
-		return err
-	}
-	_, err = w.endorse(ctx, work, policy, work.Start, []git.Commit{work.Start})
-	return err
-}
-
-func (w *Worktree) identify(work Work) error {
-	if work.Author == nil {
-		return nil
-	}
-	return w.checkout.Identify(work.Author)
-}
+func hookCommand(hook git.Hook) string { return "git hook run --ignore-missing " + string(hook) }
 
 // seal makes the commit that replaces a checkpoint, as git commit would: through the hooks, and signed.
-func (w *Worktree) seal(ctx context.Context, work Work, policy git.Policy, checkpoint git.Commit) (git.Commit, error) {
-	parents, err := w.clone.repo.Foundations(ctx, work.Start, work.Base)
-	if err != nil || slices.Contains(parents, checkpoint) {
-		return checkpoint, err
-	}
+func (w *Worktree) seal(ctx context.Context, work Work, checkpoint git.Commit) (git.Commit, error) {
 	files := checkpoint
-	if len(policy.Hooks) > 0 {
-		// The hooks see the task's whole change as staged, in a .git that the agent never had.
-		if _, err := w.checkout.Switch(ctx, checkpoint); err != nil {
-			return "", err
-		}
-		if err := errors.Join(w.checkout.Stage(work.Base), w.identify(work)); err != nil {
+	if parent, err := w.unchangedParent(ctx, work, files); err != nil || parent != "" {
+		return parent, err
+	}
+	if err := w.stage(ctx, work, files); err != nil {
+		return "", err
+	}
+	if w.policy.Runs(git.PreCommit) {
+		var err error
+		if files, err = w.preCommit(ctx, work, checkpoint); err != nil {
 			return "", err
 		}
 	}
-	if hook := policy.Hooks[git.PreCommit]; hook != "" {
-		if files, err = w.preCommit(ctx, work, hook, checkpoint); err != nil {
+	return w.endorse(ctx, work, files)
+}
+
+// Recommit makes the finished commit of some files that need no agent. Where the repository
+// has hooks for a message, setUp is first called with those files checked out.
+func (w *Worktree) Recommit(ctx context.Context, work Work, files git.Commit, setUp func() error) (git.Commit, error) {
+	if parent, err := w.unchangedParent(ctx, work, files); err != nil || parent != "" {
+		return parent, err
+	}
+	if w.policy.Runs(git.PrepareCommitMsg, git.CommitMsg) {
+		if err := w.Prepare(ctx, files); err != nil {
+			return "", err
+		}
+		if err := errors.Join(setUp(), w.stage(ctx, work, files)); err != nil {
 			return "", err
 		}
 	}
-	return w.endorse(ctx, work, policy, files, parents)
+	return w.endorse(ctx, work, files)
+}
+
+// Reparent makes a finished commit again with other files on Base. It keeps its author and its message, which has passed the hooks.
+func (w *Worktree) Reparent(ctx context.Context, work Work, files git.Commit) (git.Commit, error) {
+	if parent, err := w.unchangedParent(ctx, work, files); err != nil || parent != "" {
+		return parent, err
+	}
+	author, message, err := w.clone.repo.Authorship(ctx, work.Start)
+	parents, failure := w.parents(ctx, work)
+	if err := errors.Join(err, failure); err != nil {
+		return "", err
+	}
+	return w.keep(ctx, files, message, author, parents)
+}
+
+// unchangedParent returns the finished commit's only parent if that has the same files, so that no commit is needed.
+func (w *Worktree) unchangedParent(ctx context.Context, work Work, files git.Commit) (git.Commit, error) {
+	parents, err := w.parents(ctx, work)
+	if err != nil || len(parents) > 1 {
+		return "", err
+	}
+	if changes, err := w.clone.repo.Changes(ctx, parents[0], files); err != nil || len(changes) > 0 {
+		return "", err
+	}
+	return parents[0], nil
+}
+
+// stage shows the hooks the task's whole change as staged, in a .git that the agent never had.
+func (w *Worktree) stage(ctx context.Context, work Work, files git.Commit) error {
+	if !w.policy.Runs(git.PreCommit, git.PrepareCommitMsg, git.CommitMsg) {
+		return nil
+	}
+	if _, err := w.checkout.Switch(ctx, files); err != nil {
+		return err
+	}
+	return errors.Join(w.checkout.Stage(work.Base), w.identify(work))
 }
 
 // preCommit runs the hook, and returns a commit of what it leaves staged.
-func (w *Worktree) preCommit(ctx context.Context, work Work, hook string, checkpoint git.Commit) (git.Commit, error) {
+func (w *Worktree) preCommit(ctx context.Context, work Work, checkpoint git.Commit) (git.Commit, error) {
 	// A formatter mends files and then fails, and a person would stage them and try again.
-	if err := work.RunHook(ctx, fmt.Sprintf("%s || { ! git diff --quiet --ignore-submodules && git add --update && %[1]s; }", shellWord(hook))); err != nil {
+	if err := work.RunHook(ctx, fmt.Sprintf("%s || { ! git diff --quiet --ignore-submodules && git add --update && %[1]s; }", hookCommand(git.PreCommit))); err != nil {
 		w.clone.repo.ForgetPolicy()
-		return "", fmt.Errorf("%w: %w", ErrPreCommit, err)
+		return "", fmt.Errorf("the repository's pre-commit %w the work: %w", ErrHook, err)
 	}
-	private, err := w.private()
+	n, err := w.readNotes()
 	if err != nil {
 		return "", err
 	}
@@ -85,48 +106,87 @@ func (w *Worktree) preCommit(ctx context.Context, work Work, hook string, checkp
 		return "", err
 	}
 	defer draft.Close()
-	if err := draft.Withhold(ctx, work.Base, private); err != nil {
+	if err := draft.Withhold(ctx, work.Base, w.private(n)); err != nil {
 		return "", err
 	}
-	return finish(ctx, draft, work, []git.Commit{checkpoint})
+	if _, err := w.withholdByRule(ctx, draft, work); err != nil {
+		return "", err
+	}
+	commit, err := draft.Commit(ctx, "After the pre-commit hook", nil, checkpoint)
+	if err != nil {
+		return "", err
+	}
+	return commit, draft.Publish(ctx, commit, checkpoint)
 }
 
-// endorse takes the steps that no agent can influence: the commit-msg hook and the signature.
-func (w *Worktree) endorse(ctx context.Context, work Work, policy git.Policy, files git.Commit, parents []git.Commit) (commit git.Commit, err error) {
-	if hook := policy.Hooks[git.CommitMsg]; hook != "" {
-		work.Message, err = w.commitMsg(ctx, work, hook)
+// endorse gives some files the first message that the hooks accept, and the signature.
+func (w *Worktree) endorse(ctx context.Context, work Work, files git.Commit) (git.Commit, error) {
+	parents, err := w.parents(ctx, work)
+	if err != nil {
+		return "", err
 	}
-	if err == nil {
-		commit, err = w.clone.repo.Recommit(ctx, policy, files, work.Message, work.Author, parents...)
+	var refusal error
+	for _, candidate := range work.Message.candidates(w.author(work)) {
+		message, err := w.passMessageHooks(ctx, work, candidate)
+		if err == nil {
+			return w.keep(ctx, files, message, w.author(work), parents)
+		}
+		if !errors.Is(err, ErrHook) || ctx.Err() != nil {
+			return "", err
+		}
+		refusal = cmp.Or(refusal, err)
 	}
-	if ctx.Err() == nil {
-		w.clone.refused.Store(err != nil)
-	}
-	return commit, err
+	w.clone.repo.ForgetPolicy()
+	return "", refusal
 }
 
-// commitMsg runs the hook, and returns the message as it leaves it.
-func (w *Worktree) commitMsg(ctx context.Context, work Work, hook string) (string, error) {
-	root, err := os.OpenRoot(w.Dir())
+// passMessageHooks runs the hooks, and returns the message as they leave it.
+func (w *Worktree) passMessageHooks(ctx context.Context, work Work, message string) (string, error) {
+	if !w.policy.Runs(git.PrepareCommitMsg, git.CommitMsg) {
+		return message, nil
+	}
+	root, err := os.OpenRoot(w.dir)
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	if err := root.WriteFile(messageFile, []byte(work.Message+"\n"), 0o600); err != nil {
+	if err := root.WriteFile(messageFile, []byte(message+"\n"), 0o600); err != nil {
 		return "", err
 	}
-	if err := work.RunHook(ctx, shellWord(hook)+" "+messageFile); err != nil {
-		w.clone.repo.ForgetPolicy()
-		return "", fmt.Errorf("the repository's commit-msg hook refused the message %q; change the hook, or leave it out of Felloe's commits "+
-			"with `git config --add felloe.skipHook commit-msg`, and run again: %w", work.Message, err)
+	for _, step := range []struct {
+		hook      git.Hook
+		arguments string
+	}{{git.PrepareCommitMsg, messageFile + " message"}, {git.CommitMsg, messageFile}} {
+		if !w.policy.Runs(step.hook) {
+			continue
+		}
+		if err := work.RunHook(ctx, hookCommand(step.hook)+" -- "+step.arguments); err != nil {
+			return "", fmt.Errorf("the repository's %s %w the message %.300q. Give one that it accepts as commitMessage in the report; a person can also leave the hook "+
+				"out of Felloe's commits with `git config --add felloe.skipHook %[1]s`. The hook's %[4]w", step.hook, ErrHook, message, err)
+		}
 	}
 	file, err := root.Open(messageFile)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	message, err := io.ReadAll(io.LimitReader(file, maxMessage))
-	return string(message), err
+	edited, err := io.ReadAll(io.LimitReader(file, maxMessage))
+	return string(edited), err
 }
 
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+// keep signs a finished commit, and keeps it from garbage collection.
+func (w *Worktree) keep(ctx context.Context, files git.Commit, message string, author *pb.Author, parents []git.Commit) (git.Commit, error) {
+	commit, err := w.sign(ctx, files, message, author, parents)
+	if err != nil {
+		return "", err
+	}
+	return commit, w.clone.repo.SetRef(context.WithoutCancel(ctx), w.ref, commit)
+}
+
+func (w *Worktree) sign(ctx context.Context, files git.Commit, message string, author *pb.Author, parents []git.Commit) (git.Commit, error) {
+	commit, err := w.clone.repo.Recommit(ctx, w.policy, files, message, author, parents...)
+	if ctx.Err() == nil {
+		w.clone.unsigned.Store(err != nil)
+	}
+	return commit, err
+}

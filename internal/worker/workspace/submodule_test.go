@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/expect"
@@ -38,7 +39,11 @@ func TestSubmodulesAreCheckedOutAndKeptWarm(t *testing.T) {
 
 	s.agent.Sh("cd deps/my*; touch warm.o junk; echo edited >x")
 	s.agent.Sh(`cd deps/my*; echo ONE >x; echo 'x filter=note' >.gitattributes; git config filter.note.clean 'touch filtered; cat'`)
-	expect.Equal(t, expect.Must(s.Commit(ctx, workspace.Work{Start: base, Base: base})), base)
+	s.agent.Sh("cd deps/my*; echo deep >inner/x")
+	collected := expect.Must(s.restarted(t).Commit(ctx, s.work(base, base)))
+	expect.Equal(t, collected.Commit, base)
+	expect.Equal(t, leftOut(collected), []string{"LOST deps/my lib/.gitattributes", "LOST deps/my lib/junk", "LOST deps/my lib/x", "LOST deps/my lib/inner/x"})
+	expect.Equal(t, strings.Contains(collected.LeftOut[0].GetDetail(), "+ONE"), true)
 	expect.Equal(t, exists(filepath.Join(s.Dir(), "deps/my lib/filtered")), false)
 	expect.OK(t, os.Rename(lib.Dir, lib.Dir+".away"))
 	expect.Equal(t, turnTo(base), nil)
@@ -46,23 +51,29 @@ func TestSubmodulesAreCheckedOutAndKeptWarm(t *testing.T) {
 	expect.OK(t, os.Rename(lib.Dir+".away", lib.Dir))
 
 	lib.Commit("two", files{"x": "two\n"})
-	s.setUp(t, "true")
 	expect.Equal(t, turnTo(base), nil)
-	expect.Equal(t, exists(s.StampPath()), true)
 	s.agent.Sh("cd deps/my*; git fetch origin; git checkout origin/main")
-	bumped := expect.Must(s.Commit(ctx, workspace.Work{Start: base, Base: base}))
+	collected = expect.Must(s.Commit(ctx, s.work(base, base)))
+	expect.Equal(t, leftOut(collected), nil)
+	bumped := collected.Commit
 	expect.Equal(t, turnTo(bumped), nil)
 	expect.Equal(t, s.agent.Sh(look), "two\ninner\ninner\nwarm.o\nx")
-	expect.Equal(t, exists(s.StampPath()), false)
+
+	checks := s.at(t, workspace.Slot{ForChecks: true})
+	for _, script := range []string{"touch deps/my\\ lib/stale.o", "test ! -e deps/my\\ lib/stale.o"} {
+		expect.OK(t, checks.Prepare(ctx, bumped))
+		expect.Must(checks.Furnish(ctx, workspace.Furnishings{Local: workspace.LocalFiles{From: p.Dir}}))
+		checks.agent.Sh(script)
+	}
 
 	s.agent.Sh("cd deps/my*; git commit --allow-empty -m private")
-	dangling := expect.Must(s.Commit(ctx, workspace.Work{Start: bumped, Base: base}))
+	dangling := s.commit(t, bumped, base)
 	missing := turnTo(dangling)
 	if len(missing) != 1 || missing[0].Path != "deps/my lib" || !errors.Is(missing[0].Err, git.ErrUnpublished) {
 		t.Fatalf("missing: %v", missing)
 	}
 	s.agent.Git("reset", string(base), "--", "deps/my lib")
-	expect.Equal(t, s.changed(base, expect.Must(s.Commit(ctx, workspace.Work{Start: dangling, Base: base}))), "")
+	expect.Equal(t, s.changed(base, s.commit(t, dangling, base)), "")
 
 	expect.Equal(t, turnTo(p.base), nil)
 	expect.Equal(t, exists(filepath.Join(s.Dir(), "deps")), false)
@@ -86,6 +97,8 @@ func TestASubmoduleThatCannotBeFetchedSaysWhyAndNeverPrompts(t *testing.T) {
 	} {
 		p.Git("config", "--file", ".gitmodules", "submodule.lib.url", url)
 		s := p.slotAt(t, p.Commit("move", nil))
+		s.from = ""
+		s = s.restarted(t)
 		expect.Error(t, expect.Must(s.Furnish(t.Context(), workspace.Furnishings{}))[0].Err, mention)
 	}
 	expect.Equal(t, exists(p.Dir+"/.git/ask.ran"), false)

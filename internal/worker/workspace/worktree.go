@@ -3,12 +3,14 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"sync"
 
+	"github.com/felloe-hq/felloe/internal/disk"
 	"github.com/felloe-hq/felloe/internal/git"
 )
 
@@ -16,29 +18,36 @@ import (
 type Worktree struct {
 	clone    *Clone
 	checkout *git.Checkout
-	// home holds the worktree and all that is known about it, so that they go together.
-	home string
+	// home holds all that is known about the worktree in dir.
+	dir, home string
 	// ref names the slot's latest result. Its reflog keeps the earlier ones.
 	ref string
 
-	mu sync.Mutex
+	mu     sync.Mutex
+	policy git.Policy
 }
 
 // Dir returns the worktree's absolute path.
-func (w *Worktree) Dir() string { return filepath.Join(w.home, "work") }
+func (w *Worktree) Dir() string { return w.dir }
 
-// StampPath returns a file outside the worktree for the setup command to write
-// when it has succeeded. It is removed when something that setup made is undone.
-func (w *Worktree) StampPath() string { return filepath.Join(w.home, "setup-stamp") }
+// ToolsDir returns a folder for what Felloe gives to the worktree's jobs. It is in no commit.
+func (w *Worktree) ToolsDir() string { return w.checkout.ToolsDir() }
 
-// Prepare leaves exactly one commit checked out, on a detached HEAD. Of earlier
-// jobs only ignored files and what setup made remain, and not even those if it has to start afresh.
-// Submodules are left for Furnish.
+// Follow makes the worktree behave as one of a person's repository would. Call it before a job does anything else.
+func (w *Worktree) Follow(policy git.Policy) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.policy = policy
+	w.checkout.Follow(policy)
+}
+
+// Prepare leaves exactly one commit checked out, on a detached HEAD. Of earlier jobs an agent's
+// worktree keeps the ignored files, and one for checks nothing. Submodules are left for Furnish.
 func (w *Worktree) Prepare(ctx context.Context, commit git.Commit) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if err := w.prepare(ctx, commit); err != nil {
-		return fmt.Errorf("check out %s in %s: %w", commit.Short(), w.Dir(), err)
+		return fmt.Errorf("check out %s in %s: %w", commit.Short(), w.dir, err)
 	}
 	return nil
 }
@@ -55,11 +64,29 @@ func (w *Worktree) prepare(ctx context.Context, commit git.Commit) error {
 	if len(known) == 0 {
 		return fmt.Errorf("the clone does not have %s", commit)
 	}
-	if err := removeTree(ctx, w.home); err != nil {
+	if err := w.startAfresh(); err != nil {
 		return err
 	}
 	_, err = w.checkout.Switch(ctx, commit)
 	return err
+}
+
+func (w *Worktree) startAfresh() error {
+	// A container can leave files that belong to another user, and those must not stop every later job.
+	if err := disk.RemoveTree(w.dir); err != nil && os.Rename(w.dir, w.dir+".stuck-"+rand.Text()[:6]) != nil {
+		return err
+	}
+	link := filepath.Join(w.home, treeLink)
+	if err := errors.Join(disk.RemoveTree(w.home), os.MkdirAll(w.home, 0o700)); err != nil || w.dir == link {
+		return err
+	}
+	// The second try is for another worker, which removes the shared folder when it finds it empty.
+	if os.MkdirAll(w.dir, 0o700) != nil {
+		if err := os.MkdirAll(w.dir, 0o700); err != nil {
+			return err
+		}
+	}
+	return os.Symlink(w.dir, link)
 }
 
 func (w *Worktree) refresh(ctx context.Context, commit git.Commit) error {
@@ -67,18 +94,20 @@ func (w *Worktree) refresh(ctx context.Context, commit git.Commit) error {
 	if err != nil {
 		return err
 	}
-	if err := w.removeLocalFiles(&n); err != nil {
+	// The list of local files, or the files, may have changed.
+	for _, name := range n.Copied {
+		if w.roomFor(name) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(w.dir, name)))
+		}
+	}
+	if err := cmp.Or(err, os.RemoveAll(w.notesPath())); err != nil {
 		return err
 	}
 	pristine, err := w.checkout.Switch(ctx, commit)
-	if err != nil || pristine && len(n.Setup) == 0 {
+	if err != nil || pristine {
 		return err
 	}
-	spare, err := w.keepSetup(ctx, n)
-	if err != nil {
-		return err
-	}
-	return w.checkout.Clean(ctx, spare)
+	return w.checkout.Clean(ctx)
 }
 
 // Furnishings are what a job needs in its worktree beyond the commit's files.
@@ -93,16 +122,9 @@ type Furnishings struct {
 func (w *Worktree) Furnish(ctx context.Context, f Furnishings) ([]git.MissingSubmodule, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	policy, err := w.clone.repo.Policy(ctx, f.Local.From)
+	missing, err := w.checkout.UpdateSubmodules(ctx, cmp.Or(f.Origin, f.Local.From), w.policy)
 	if err != nil {
-		return nil, err
-	}
-	changed, missing, err := w.checkout.UpdateSubmodules(ctx, cmp.Or(f.Origin, f.Local.From), policy)
-	if changed || err != nil {
-		err = errors.Join(err, os.RemoveAll(w.StampPath()))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("check out the submodules in %s: %w", w.Dir(), err)
+		return nil, fmt.Errorf("check out the submodules in %s: %w", w.dir, err)
 	}
 	if len(missing) > 0 {
 		w.clone.repo.ForgetPolicy()
@@ -121,11 +143,15 @@ func (w *Worktree) MergeIn(ctx context.Context, base git.Commit) (conflicts []st
 	if _, err := git.ParseCommit(string(base)); err != nil || w.checkout.Position(ctx).Head == base {
 		return nil, err
 	}
-	if err := w.clearSetupFor(ctx, base); err != nil {
-		return nil, err
-	}
 	if conflicts, err = w.checkout.StartMerge(ctx, base); err != nil {
-		return nil, fmt.Errorf("merge %s in %s: %w", base.Short(), w.Dir(), err)
+		return nil, fmt.Errorf("merge %s in %s: %w", base.Short(), w.dir, err)
 	}
 	return conflicts, nil
+}
+
+// Merge returns a throwaway commit of head merged onto the prepared one, or else the paths in conflict.
+func (w *Worktree) Merge(ctx context.Context, head git.Commit) (merged git.Commit, conflicts []string, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.checkout.Merge(ctx, head)
 }

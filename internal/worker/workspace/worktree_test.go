@@ -11,6 +11,7 @@ import (
 
 	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
@@ -32,10 +33,10 @@ func TestPrepareLeavesNoTraceAndKeepsIgnoredFiles(t *testing.T) {
 		"a merge":           "git merge " + string(p.rival) + " || true",
 		"a rebase":          "git rebase " + string(p.rival) + " || true",
 		"nested":            "git init -q lib; git init -q src; touch lib/x",
-		"locks":             "touch .git/index.lock .git/HEAD.lock ../index.lock",
+		"locks":             "touch .git/index.lock .git/HEAD.lock",
 		"hidden edits":      "git update-index --skip-worktree a; git update-index --assume-unchanged landed; echo x | tee a landed",
 		"sparse":            "git sparse-checkout set plan",
-		"its own ignores":   "mkdir .git/info; echo junk >.git/info/exclude; echo more >src/.gitignore; touch junk src/more",
+		"its own ignores":   "echo junk >.git/info/exclude; echo more >src/.gitignore; touch junk src/more",
 		"config":            "git config core.worktree /nowhere",
 		"no .git":           "rm -rf .git",
 		"a broken .git":     "rm -rf .git; echo 'gitdir: /nowhere' >.git",
@@ -55,13 +56,38 @@ func TestPrepareRebuildsWhatIsBeyondRepair(t *testing.T) {
 	p := newProject(t)
 	s := p.slotAt(t, p.task)
 	want := s.agent.Sh(listing)
-	for _, script := range []string{`rm -rf "$PWD"`, "echo junk >../index; mkdir -p ro/ro; chmod 500 ro", "cd ..; mv work moved; ln -s moved work"} {
-		expect.OK(t, os.WriteFile(s.StampPath(), nil, 0o600))
+	for _, script := range []string{
+		`rm -rf "$PWD"`, "echo junk >" + proc.Quote(s.dir) + "/slots/0/index; mkdir -p ro/ro; chmod 500 ro", `here=$PWD; cd ..; mv "$here" moved; ln -s moved "$here"`,
+	} {
 		s.agent.Sh(script)
 		expect.OK(t, s.Prepare(t.Context(), p.task))
 		expect.Equal(t, s.agent.Sh(listing), want)
-		expect.Equal(t, exists(s.StampPath()), false)
 	}
+}
+
+func TestAWorktreeForChecksKeepsNothingButCargosCache(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	rust := p.Commit("rust", files{"crate/Cargo.toml": "", "java/pom.xml": "", "run.bat": "one\n", ".gitignore": "target\ndist\n"})
+	converted := p.Commit("attributes", files{".gitattributes": "*.bat eol=crlf\n"})
+	s := p.slotAt(t, converted).at(t, workspace.Slot{ForChecks: true})
+	expect.OK(t, s.Prepare(t.Context(), rust))
+	want := s.agent.Sh(listing)
+	s.agent.Sh("mkdir -p dist/ro java/target node_modules crate/target/tmp empty; touch dist/ro/x crate/target/warm crate/target/tmp/x; chmod 500 dist/ro; echo x >a; git init -q dep")
+	expect.OK(t, s.Prepare(t.Context(), rust))
+	s.agent.Sh("rm crate/target/warm; rmdir crate/target")
+	expect.Equal(t, s.agent.Sh(listing), want)
+
+	expect.OK(t, s.Prepare(t.Context(), converted))
+	expect.Equal(t, s.agent.Sh("cat run.bat"), "one\r")
+}
+
+func TestWorkLeftInTheDataFolderIsFoundThere(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	s := p.slotAt(t, p.base)
+	s.agent.Sh(`touch new; home=` + proc.Quote(s.dir) + `/slots/0; rm -r "$home/work" "$home/git"; mv "$PWD" "$home/work"`)
+	expect.Equal(t, s.changed(p.base, s.restarted(t).commit(t, p.base, p.base)), "A new")
 }
 
 func TestAFailedPrepareKeepsTheWorktreeWarm(t *testing.T) {
@@ -84,15 +110,16 @@ func TestSlotsDoNotDisturbEachOther(t *testing.T) {
 	results := make([]git.Commit, 4)
 	var jobs errgroup.Group
 	for n := range results {
-		jobs.Go(func() (err error) {
-			w := s.clone.Slot(n + 1)
+		jobs.Go(func() error {
+			w := s.clone.Worktree(workspace.Slot{Index: n + 1})
 			if err := w.Prepare(t.Context(), p.task); err != nil {
 				return err
 			}
 			if err := os.WriteFile(filepath.Join(w.Dir(), "a"), fmt.Append(nil, n), 0o600); err != nil {
 				return err
 			}
-			results[n], err = w.Commit(t.Context(), workspace.Work{Start: p.task, Base: p.base})
+			collected, err := w.Commit(t.Context(), workspace.Work{Start: p.task, Base: p.base})
+			results[n] = collected.Commit
 			return err
 		})
 	}
@@ -100,7 +127,7 @@ func TestSlotsDoNotDisturbEachOther(t *testing.T) {
 	expect.OK(t, jobs.Wait())
 	expect.Equal(t, s.bare.Git("branch"), "")
 
-	expect.OK(t, workspace.RemoveWorktrees(t.Context(), filepath.Dir(s.clone.Repo().CommonDir())))
+	expect.OK(t, workspace.RemoveWorktrees(s.dir))
 	expect.Equal(t, exists(s.Dir()), false)
 	for n, result := range results {
 		expect.Equal(t, s.bare.Git("show", string(result)+":a"), fmt.Sprint(n))
@@ -121,5 +148,5 @@ func TestMergeInLeavesConflictsToTheAgent(t *testing.T) {
 
 	expect.OK(t, s.Prepare(t.Context(), p.base))
 	expect.Equal(t, expect.Must(s.MergeIn(t.Context(), p.rival)), nil)
-	expect.Equal(t, expect.Must(s.Commit(t.Context(), workspace.Work{Start: p.base, Base: p.rival})), p.rival)
+	expect.Equal(t, s.commit(t, p.base, p.rival), p.rival)
 }

@@ -1,0 +1,98 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+)
+
+// Run runs a selection in order, up to the first check that is red, in a worktree that is set up.
+// A red check is no error: that means a cancelled context or a fault of this machine.
+//
+// A check that fails gets a second try. So that nothing the first left can decide it, the
+// worktree is reset, and the commands before it, which may have built what it needs, run again.
+func Run(ctx context.Context, job Job, selected Selection) (*pb.CheckRun, error) {
+	tries := make([]tries, len(selected.Checks))
+	for i := 0; i < len(tries); i++ {
+		c, t := selected.Checks[i], &tries[i]
+		if t.dropped || t.result != nil && (c.GetHttp() != nil && t.result.GetPassed() || t.final) {
+			continue
+		}
+		if err := job.try(ctx, c, t); err != nil {
+			return nil, fmt.Errorf("run the check %q: %w", report.CheckName(c.Check), err)
+		}
+		switch {
+		case t.result.GetPassed():
+		case c.OnTrial || c.Unproven && t.notFound && job.lacksProgram(ctx, c.Check):
+			t.dropped = true
+		case t.final && !selected.PastRed:
+			return selected.account(tries[:i+1]), ctx.Err()
+		case t.final:
+		case c.GetHttp() != nil:
+			i--
+		default:
+			if failed, err := job.Reset(ctx); err != nil {
+				return nil, err
+			} else if failed != nil {
+				// With no second try, the first one stands.
+				return selected.account(tries[:i+1]), nil
+			}
+			i = -1
+		}
+	}
+	return selected.account(tries), ctx.Err()
+}
+
+// tries is what is known of one check so far.
+type tries struct {
+	result, firstFailure *pb.CheckResult
+	// final is set when a failure stands, and dropped when it takes the check out of the run.
+	final, dropped, notFound bool
+	// idempotencyKey is shared by the tries, so that a server acts on them once.
+	idempotencyKey string
+}
+
+// exitNotFound is the shell's status for a program that is not there.
+const exitNotFound = 127
+
+func (j Job) try(ctx context.Context, c Selected, t *tries) (err error) {
+	name, started, activity := report.CheckName(c.Check), time.Now(), "check: "
+	if t.result != nil {
+		activity = "check again: "
+	}
+	j.announce(activity + name)
+	var o outcome
+	if t.idempotencyKey = cmp.Or(t.idempotencyKey, rand.Text()); c.GetHttp() != nil {
+		o, err = j.call(ctx, c.GetHttp(), t.idempotencyKey)
+	} else {
+		o, err = j.command(ctx, Script(c.Check), nil)
+	}
+	t.result, t.notFound = o.result(name, started), o.exit == exitNotFound
+	switch {
+	case !o.passed:
+		t.final, t.firstFailure = o.timedOut || t.firstFailure != nil, t.result
+	case t.firstFailure != nil:
+		t.result = proto.CloneOf(t.firstFailure)
+		t.result.Passed, t.result.Flaky, t.result.Detail = true, true, t.result.GetDetail()+", then passed"
+	}
+	return err
+}
+
+// lacksProgram reports whether a check's own program is missing here, and not one that the project's scripts call.
+func (j Job) lacksProgram(ctx context.Context, c *pb.Check) bool {
+	program, _, _ := strings.Cut(c.GetCommand(), " ")
+	if strings.ContainsAny(program, "/=(") {
+		return false
+	}
+	o, err := j.command(ctx, "command -v "+proc.Quote(program), nil)
+	return err == nil && !o.passed
+}

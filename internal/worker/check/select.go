@@ -1,0 +1,139 @@
+package check
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// Selected is a check that is to run.
+type Selected struct {
+	*pb.Check
+	// New is set on one that the run does not have yet.
+	New bool
+	// OnTrial means that a failure drops the check and does not count.
+	// Unproven means the same, but only where this machine lacks its program.
+	OnTrial, Unproven bool
+}
+
+// Selection is what judges one commit.
+type Selection struct {
+	Checks []Selected
+	// Skipped says which checks do not apply, and why.
+	Skipped []string
+	// PastRed goes on after a red check, to learn which of the others pass.
+	PastRed bool
+}
+
+// Subject is a commit to judge.
+type Subject struct {
+	// Base is set for a run's base, which every check judges. Any other commit has Changes.
+	Base    bool
+	Changes []*pb.FileChange
+	// Found are the checks that its own files suggest.
+	Found     []*pb.Check
+	HasFolder func(dir string) bool
+}
+
+// Select chooses the checks for a commit. detection is nil when the settings name them all.
+func Select(settings *pb.RunSettings, detection *pb.Detection, subject Subject) Selection {
+	s := Selection{PastRed: subject.Base && settings.GetAllowRedBase() && detection != nil}
+	for _, c := range settings.GetChecks() {
+		switch {
+		case !subject.Base && !concerns(c, subject.Changes):
+			s.Skipped = append(s.Skipped, report.CheckName(c)+": the change touches none of its paths")
+		case detection != nil && !subject.HasFolder(path.Clean(c.GetDir())):
+			s.Skipped = append(s.Skipped, report.CheckName(c)+": its folder is gone")
+		default:
+			s.Checks = append(s.Checks, Selected{Check: c})
+		}
+	}
+	if detection == nil {
+		return s
+	}
+	dropped := func(c *pb.Check) bool {
+		return slices.ContainsFunc(detection.GetDropped(), func(d *pb.DroppedCheck) bool {
+			return cycle.SameCheck(d.GetCheck(), c) && d.GetCheck().GetSource() == c.GetSource()
+		})
+	}
+	// What a commit's files suggest comes in their order, since a build that a task adds must precede the tests.
+	next := 0
+	for _, c := range subject.Found {
+		if i := s.index(c); i >= 0 {
+			next = i + 1
+		} else if !c.GetOptional() || !dropped(c) {
+			s.Checks = slices.Insert(s.Checks, next, Selected{Check: c, New: true, OnTrial: c.GetOptional() && subject.Base, Unproven: c.GetOptional()})
+			next++
+		}
+	}
+	// In a new project the plan's commands begin to pass later, and may be the only checks that it ever has.
+	none := len(s.Checks) == 0
+	for _, c := range detection.GetFromPlan() {
+		if s.index(c) < 0 && (none || !dropped(c)) && subject.HasFolder(path.Clean(c.GetDir())) {
+			s.Checks = append(s.Checks, Selected{Check: c, New: true, OnTrial: true})
+		}
+	}
+	return s
+}
+
+func (s Selection) index(c *pb.Check) int {
+	return slices.IndexFunc(s.Checks, func(other Selected) bool { return cycle.SameCheck(other.Check, c) })
+}
+
+func concerns(c *pb.Check, changes []*pb.FileChange) bool {
+	return len(c.GetPaths()) == 0 || slices.ContainsFunc(changes, func(change *pb.FileChange) bool {
+		return slices.ContainsFunc(c.GetPaths(), func(pattern string) bool { return workflow.Covers(pattern, change.GetPath()) })
+	})
+}
+
+// account says how the first checks ended, and which the run gains or goes without.
+func (s Selection) account(tried []tries) *pb.CheckRun {
+	run := &pb.CheckRun{Detected: &pb.Detected{}, Skipped: s.Skipped}
+	for i, c := range s.Checks {
+		if i < len(tried) && tried[i].dropped {
+			failure := tried[i].result
+			reason := strings.TrimSuffix(failure.GetDetail()+": "+report.Clip(lastLine(failure.GetOutput()), 200), ": ")
+			run.Detected.Dropped = append(run.Detected.Dropped, &pb.DroppedCheck{Check: c.Check, Reason: reason})
+			continue
+		}
+		if i < len(tried) && cycle.FailedCheck(run) == nil {
+			run.Results = append(run.Results, tried[i].result)
+		}
+		if c.New && (i < len(tried) || !c.OnTrial) {
+			run.Detected.Checks = append(run.Detected.Checks, c.Check)
+		}
+	}
+	return run
+}
+
+// Untried says what the run gains or goes without when setup fails, so that no check can be tried.
+func (s Selection) Untried(setup *pb.CheckResult) *pb.Detected {
+	detected := s.account(nil).GetDetected()
+	for _, c := range s.Checks {
+		if c.OnTrial {
+			detected.Dropped = append(detected.Dropped, &pb.DroppedCheck{Check: c.Check, Reason: "setup failed: " + setup.GetDetail()})
+		}
+	}
+	return detected
+}
+
+// Commands returns the scripts of the checks that judged a commit.
+func (s Selection) Commands(run *pb.CheckRun) (scripts []string) {
+	for _, c := range s.Checks {
+		dropped := slices.ContainsFunc(run.GetDetected().GetDropped(), func(d *pb.DroppedCheck) bool { return d.GetCheck() == c.Check })
+		if c.GetCommand() != "" && !dropped {
+			scripts = append(scripts, Script(c.Check))
+		}
+	}
+	return scripts
+}
+
+func lastLine(output string) string {
+	output = strings.TrimSpace(output)
+	return output[strings.LastIndexByte(output, '\n')+1:]
+}

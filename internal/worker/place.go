@@ -1,0 +1,107 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/felloe-hq/felloe/internal/worker/proc"
+	"github.com/felloe-hq/felloe/internal/worker/relocate"
+	"github.com/felloe-hq/felloe/internal/worker/workspace"
+)
+
+// place is a worktree with what goes with it from job to job. One job has it at a time.
+type place struct {
+	tree *workspace.Worktree
+	// number is FELLOE_SLOT. Those of the worktrees for checks follow the agents'.
+	number int
+	ports  *proc.Ports
+	// services are what setup last left running there.
+	services proc.Services
+}
+
+// place returns a project's worktree for a slot.
+func (w *Worker) place(p *project, slot workspace.Slot) (*place, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.places[slot] == nil {
+		ports, err := proc.ReservePorts()
+		if err != nil {
+			return nil, err
+		}
+		p.places[slot] = &place{tree: p.clone.Worktree(slot), number: slot.Index + 1, ports: ports}
+		if slot.ForChecks {
+			p.places[slot].number += int(w.config.Self.GetSlots())
+		}
+	}
+	return p.places[slot], nil
+}
+
+func (b *bench) move() relocate.Move {
+	return relocate.Move{Checkout: b.project.checkout, Worktree: b.tree.Dir()}
+}
+
+func (b *bench) pythonDir() string { return filepath.Join(b.tree.ToolsDir(), "python") }
+
+// sandboxFor returns what the programs of a job see.
+func (w *Worker) sandboxFor(ctx context.Context, b *bench) proc.Sandbox {
+	b.project.findPython.Do(func() {
+		b.project.python = relocate.FindPython(context.WithoutCancel(ctx), w.config.Sandbox.Environ(nil), b.project.checkout)
+	})
+	sandbox := w.config.Sandbox
+	sandbox.Clone = b.project.clone.Repo().CommonDir()
+	sandbox.Localize = func(inherited []string) []string {
+		environ := b.move().Variables(inherited)
+		if python := b.project.python; python != nil {
+			environ = python.Activate(environ, b.pythonDir())
+		}
+		return append(environ, "FELLOE_SLOT="+strconv.Itoa(b.number), "FELLOE_PORT="+strconv.Itoa(b.ports.First))
+	}
+	return sandbox
+}
+
+// HasDotFolder reports whether a path leads through a hidden folder, below which some tools and web servers find no files.
+func HasDotFolder(path string) bool { return strings.Contains(filepath.Clean(path), "/.") }
+
+// defaultTreesDir is short, since a Unix socket's path must be, and otherwise lies in the data folder.
+func defaultTreesDir(data string) string {
+	home, err := os.UserHomeDir()
+	if info, unusable := os.Stat(home); err == nil && unusable == nil && info.IsDir() && unix.Access(home, unix.W_OK) == nil {
+		for _, name := range []string{"felloe", "felloe-work"} {
+			// The first may be somebody's checkout, or no folder at all.
+			if _, err := os.Lstat(filepath.Join(home, name, ".git")); errors.Is(err, fs.ErrNotExist) {
+				return filepath.Join(home, name)
+			}
+		}
+	}
+	return filepath.Join(data, "work")
+}
+
+// vacate stops the services when the worker stops, and frees the disk unless a worktree still holds work that is in no commit.
+func (w *Worker) vacate() {
+	var err error
+	for _, p := range w.projects {
+		for _, place := range p.places {
+			err = errors.Join(err, place.services.Stop(), place.ports.Release())
+		}
+	}
+	if uncommitted, _ := fs.Glob(os.DirFS(w.journals()), "*/"+slotFile); len(uncommitted) == 0 {
+		// The folder also has the clones that only a worker that was killed has used.
+		clones, _ := os.ReadDir(filepath.Join(w.config.Dir, projectsDir))
+		for _, clone := range clones {
+			err = errors.Join(err, workspace.RemoveWorktrees(filepath.Join(w.config.Dir, projectsDir, clone.Name())))
+		}
+		if info, err := os.Lstat(w.config.TreesDir); err == nil && info.IsDir() {
+			_ = os.Remove(w.config.TreesDir) // It stays while another worker has worktrees there.
+		}
+	}
+	if err != nil {
+		w.config.Log.Warn("cannot clear the worktrees away", "error", err)
+	}
+}
