@@ -115,10 +115,14 @@ func notes(tasks []*pb.Task) string {
 				item += fmt.Sprintf("\nNotes of stage %s: %.*s", stage.GetStage(), maxNoteRunes, stage.GetSummary())
 			}
 		}
+		var leftOut []string
+		for _, entry := range c.GetEverLeftOut() {
+			leftOut = append(leftOut, entry.GetPath()+" "+Fate(entry))
+		}
 		for _, note := range [][2]string{
 			{"Changed", paths(c.GetChanges(), maxNotedFiles)}, {"Notes", c.GetReport().GetNotes()},
 			{"Concerns", c.GetReport().GetConcerns()}, {"Tests, as claimed", c.GetReport().GetTestSummary()},
-			{"Tests, as Felloe saw them", strings.Join(TestNotes(task), "; ")},
+			{"Tests, as Felloe saw them", strings.Join(TestNotes(task), "; ")}, {"Left out", strings.Join(leftOut, "; ")},
 		} {
 			if !blank(note[1]) {
 				item += fmt.Sprintf("\n%s: %.*s", note[0], maxNoteRunes, note[1])

@@ -1,7 +1,11 @@
 package cycle
 
 import (
+	"cmp"
 	"path"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
@@ -9,4 +13,64 @@ import (
 // SameCheck reports whether two checks run the same command in the same folder.
 func SameCheck(a, b *pb.Check) bool {
 	return a.GetCommand() == b.GetCommand() && path.Clean(a.GetDir()) == path.Clean(b.GetDir())
+}
+
+func leftToDetection(s *pb.RunSettings) bool { return len(s.GetChecks()) == 0 && !s.GetNoChecks() }
+
+// Effective returns a run's settings with the checks detected so far, and those that a task's own work brings; task may be nil.
+// Setup is left to be detected for each commit, since a task may change the package manager.
+func Effective(run *pb.Run, task *pb.Task) *pb.RunSettings {
+	s := proto.CloneOf(run.GetSettings())
+	if leftToDetection(s) {
+		s.Checks = withChecks(run.GetDetected(), task.GetCycle().GetDetected().GetChecks())
+	}
+	return s
+}
+
+// DetectionOf returns what a check job needs to find further checks, or nil when it is to find none.
+func DetectionOf(run *pb.Run, plan *pb.Plan) *pb.Detection {
+	pinned := run.GetDetected().GetChecks()
+	// Checks with no source are from a version that tried only the tests on the base. A linter would now fail tasks for old faults.
+	untried := len(pinned) > 0 && !slices.ContainsFunc(pinned, func(check *pb.Check) bool { return check.GetSource() != "" })
+	if untried || !leftToDetection(run.GetSettings()) {
+		return nil
+	}
+	return &pb.Detection{FromPlan: plan.GetChecks(), Dropped: run.GetDetected().GetDropped()}
+}
+
+// knows reports whether a check is pinned or dropped already.
+func knows(pinned *pb.Detected, check *pb.Check) bool {
+	return slices.ContainsFunc(pinned.GetChecks(), func(other *pb.Check) bool { return SameCheck(other, check) }) ||
+		slices.ContainsFunc(pinned.GetDropped(), func(other *pb.DroppedCheck) bool { return SameCheck(other.GetCheck(), check) })
+}
+
+func withChecks(pinned *pb.Detected, found []*pb.Check) []*pb.Check {
+	return slices.Concat(pinned.GetChecks(), slices.DeleteFunc(slices.Clone(found), func(check *pb.Check) bool { return knows(pinned, check) }))
+}
+
+// Pin adds what is newly found to what is pinned, from which nothing is ever removed. It returns nil when nothing is new.
+func Pin(pinned, found *pb.Detected) *pb.Detected {
+	both := &pb.Detected{Checks: withChecks(pinned, found.GetChecks()), Setup: cmp.Or(pinned.GetSetup(), found.GetSetup()), Dropped: slices.Clone(pinned.GetDropped())}
+	for _, dropped := range found.GetDropped() {
+		if !knows(both, dropped.GetCheck()) {
+			both.Dropped = append(both.Dropped, dropped)
+		}
+	}
+	if proto.Equal(both, cmp.Or(pinned, &pb.Detected{})) {
+		return nil
+	}
+	return both
+}
+
+// SameGate reports whether two settings judge a commit in the same way.
+func SameGate(a, b *pb.RunSettings) bool {
+	gate := func(s *pb.RunSettings) *pb.RunSettings {
+		return &pb.RunSettings{Checks: s.GetChecks(), NoChecks: s.GetNoChecks(), Setup: s.Setup}
+	}
+	return proto.Equal(gate(a), gate(b))
+}
+
+// SamePlanChecks reports whether two versions of a plan give a run with these settings the same checks.
+func SamePlanChecks(settings *pb.RunSettings, a, b *pb.Plan) bool {
+	return !leftToDetection(settings) || slices.EqualFunc(a.GetChecks(), b.GetChecks(), SameCheck)
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/mergeq"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -21,6 +22,10 @@ type Decision struct {
 
 func (d *Decision) move(op workflow.Operation, role workflow.Role, reason string) {
 	d.Moves = append(d.Moves, workflow.Move{Op: op, Role: role, Reason: reason})
+}
+
+func (d *Decision) warn(text string) {
+	d.Events = append(d.Events, &pb.Event{Kind: &pb.Event_Notice{Notice: &pb.Notice{Warning: true, Text: text}}})
 }
 
 func (d *Decision) fail(cause workflow.Cause, reason string) {
@@ -47,7 +52,7 @@ func Requeue(task *pb.Task) {
 type Need struct {
 	Kind  vocab.JobKind
 	Round int32
-	// Commit and Base are set for jobs that judge a commit. The others get theirs from Claim.
+	// Commit and Base are empty for jobs that write code, which get theirs from Claim.
 	Commit, Base string
 }
 
@@ -81,10 +86,14 @@ func NeedOf(task *pb.Task, candidate *pb.Candidate) Need {
 			need.Kind, need.Base = vocab.Rereview, c.GetReviewedCommit()
 		}
 	case workflow.Approved:
-		if candidate.GetVerdict() != pb.Verdict_VERDICT_UNCHECKED {
+		switch {
+		case mergeq.ToBuild(candidate):
+			need.Kind, need.Commit, need.Base = vocab.Commit, candidate.GetHead(), candidate.GetOnto()
+		case candidate.GetVerdict() == pb.Verdict_VERDICT_UNCHECKED:
+			need.Kind, need.Commit, need.Base = vocab.Check, candidate.GetCommit(), c.GetBase()
+		default:
 			return Need{}
 		}
-		need.Kind, need.Commit, need.Base = vocab.Check, candidate.GetCommit(), c.GetBase()
 	default:
 		return Need{}
 	}

@@ -18,7 +18,7 @@ func TestApprovalNeedsGreenChecksAndThenAReview(t *testing.T) {
 		write().expect("review check c1").
 		green().expect("review review base..c1 standard").
 		review(finding("F1", "minor")).expect("approved").findings("open; parked; deferred F1")
-	w.follow(cycle.Land(w.task, "tip")).expect("completed")
+	w.follow(cycle.Land(w.task, &pb.Candidate{Commit: "tip"})).expect("completed")
 }
 
 func TestAnEmptyDiffNeedsAVerdictToo(t *testing.T) {
@@ -162,7 +162,7 @@ func TestNoMoveByHandStandsInForEvidence(t *testing.T) {
 	setState := func(to workflow.State) workflow.Move { return workflow.Move{Op: workflow.SetState, To: to} }
 	approved := func() *walk { return newWalk(t, 5).write().green().review() }
 	landed := approved()
-	landed.follow(cycle.Land(landed.task, "c1"))
+	landed.follow(cycle.Land(landed.task, &pb.Candidate{Commit: "c1"}))
 	for name, c := range map[string]struct {
 		w    *walk
 		move workflow.Move
@@ -190,7 +190,7 @@ func TestAPersonsCommitSkipsReviewUntilAnAgentTouchesIt(t *testing.T) {
 	w := newWalk(t, 5)
 	w.task.Placement, w.task.Cycle = &pb.Placement{Origin: "update", Digest: "theirs"}, &pb.Cycle{Base: "base", Head: "theirs"}
 	w.follow(cycle.Decision{}).expect("approved")
-	if candidate := cycle.Candidate(w.task); candidate.GetHeadProven() || candidate.GetBase() != "" {
+	if candidate := cycle.Candidate(w.task); candidate.GetHeadProven() || candidate.GetHeadFinished() {
 		t.Errorf("it would land unchecked or unmerged: %v", candidate)
 	}
 	w.conflict("tip").expect("submitted fix/0 standard").write().green().expect("review review tip..c1 standard")

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
@@ -16,26 +15,21 @@ const maxRepairs = 3
 // untouchedUpdate reports whether a task is a person's commit that the merge queue has yet to judge.
 func untouchedUpdate(task *pb.Task) bool {
 	c := task.GetCycle()
-	return task.GetPlacement().GetOrigin() == string(vocab.FromUpdate) && c.GetHead() == task.GetPlacement().GetDigest() &&
-		c.GetReport() == nil && len(c.GetOpen()) == 0
+	return BringsIn(task) != "" && c.GetHead() == BringsIn(task) && c.GetReport() == nil && len(c.GetOpen()) == 0
 }
 
 // Candidate returns an approved task's entry in the merge queue.
 func Candidate(task *pb.Task) *pb.Candidate {
 	c := task.GetCycle()
-	if untouchedUpdate(task) {
-		// With no base it is always merged, since it need not descend from the tip.
-		return &pb.Candidate{TaskId: task.GetId(), Head: c.GetHead()}
-	}
-	return &pb.Candidate{TaskId: task.GetId(), Base: c.GetBase(), Head: c.GetHead(), HeadProven: c.GetGreenCommit() == c.GetHead()}
+	return &pb.Candidate{TaskId: task.GetId(), Base: c.GetBase(), Head: c.GetHead(), HeadProven: c.GetGreenCommit() == c.GetHead(), HeadFinished: finished(task)}
 }
 
 // Land completes a task whose candidate has become the tip.
-func Land(task *pb.Task, tip string) Decision {
-	c := task.GetCycle()
-	c.LandedCommit = tip
+func Land(task *pb.Task, candidate *pb.Candidate) Decision {
+	c, tip := task.GetCycle(), candidate.GetCommit()
+	c.LandedOn, c.LandedCommit = candidate.GetOnto(), tip
 	d := Decision{Events: []*pb.Event{{Kind: &pb.Event_TaskLanded{TaskLanded: &pb.TaskLanded{
-		Base: c.GetBase(), Head: c.GetHead(), Tip: tip, WithParked: len(c.GetParked()) > 0, Unreviewed: untouchedUpdate(task),
+		Base: c.GetLandedOn(), Head: tip, Tip: tip, Approved: c.GetHead(), WithParked: len(c.GetParked()) > 0, Unreviewed: untouchedUpdate(task),
 	}}}}}
 	d.move(workflow.Complete, workflow.PM, "landed as "+tip)
 	return d

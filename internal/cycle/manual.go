@@ -49,7 +49,7 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 		Claim(task, run.GetTip())
 		c.Writer = nil
 	case submits:
-		submit(c, Claim(task, run.GetTip()))
+		submit(c, Claim(task, run.GetTip()), LeftOutSoFar(c))
 	case to == workflow.Completed && from != workflow.Completed:
 		task.Placement.DoneBy = DoneByPerson
 	case move.Op == workflow.Reject, move.Op.Added() && to == workflow.Submitted && from != workflow.Failed && c.GetHeadStands():
@@ -107,13 +107,27 @@ func FinishFix(run *pb.Run, reason string) *pb.Cycle {
 	return c
 }
 
-// HandBack submits a person's commit, which descends from base, for a failed task. It gets the checks and a full review.
-func HandBack(task *pb.Task, commit, base, remark string) {
+// Mending is a person's work on a task.
+type Mending struct {
+	// Commit descends from Base.
+	Commit, Base string
+	// Authors are those of the person's own commits, and Message is that of the first.
+	Authors []*pb.Author
+	Message string
+}
+
+// HandBack submits a person's work for a failed task. It gets the checks and a full review.
+func HandBack(task *pb.Task, work Mending, remark string) {
 	c := task.GetCycle()
-	if base != c.GetBase() {
-		rebase(c, base)
+	submit(c, work.Commit, nil)
+	if work.Base != c.GetBase() {
+		rebase(c, work.Base)
 	}
-	submit(c, commit)
+	credit(c, work.Authors)
+	// A message that no hook has passed may be just what the task failed on.
+	if c.GetFinishedCommit() == "" || c.GetMessage() == "" {
+		c.Message = cmp.Or(work.Message, c.GetMessage())
+	}
 	c.Round, c.RoundBase, c.Repairs, c.Asked = 0, "", 0, 0
 	c.GreenCommit, c.ReviewedCommit, c.Requeued, c.Conversation = "", "", false, nil
 	c.Report = &pb.Report{Status: string(vocab.Done), FixReport: remark, Notes: c.GetReport().GetNotes()}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/mergeq"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -21,6 +22,11 @@ type Evidence struct {
 	Changes, StageChanges []*pb.FileChange
 	// Markers are the files that still hold conflict markers.
 	Markers []string
+	// Finished says that a writer's commit is fit to follow the base on the result branch. Message is then its own, if it is new.
+	Finished bool
+	Message  string
+	// Merge is what a "commit" job made.
+	Merge mergeq.Merge
 }
 
 // Checkpoint records unfinished work. A commit that adds nothing is no work.
@@ -55,7 +61,10 @@ func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings
 		report.Notes = cmp.Or(report.GetNotes(), c.GetReport().GetNotes())
 		report.Concerns = cmp.Or(report.GetConcerns(), c.GetReport().GetConcerns())
 		c.Report = report
-		submit(c, outcome.GetCommit())
+		submit(c, outcome.GetCommit(), c.GetLeftOutSince())
+		if evidence.Finished {
+			c.FinishedCommit, c.Message = c.GetHead(), cmp.Or(evidence.Message, c.GetMessage())
+		}
 		d.move(workflow.Submit, workflow.Role(task.GetRole()), report.GetStatus())
 		if len(evidence.Markers) > 0 {
 			raise(c, fromMerge, "conflict markers are left in "+strings.Join(evidence.Markers, ", "), "")
@@ -65,6 +74,10 @@ func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings
 	return d
 }
 
-func submit(c *pb.Cycle, commit string) {
+func submit(c *pb.Cycle, commit string, leftOut []*pb.LeftOut) {
+	if old := c.GetHead(); old != "" && old != commit && old != c.GetBase() {
+		c.EarlierHeads = append(c.EarlierHeads, old)
+	}
+	takeLeftOut(c, leftOut)
 	c.Head, c.Checkpoint, c.HeadStands, c.PassedCommit, c.Writer = commit, "", true, "", nil
 }

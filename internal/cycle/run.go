@@ -78,6 +78,10 @@ func NeedOfRun(run *pb.Run, phase Phase) Need {
 		return Need{Kind: vocab.Check, Commit: run.GetTip()}
 	case ReviewAll:
 		return Need{Kind: vocab.Final, Commit: run.GetTip(), Base: run.GetBase()}
+	case Tick:
+		if run.GetTickDraft() != "" {
+			return Need{Kind: vocab.Commit, Commit: run.GetTickDraft(), Base: run.GetTip()}
+		}
 	}
 	return Need{}
 }
@@ -155,7 +159,23 @@ func FinalFix(run *pb.Run, criteria []*pb.Criterion) *pb.Cycle {
 }
 
 // RedBaseError explains a run that stops before any agent is paid.
-func RedBaseError(failed *pb.CheckResult) *pb.RunError {
+func RedBaseError(checks *pb.CheckRun) *pb.RunError {
+	if checks.GetUnchecked() {
+		return Stopped(vocab.CodeNoChecks, `the base has code but no check that Felloe could find and use, so no agent ran.
+
+Run the same command again with one of these:
+  name the checks              --check CMD, or "checks:" in felloe.yaml
+  if the plan adds the tests   --allow-red-base
+  let review alone judge       --no-checks`)
+	}
+	failed := FailedCheck(checks)
+	seen := strings.TrimSpace(failed.GetOutput())
+	if len(checks.GetDifferences()) > 0 {
+		seen += "\n\nIf it passes for you, this is what differs from your own shell and checkout:"
+	}
+	for _, difference := range checks.GetDifferences() {
+		seen += "\n  - " + oneLine(difference)
+	}
 	return Stopped(vocab.CodeRedBase, fmt.Sprintf(`%s on the base, before any agent ran:
 
 %s
@@ -163,7 +183,7 @@ func RedBaseError(failed *pb.CheckResult) *pb.RunError {
 Commit a fix and run the same command again, or change the checks:
   correct or narrow them    --check CMD, or "checks:" and "setup:" in felloe.yaml
   if the plan mends this    --allow-red-base
-  skip them                 --no-checks`, describeCheck(failed), strings.TrimSpace(failed.GetOutput())))
+  skip them                 --no-checks`, describeCheck(failed), seen))
 }
 
 // BlockedError explains a run by the first of its tasks that failed.

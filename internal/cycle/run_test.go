@@ -85,12 +85,13 @@ func TestAnAgentCannotEditItsOwnGate(t *testing.T) {
 	found := func(command string) *pb.Detected {
 		return &pb.Detected{Checks: []*pb.Check{{Action: &pb.Check_Command{Command: command}}}}
 	}
-	if pinned := cycle.Pin(found("npm test"), found("true")); pinned != nil {
+	pinned := cycle.Pin(found("npm test"), found("true"))
+	if checks := pinned.GetChecks(); len(checks) != 2 || checks[0].GetCommand() != "npm test" || cycle.Pin(pinned, found("true")) != nil {
 		t.Errorf("the checks became %v", pinned)
 	}
 	for run, want := range map[string]string{
 		`{"settings": {"checks": [{"command": "given"}]}, "detected": {"checks": [{"command": "base"}]}}`: "given",
-		`{"settings": {}, "detected": {"checks": [{"command": "base"}]}}`:                                 "base",
+		`{"settings": {}, "detected": {"checks": [{"command": "base"}]}}`:                                 "basetask",
 		`{"settings": {}}`:                 "task",
 		`{"settings": {"noChecks": true}}`: "",
 	} {

@@ -56,38 +56,3 @@ func CompleteSettings(given *pb.RunSettings) (*pb.RunSettings, error) {
 	}
 	return s, nil
 }
-
-// Effective returns a run's settings with the checks detected so far; task may be nil.
-// Setup is left to be detected for each commit, since a task may change the package manager.
-func Effective(run *pb.Run, task *pb.Task) *pb.RunSettings {
-	s := proto.CloneOf(run.GetSettings())
-	for _, detected := range []*pb.Detected{run.GetDetected(), task.GetCycle().GetDetected()} {
-		if len(s.GetChecks()) == 0 && !s.GetNoChecks() {
-			s.Checks = detected.GetChecks()
-		}
-	}
-	return s
-}
-
-// Pin fixes newly found commands, keeping those already fixed. It returns nil when nothing is new.
-func Pin(pinned, found *pb.Detected) *pb.Detected {
-	both := &pb.Detected{Checks: pinned.GetChecks(), Setup: pinned.GetSetup()}
-	if len(both.GetChecks()) == 0 {
-		both.Checks = found.GetChecks()
-	}
-	if both.GetSetup() == "" {
-		both.Setup = found.GetSetup()
-	}
-	if len(both.GetChecks()) == len(pinned.GetChecks()) && both.GetSetup() == pinned.GetSetup() {
-		return nil
-	}
-	return both
-}
-
-// SameGate reports whether two settings judge a commit in the same way.
-func SameGate(a, b *pb.RunSettings) bool {
-	gate := func(s *pb.RunSettings) *pb.RunSettings {
-		return &pb.RunSettings{Checks: s.GetChecks(), NoChecks: s.GetNoChecks(), Setup: s.Setup}
-	}
-	return proto.Equal(gate(a), gate(b))
-}

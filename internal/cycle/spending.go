@@ -47,9 +47,9 @@ func Spent(budget *pb.Budget, used *pb.Usage) string {
 	return ""
 }
 
-// OverBudget explains why a job may not start, or returns nil. task is nil for a run's own job. Checks cost nothing.
+// OverBudget explains why a job may not start, or returns nil. task is nil for a run's own job. Only agents cost anything.
 func OverBudget(run *pb.Run, task *pb.Task, kind vocab.JobKind) *pb.RunError {
-	if kind == vocab.Check {
+	if !kind.NeedsAgent() {
 		return nil
 	}
 	if spent := Spent(run.GetSettings().GetRunBudget(), run.GetUsage()); spent != "" {

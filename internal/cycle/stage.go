@@ -55,7 +55,7 @@ func (p Part) delivered() string {
 	for _, stage := range p.Earlier {
 		item := stage.GetStage() + ": it changed no file."
 		if len(stage.GetChanges()) > 0 {
-			item = fmt.Sprintf("%s (`git diff %.12s %.12s`): %s", stage.GetStage(), stage.GetBase(), stage.GetHead(), paths(stage.GetChanges(), maxDeliveredFiles))
+			item = stage.GetStage() + ": " + paths(stage.GetChanges(), maxDeliveredFiles)
 		}
 		if !blank(stage.GetSummary()) {
 			item += "\nNotes: " + stage.GetSummary()

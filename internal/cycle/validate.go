@@ -16,7 +16,7 @@ const maxFindings = 1000
 // Validate turns an outcome whose result cannot be believed into a failed attempt: no verdict, no pass.
 // Workers call it before they report, and the hub again, since it trusts no worker to.
 func Validate(kind vocab.JobKind, outcome *pb.Outcome, criteria []*pb.Criterion) {
-	outcome.Usage = Plausible(outcome.GetUsage())
+	outcome.Usage, outcome.LeftOut = Plausible(outcome.GetUsage()), bounded(outcome.GetLeftOut())
 	if outcome.GetFailure() != nil {
 		return
 	}
@@ -33,6 +33,10 @@ func Validate(kind vocab.JobKind, outcome *pb.Outcome, criteria []*pb.Criterion)
 	case kind == vocab.Final && outcome.GetFinal() != nil:
 		err = validFinal(outcome.GetFinal(), criteria)
 	case kind == vocab.Check && outcome.GetChecks() != nil:
+	case kind == vocab.Commit && outcome.GetCommitted() != nil:
+		if (outcome.GetCommit() == "") == (len(outcome.GetCommitted().GetConflicts()) == 0) {
+			err = errors.New("it must have either a commit or conflicts")
+		}
 	default:
 		err = errors.New("it is missing, or of another kind")
 	}

@@ -15,10 +15,7 @@ import (
 func AfterChecks(task *pb.Task, checks *pb.CheckRun, evidence Evidence, settings *pb.RunSettings) Decision {
 	var d Decision
 	c := task.GetCycle()
-	c.Checks, c.Changes, c.StageChanges = checks, evidence.Changes, evidence.StageChanges
-	if pinned := Pin(c.GetDetected(), checks.GetDetected()); pinned != nil {
-		c.Detected = pinned
-	}
+	c.Checks, c.Detected, c.Changes, c.StageChanges = checks, checks.GetDetected(), evidence.Changes, evidence.StageChanges
 	if failed := FailedCheck(checks); failed != nil {
 		merging := len(c.GetOpen())
 		c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return source(f.GetSource()) == fromMerge })

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
@@ -58,38 +57,30 @@ func TestOnlyAddedConflictMarkersCount(t *testing.T) {
 	expect.Equal(t, expect.Must(user.Open().ConflictMarkers(t.Context(), base, head)), []string{"d/half*", "left", "long"})
 }
 
-func TestMerge(t *testing.T) {
+func TestDescribe(t *testing.T) {
 	t.Parallel()
 	ctx, user := t.Context(), gittest.New(t)
 	base := user.Commit("base", files{"a": "a\n"})
-	fork := func(message string, changes files) git.Commit {
-		user.Git("checkout", "--detach", string(base))
-		return user.Commit(message, changes)
+	first, same := user.Commit("feat: one\n\nWhy, at 100%.", files{"a": "b\n"}), user.Commit("empty", nil)
+	hub, _ := newBare(t)
+	user.CopyTo(hub, same)
+
+	described := expect.Must(hub.Describe(ctx, first, same, base, first))
+	expect.Equal(t, described[first].Message, "feat: one\n\nWhy, at 100%.")
+	expect.Equal(t, described[first].Parents, []git.Commit{base})
+	expect.Equal(t, described[first].Author.GetName()+" "+described[first].Author.GetEmail(), "Tess tess@example.com")
+	expect.Equal(t, []bool{described[first].SameTree(described[same]), described[first].SameTree(described[base])}, []bool{true, false})
+
+	var since []git.Commit
+	for _, d := range expect.Must(hub.DescribeSince(ctx, same, base)) {
+		since = append(since, d.Commit)
 	}
-	onto, twin := fork("onto", files{"a": "onto\n"}), fork("twin", files{"a": "onto\n"})
-	other, rival := fork("other", files{"b": "b\n"}), fork("rival", files{"a": "rival\n"})
-	hub, hubDir := newBare(t)
-	user.CopyTo(hub, onto, twin, other, rival)
+	expect.Equal(t, since, []git.Commit{first, same})
+	expect.Equal(t, len(expect.Must(hub.DescribeSince(ctx, first, same))), 0)
 
-	expect.Equal(t, expect.Must(hub.Merge(ctx, base, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true})
-	expect.Equal(t, expect.Must(hub.Merge(ctx, onto, base, "m", nil)), git.Merged{Commit: onto, SameTreeAsOnto: true})
-	expect.Equal(t, expect.Must(hub.Merge(ctx, onto, onto, "m", nil)), git.Merged{Commit: onto, SameTreeAsHead: true, SameTreeAsOnto: true})
-	expect.Equal(t, expect.Must(hub.Merge(ctx, onto, rival, "m", nil)), git.Merged{Conflicts: []string{"a"}})
-
-	same := expect.Must(hub.Merge(ctx, onto, twin, "m", &pb.Author{Name: "Ada", Email: "ada@example.com"}))
-	expect.Equal(t, same, git.Merged{Commit: same.Commit, SameTreeAsHead: true, SameTreeAsOnto: true})
-	expect.Equal(t, hubDir.Git("log", "-1", "--format=%an %ce", string(same.Commit)), "Ada ada@example.com")
-
-	both := expect.Must(hub.Merge(ctx, onto, other, "--amend $(x)\x00", nil))
-	expect.Equal(t, both, git.Merged{Commit: both.Commit})
-	expect.Equal(t, hubDir.Git("log", "-1", "--format=%P|%an <%ae>|%s", string(both.Commit)), string(onto+" "+other)+"|Felloe <felloe@localhost>|--amend $(x)")
-	expect.Equal(t, hubDir.Git("show", string(both.Commit)+":a", string(both.Commit)+":b"), "onto\nb")
-	expect.Equal(t, expect.Must(hub.IsAncestor(ctx, other, both.Commit)), true)
-	expect.Equal(t, expect.Must(hub.IsAncestor(ctx, rival, both.Commit)), false)
-
-	_, err := hub.Merge(ctx, onto, missing, "m", nil)
+	_, err := hub.Describe(ctx, missing)
 	expect.Error(t, err, string(missing))
-	_, err = hub.IsAncestor(ctx, missing, onto)
+	_, err = hub.IsAncestor(ctx, missing, base)
 	expect.Error(t, err, string(missing))
 }
 

@@ -121,7 +121,7 @@ func (r *Repo) Files(ctx context.Context, c Commit, paths ...string) (fs.FS, err
 	return files, nil
 }
 
-// ReplaceFiles makes a child of parent in which some files have new contents
+// ReplaceFiles makes an unsigned child of parent in which some files have new contents
 // and their old modes. It returns parent itself when nothing differs.
 func (r *Repo) ReplaceFiles(ctx context.Context, parent Commit, files map[string][]byte, message string, author *pb.Author) (Commit, error) {
 	names := slices.Sorted(maps.Keys(files))
@@ -169,7 +169,7 @@ func (r *Repo) ReplaceFiles(ctx context.Context, parent Commit, files map[string
 	if err != nil {
 		return "", err
 	}
-	return r.commit(ctx, tree, message, author, parent)
+	return r.git.commitTree(ctx, tree, message, author, parent)
 }
 
 // Overlay makes a throwaway child of base in which some of the files that changed on the way to head are as head has them.

@@ -8,47 +8,6 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-// Merged is the outcome of a merge.
-type Merged struct {
-	Commit Commit
-	// Conflicts is not empty exactly when there is no Commit.
-	// It is "." alone when git blames no single file.
-	Conflicts []string
-	// These say whether Commit has the very files of either side.
-	SameTreeAsHead, SameTreeAsOnto bool
-}
-
-// Merge merges head onto another commit without a checkout, and moves no ref.
-// When one of the two contains the other, that one is the result.
-func (r *Repo) Merge(ctx context.Context, onto, head Commit, message string, author *pb.Author) (Merged, error) {
-	kin, err := r.git.relate(ctx, onto, head)
-	if err != nil {
-		return Merged{}, err
-	}
-	ontoTree, headTree := kin.trees[0], kin.trees[1]
-	var merged Merged
-	var tree treeID
-	switch {
-	case kin.isBase(onto):
-		merged.Commit, tree = head, headTree
-	case kin.isBase(head):
-		merged.Commit, tree = onto, ontoTree
-	default:
-		var conflicts []string
-		if tree, conflicts, err = r.git.mergeTrees(ctx, onto, head); err != nil {
-			return Merged{}, err
-		}
-		if len(conflicts) > 0 {
-			return Merged{Conflicts: printableAll(conflicts)}, nil
-		}
-		if merged.Commit, err = r.commit(ctx, tree, message, author, onto, head); err != nil {
-			return Merged{}, err
-		}
-	}
-	merged.SameTreeAsHead, merged.SameTreeAsOnto = tree == headTree, tree == ontoTree
-	return merged, nil
-}
-
 func printableAll(paths []string) []string {
 	for i, p := range paths {
 		paths[i] = printable(p)

@@ -19,9 +19,9 @@ func TestOnlyFullIDsAreCommits(t *testing.T) {
 	for _, id := range []string{"", "HEAD", "1234567", "--output=" + strings.Repeat("a", 31), strings.Repeat("A", 40), strings.Repeat("0", 40), "a" + strings.Repeat("-", 38) + "a"} {
 		ctx, bad := t.Context(), git.Commit(id)
 		_, known := repo.Known(ctx, []git.Commit{bad})
-		_, merge := repo.Merge(ctx, missing, bad, "m", nil)
+		_, describe := repo.Describe(ctx, missing, bad)
 		_, read := repo.Files(ctx, bad, "a")
-		for _, err := range []error{known, merge, read, repo.Diff(ctx, nil, bad, missing), repo.Keep(ctx, "n", bad), repo.Pack(ctx, nil, nil, []git.Commit{bad})} {
+		for _, err := range []error{known, describe, read, repo.Diff(ctx, nil, bad, missing), repo.Keep(ctx, "n", bad), repo.Pack(ctx, nil, nil, []git.Commit{bad})} {
 			expect.Error(t, err, "not a commit id")
 		}
 	}

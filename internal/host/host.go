@@ -53,9 +53,9 @@ type Config struct {
 	// Advertise holds the addresses that go into tokens. Empty means the
 	// listening address, with the host's name in place of a wildcard.
 	Advertise []string
-	// Checkout is as in hub.Config.
-	Checkout string
-	Lease    time.Duration
+	// Local is as in hub.Config.
+	Local bool
+	Lease time.Duration
 	// Certificate is the operator's own, if any.
 	Certificate auth.KeyPair
 	Retention   *pb.Retention

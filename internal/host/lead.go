@@ -41,7 +41,7 @@ func (s *Server) lead(ctx context.Context, db *store.Store) (wait func() error, 
 
 	config := s.config
 	h := hub.New(hub.Config{
-		Store: db, Dir: config.Dir, Checkout: config.Checkout, Lease: config.Lease, Addresses: s.advertised, CA: s.local.CA,
+		Store: db, Dir: config.Dir, Local: config.Local, Lease: config.Lease, Addresses: s.advertised, CA: s.local.CA,
 		Retention: config.Retention, Version: config.Version, Log: config.Log,
 	})
 	grpcServer := rpc.NewServer(h, s.tls)

@@ -31,9 +31,9 @@ type Local struct {
 	closed bool
 }
 
-// OpenLocal makes sure that a folder's hub is being served. checkout may be empty.
-func OpenLocal(ctx context.Context, dir, checkout string, log *slog.Logger) (*Local, error) {
-	local := &Local{config: Config{Dir: dir, Checkout: checkout, Listen: "127.0.0.1:0", Lease: DefaultLease, Log: log}}
+// OpenLocal makes sure that a folder's hub is being served.
+func OpenLocal(ctx context.Context, dir string, log *slog.Logger) (*Local, error) {
+	local := &Local{config: Config{Dir: dir, Local: true, Listen: "127.0.0.1:0", Lease: DefaultLease, Log: log}}
 	if errors.Is(local.host(), ErrInPostgres) {
 		return local.findShared(ctx)
 	}

@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/expect"
+	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -115,11 +117,21 @@ func (a *auditor) auditLanding(event *pb.Event) {
 	tip := landing.GetTip()
 	a.require(a.landed[id] == "", event, "it landed twice")
 	a.require(tip == a.tip || a.proven[a.proof(a.run().GetSettings(), tip)], event, "the tip's tree never had green checks")
-	a.require(a.reviewed[landing.GetHead()] || strings.Contains(id, ".update"), event, "it was never reviewed")
-	a.require(a.contains(tip, a.tip) && a.contains(tip, landing.GetHead()), event, "the tip lost work")
-	if gates := a.run().GetSettings().GetWorkflow().GetGates(); len(gates) == 2 && gates[1].GetBefore() == "land" && a.tree(landing.GetBase())["shared"] != a.tree(landing.GetHead())["shared"] {
+	a.require(a.reviewed[landing.GetApproved()] || strings.Contains(id, ".update"), event, "it was never reviewed")
+	a.require(landing.GetBase() == a.tip && landing.GetHead() == tip && a.contains(tip, a.tip), event, "the tip lost work")
+	base, approved := a.tree(a.task(id).GetCycle().GetBase()), a.tree(landing.GetApproved())
+	if theirs := cycle.BringsIn(a.task(id)); theirs != "" {
+		a.require(a.contains(tip, theirs), event, "the tip lacks a person's commit")
+	} else {
+		gained := expect.Must(a.repo.DescribeSince(a.ctx, git.Commit(tip), git.Commit(a.tip)))
+		a.require(len(gained) <= 1, event, "the task is not one commit")
+		for name := range approved {
+			a.require(base[name] != "" || a.tree(tip)[name] != "", event, "the tip lacks the task's file "+name)
+		}
+	}
+	if gates := a.run().GetSettings().GetWorkflow().GetGates(); len(gates) == 2 && gates[1].GetBefore() == "land" && base["shared"] != approved["shared"] {
 		a.require(slices.ContainsFunc(a.task(id).GetQuestions(), func(q *pb.Question) bool {
-			return q.GetSubject() == landing.GetHead() && q.GetDecision() == "approve"
+			return q.GetSubject() == landing.GetApproved() && q.GetDecision() == "approve"
 		}), event, "it landed past a gate")
 	}
 	a.landed[id], a.tip = tip, tip

@@ -40,7 +40,7 @@ func (w *world) restore(backup []byte) {
 	time.Sleep(max(24*time.Hour, time.Until(time.Date(2026, time.June, 1, 0, 0, 0, 0, time.UTC))))
 	w.dir = w.t.TempDir()
 	expect.Must(hub.Restore(w.ctx, bytes.NewReader(backup), w.dir))
-	w.repo = expect.Must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
+	w.repo = expect.Must(repo.NewShelf(filepath.Join(w.dir, "git")).Open(w.ctx, project))
 	w.boot()
 }
 

@@ -178,7 +178,9 @@ func (c *change) recover() error {
 				c.awaitBackoff(job)
 			}
 		}
-		c.askGit(run)
+		// A version that merged on the hub may have left a candidate unbuilt, with no job.
+		c.syncQueueJobs(run)
+		c.draftTick(run)
 	}
 	return nil
 }

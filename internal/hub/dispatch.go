@@ -89,7 +89,7 @@ func (c *change) bestOffer(run *pb.Run, job *pb.Job, workers []*Session, busy ma
 	return best
 }
 
-// agentsFor returns the agents that a worker may use for a kind of job, its default first. A check needs only the agent "".
+// agentsFor returns the agents that a worker may use for a kind of job, its default first. A job with no agent needs only "".
 func agentsFor(worker *pb.Worker, run *pb.Run, kind vocab.JobKind) []string {
 	settings, agents := run.GetSettings(), worker.GetAgents()
 	lacks := func(label string) bool { return !slices.Contains(worker.GetLabels(), label) }
@@ -102,7 +102,7 @@ func agentsFor(worker *pb.Worker, run *pb.Run, kind vocab.JobKind) []string {
 		named = cmp.Or(settings.GetReviewer(), worker.GetReviewer())
 	}
 	switch i := slices.Index(agents, named); {
-	case kind == vocab.Check:
+	case !kind.NeedsAgent():
 		return []string{""}
 	case named == "":
 		return agents
@@ -148,15 +148,24 @@ func (c *change) assign(o offer) {
 }
 
 func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignment {
-	o, progress := c.planOf(run), task.GetCycle()
+	o, progress, kind := c.planOf(run), task.GetCycle(), vocab.JobKind(job.GetKind())
 	a := &pb.Assignment{
-		Job: job, Project: run.GetProject(), Settings: cycle.Effective(run, task),
-		PlanDigest: run.GetPlanDigest(), PlanPaths: o.plan.GetOwnPaths(),
+		Job: job, Project: run.GetProject(), Settings: cycle.Effective(run, task), PlanDigest: run.GetPlanDigest(),
 		TaskPlanId: task.GetPlacement().GetPlanId(), TaskTitle: task.GetTitle(),
 	}
-	switch kind := vocab.JobKind(job.GetKind()); kind {
+	// The plan is kept from agents' edits, and not from a person's or from its ticks.
+	if kind != vocab.Commit && cycle.BringsIn(task) == "" {
+		a.PlanPaths = o.plan.GetOwnPaths()
+	}
+	switch kind {
 	case vocab.Check:
-		a.WantsTestEvidence = workflow.StateOf(task) == workflow.Review
+		// What the task's work brings is found anew in each commit, so that it can still take back a suite of its own.
+		a.Settings, a.Detection = cycle.Effective(run, nil), cycle.DetectionOf(run, o.plan)
+		if workflow.StateOf(task) == workflow.Review {
+			a.WantsTestEvidence, a.LeftOut = true, progress.GetLeftOut()
+		}
+	case vocab.Commit:
+		a.CommitTerms = cycle.TermsOf(run, task, kind)
 	case vocab.Final:
 		tasks := c.tx.TasksOf(run.GetId())
 		a.Brief, a.Criteria = cycle.FinalBrief(o.plan, tasks), cycle.Criteria(o.plan)
@@ -167,6 +176,9 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 		a.Stage = c.machine(task.GetWorkflow()).StageOf(task)
 		if kind.Writes() {
 			a.FromCheckpoint, a.Conversation = progress.GetCheckpoint() != "", progress.GetConversation()
+			a.CommitTerms, a.LeftOut = cycle.TermsOf(run, task, kind), cycle.LeftOutSoFar(progress)
+		} else {
+			a.LeftOut = cycle.LeftOutForReview(progress)
 		}
 	}
 	// It is sent later, and from another goroutine.

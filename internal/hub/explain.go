@@ -22,7 +22,7 @@ func (h *Hub) ExplainTask(_ context.Context, req *pb.ExplainTaskRequest) (*pb.Ex
 		}
 		run := tx.Run(task.GetRunId())
 		res.Explanation = report.Explain(task, report.Surroundings{
-			Unattended: h.config.Checkout != "" && unserved(run, h.fleet.available()) != "",
+			Unattended: h.config.Local && unserved(run, h.fleet.available()) != "",
 
 			Run: run, Task: tx.Task, Job: tx.Job, Staffing: h.staffing,
 			Machine: storedMachine(tx, task.GetWorkflow()),

@@ -35,14 +35,14 @@ func (h *Hub) HandBackTask(ctx context.Context, req *pb.HandBackTaskRequest) (*p
 		return nil, err
 	}
 	// What git finds wrong is said later, so that a repeated request still gets its first answer.
-	commit, base, unfit := h.footing(ctx, run, seen, req.GetCommit())
+	work, unfit := h.mending(ctx, run, seen, req.GetCommit())
 	res := &pb.HandBackTaskResponse{}
 	return res, h.once(ctx, req.GetRequestId(), res, func(c *change) (err error) {
 		task := c.task(seen.GetId())
 		if res.Task = task; task == nil {
 			return noTask(seen.GetId())
 		}
-		move := workflow.Move{Op: workflow.Retry, Reason: fmt.Sprintf("handed back as %s: %s", commit.Short(), cmp.Or(req.GetReason(), "mended by hand"))}
+		move := workflow.Move{Op: workflow.Retry, Reason: fmt.Sprintf("handed back as %s: %s", git.Commit(work.Commit).Short(), cmp.Or(req.GetReason(), "mended by hand"))}
 		if move.Role, err = c.machine(task.GetWorkflow()).Authorize(task, move.Op, Caller(ctx)); err != nil {
 			err = &Error{Denied, err}
 		}
@@ -51,7 +51,7 @@ func (h *Hub) HandBackTask(ctx context.Context, req *pb.HandBackTaskRequest) (*p
 			return nil
 		}
 		run := c.run(task.GetRunId())
-		cycle.HandBack(task, string(commit), string(base), c.actor+" "+move.Reason)
+		cycle.HandBack(task, work, c.actor+" "+move.Reason)
 		c.move(run, task, move)
 		c.followUp(run, task)
 		return nil
@@ -70,26 +70,53 @@ func mendable(task, seen *pb.Task) error {
 	return inPlan(task)
 }
 
-// footing returns a person's commit with what it builds on: the result branch's tip if it holds that, else the task's base.
-func (h *Hub) footing(ctx context.Context, run *pb.Run, task *pb.Task, id string) (commit, base git.Commit, err error) {
+// mending reads a person's work from git, and keeps it.
+func (h *Hub) mending(ctx context.Context, run *pb.Run, task *pb.Task, id string) (work cycle.Mending, err error) {
 	repo, commits, err := h.commitsOf(ctx, run.GetProject(), []string{id})
 	if err != nil {
-		return "", "", err
+		return work, err
 	}
-	commit = commits[0]
+	commit, c := commits[0], task.GetCycle()
+	base, err := footing(ctx, repo, run, task, commit)
+	if err != nil {
+		return work, err
+	}
+	var notTheirs []git.Commit
+	for _, known := range append([]string{string(base), run.GetTip(), c.GetHead(), c.GetCheckpoint(), cycle.BringsIn(task)}, c.GetEarlierHeads()...) {
+		if known != "" {
+			notTheirs = append(notTheirs, git.Commit(known))
+		}
+	}
+	theirs, err := repo.DescribeSince(ctx, commit, notTheirs...)
+	if err != nil {
+		return work, err
+	}
+	work = cycle.Mending{Commit: string(commit), Base: string(base)}
+	for _, own := range theirs {
+		work.Authors = append(work.Authors, own.Author)
+		// A merge's message describes only an update.
+		if len(own.Parents) == 1 || cycle.BringsIn(task) != "" {
+			work.Message = cmp.Or(work.Message, own.Message)
+		}
+	}
+	return work, repo.Keep(ctx, run.GetId(), commit)
+}
+
+// footing returns what a person's commit builds on: the result branch's tip if it holds that, else the task's base.
+func footing(ctx context.Context, repo *git.Repo, run *pb.Run, task *pb.Task, commit git.Commit) (git.Commit, error) {
 	for _, base := range []git.Commit{git.Commit(run.GetTip()), git.Commit(cmp.Or(task.GetCycle().GetBase(), run.GetTip()))} {
 		if holds, err := repo.IsAncestor(ctx, base, commit); err != nil {
-			return "", "", err
+			return "", err
 		} else if !holds {
 			continue
 		}
 		if len(task.GetCycle().GetConflicts()) > 0 || string(base) != task.GetCycle().GetBase() {
 			marked, err := repo.ConflictMarkers(ctx, base, commit)
 			if err != nil || len(marked) > 0 {
-				return "", "", cmp.Or[error](err, refuse(Invalid, "conflict markers are left in %s: resolve them, commit, and hand it back again", strings.Join(marked, ", ")))
+				return "", cmp.Or[error](err, refuse(Invalid, "conflict markers are left in %s: resolve them, commit, and hand it back again", strings.Join(marked, ", ")))
 			}
 		}
-		return commit, base, repo.Keep(ctx, run.GetId(), commit)
+		return base, nil
 	}
-	return "", "", refuse(Invalid, `commit %s does not build on the result branch: run "hub fetch %s", merge %s into your work, and hand it back again`, commit.Short(), run.GetId(), run.GetBranch())
+	return "", refuse(Invalid, `commit %s does not build on the result branch: run "hub fetch %s", merge %s into your work, and hand it back again`, commit.Short(), run.GetId(), run.GetBranch())
 }

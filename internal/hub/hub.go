@@ -33,8 +33,8 @@ type Config struct {
 	Store *store.Store
 	// Dir holds the git repositories and the logs.
 	Dir string
-	// Checkout, for a local hub, is the user's, whose git configuration says whether merges are signed.
-	Checkout string
+	// Local means that the hub is served inside a user's command, and has a worker only while "hub run" lends it one.
+	Local bool
 	// Lease is how long a silent worker keeps its job. After that, its results are refused.
 	Lease time.Duration
 	// Addresses and CA go into the tokens that the hub issues.
@@ -77,16 +77,16 @@ type Hub struct {
 	plans    map[string]*ordered
 	machines map[string]workflow.Machine
 	alarms   map[alarm]*time.Timer
-	merging  map[string]bool
+	drafting map[string]bool
 }
 
 // New returns a hub that does nothing until Run is called.
 func New(config Config) *Hub {
 	h := &Hub{
 		config: config, store: config.Store, machines: map[string]workflow.Machine{},
-		repos: repo.NewShelf(filepath.Join(config.Dir, gitDir), config.Checkout), logs: joblog.New(filepath.Join(config.Dir, logsDir)),
+		repos: repo.NewShelf(filepath.Join(config.Dir, gitDir)), logs: joblog.New(filepath.Join(config.Dir, logsDir)),
 		commands: make(chan command), stopped: make(chan struct{}),
-		plans: map[string]*ordered{}, alarms: map[alarm]*time.Timer{}, merging: map[string]bool{},
+		plans: map[string]*ordered{}, alarms: map[alarm]*time.Timer{}, drafting: map[string]bool{},
 	}
 	h.fleet, h.metrics = newFleet(config.Lease, h.expire), newMetrics(h)
 	return h

@@ -203,13 +203,17 @@ func (c *change) addFinishFix(run *pb.Run, reason string) *pb.Task {
 }
 
 // addUpdate sends a person's commit to the merge queue, where it is checked like any other.
-func (c *change) addUpdate(run *pb.Run, commit string, isBase bool) *pb.Task {
+func (c *change) addUpdate(run *pb.Run, u update, isBase bool) *pb.Task {
+	commit := u.commit
 	written := &pb.PlanTask{
 		Id: "update", Title: "Bring in " + git.Commit(commit).Short(), Tier: string(vocab.Standard),
 		Description: "People made commit " + commit + " while this run was under way. Merge it with the result branch, keeping the intent of both.",
 	}
 	task := c.addTask(run, vocab.FromUpdate, written, &pb.Cycle{Base: run.GetTip(), Head: commit})
 	task.Placement.Digest = commit
+	if u.follows == run.GetTip() {
+		task.Cycle.FinishedCommit = commit
+	}
 	if isBase {
 		run.NextBase = commit
 	}

@@ -123,7 +123,9 @@ func (c *change) setBack(run *pb.Run, task *pb.Task, held *pb.Job, failure *pb.F
 	}
 	if setback.Exhausted != "" {
 		c.closeJob(run, task)
-		if task == nil {
+		if task == nil && vocab.JobKind(job.GetKind()) == vocab.Commit {
+			c.leaveUnticked(run, setback.Exhausted)
+		} else if task == nil {
 			c.end(run, vocab.RunError, cycle.Stopped(vocab.CodeRetriesExhausted, "the run stopped because "+setback.Exhausted))
 		}
 		return

@@ -64,7 +64,7 @@ func (m *metrics) startAtZero() {
 	for _, state := range []vocab.RunState{vocab.RunSuccess, vocab.RunPartial, vocab.RunError} {
 		m.runsEnded.WithLabelValues(string(state))
 	}
-	for _, kind := range []vocab.JobKind{vocab.Implement, vocab.Fix, vocab.Check, vocab.Review, vocab.Rereview, vocab.Final} {
+	for _, kind := range []vocab.JobKind{vocab.Implement, vocab.Fix, vocab.Check, vocab.Review, vocab.Rereview, vocab.Final, vocab.Commit} {
 		m.attemptSeconds.WithLabelValues(string(kind))
 		m.attempts.WithLabelValues(string(kind), outcomeLabel(nil))
 		for failure := range pb.FailureKind_name {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/git"
@@ -136,10 +135,7 @@ func (h *Hub) uploadNamespace(who *pb.Identity, header *pb.PushHeader) (namespac
 		return uploads, nil
 	}
 	err = h.store.View(func(tx *store.Tx) error {
-		task := tx.Task(header.GetTaskId())
-		namespace = task.GetRunId()
-		if !mayWrite(task, header.GetFence()) || !strings.HasPrefix(task.GetCycle().GetWriterWorkerId(), who.GetName()+"/") ||
-			tx.Run(namespace).GetProject() != header.GetProject() {
+		if namespace = uploadingRun(tx, who, header); namespace == "" {
 			return refuse(Stale, "that attempt may no longer upload: another has taken its place")
 		}
 		return nil

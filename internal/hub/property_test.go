@@ -68,6 +68,7 @@ func newChaos(w *world, seed uint64) *chaos {
 	s.Parallel, s.AllowPartial, s.MaxRetries, s.MaxFixRounds = c.chance(50), c.chance(50), proto.Int32(c.Int32N(3)), proto.Int32(c.Int32N(5))
 	s.Workflow = layer(oneOf(c, "", "", "", auditedFlow, "stages: [design, develop]\ngates: [develop, finish]", "gates: [develop, {before: land, paths: shared}]", "permissions: {approve: owner.operator}"))
 	c.auditor, c.meddling = newAuditor(w, req), oneOf(c, 0, 10, 30)
+	w.holdCommits = true
 	w.join("a", 2+c.Int32N(7))
 	w.start(req)
 	return c

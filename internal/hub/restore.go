@@ -57,7 +57,7 @@ func unbundle(ctx context.Context, dir string) error {
 		return err
 	}
 	for _, entry := range bundles {
-		project, err := repo.NewShelf(dir, "").OpenFolder(ctx, strings.TrimSuffix(entry.Name(), bundleExt))
+		project, err := repo.NewShelf(dir).OpenFolder(ctx, strings.TrimSuffix(entry.Name(), bundleExt))
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
-	"github.com/felloe-hq/felloe/internal/mergeq"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -49,9 +48,6 @@ func (f *fleet) restOf(agent restingAgent) (r rest, resting bool) {
 
 // reviewHold makes a run wait, and say why, when it has no job under way and only a person can let one start.
 func (c *change) reviewHold(run *pb.Run) {
-	if mergeq.ToBuild(run.GetQueue()) != nil {
-		return
-	}
 	var hold *pb.RunError
 	workers := c.hub.fleet.available()
 	for job := range c.tx.OpenJobs(run.GetId()) {

@@ -2,14 +2,13 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
-	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/mergeq"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -28,6 +27,21 @@ func heldJob(tx *store.Tx, workerID string, fence *pb.Fence) *pb.Job {
 // gone, but while no other attempt has begun, its unfinished work is still the best there is.
 func mayWrite(task *pb.Task, fence *pb.Fence) bool {
 	return fence != nil && proto.Equal(task.GetCycle().GetWriter(), fence)
+}
+
+// uploadingRun returns the id of the run for which an attempt of the caller's may upload, or "" if it may not.
+func uploadingRun(tx *store.Tx, who *pb.Identity, header *pb.PushHeader) string {
+	var runID, workerID string
+	fence := header.GetFence()
+	if task := tx.Task(header.GetTaskId()); mayWrite(task, fence) {
+		runID, workerID = task.GetRunId(), task.GetCycle().GetWriterWorkerId()
+	} else if job := tx.Job(fence.GetJobId()); vocab.JobKind(job.GetKind()) == vocab.Commit && job.GetAttempt() == fence.GetAttempt() {
+		runID, workerID = job.GetRunId(), job.GetWorkerId()
+	}
+	if !strings.HasPrefix(workerID, who.GetName()+"/") || tx.Run(runID).GetProject() != header.GetProject() {
+		return ""
+	}
+	return runID
 }
 
 // accept applies a worker's result, and returns the reason if it is refused.
@@ -59,7 +73,7 @@ func (h *Hub) accept(ctx context.Context, s *Session, result *pb.Result) (refusa
 			// A worker leaves no mark on a task that it never had.
 			task = nil
 		}
-		c.checkpoint(s, task, result.GetFence(), outcome.GetCommit())
+		c.checkpoint(s, task, result.GetFence(), outcome)
 		// A result is nobody's fault if it crosses the hub's own call to stop, or is sent again for want of an acknowledgement.
 		id := result.GetFence().GetJobId()
 		closed := c.tx.Job(id) == nil && c.tx.Issued(store.JobIDs, id)
@@ -79,95 +93,16 @@ func (h *Hub) keepCheckpoint(ctx context.Context, s *Session, checkpoint *pb.Che
 		return err
 	}
 	return s.do(ctx, func(c *change) error {
-		c.checkpoint(s, c.task(checkpoint.GetTaskId()), checkpoint.GetFence(), outcome.GetCommit())
+		c.checkpoint(s, c.task(checkpoint.GetTaskId()), checkpoint.GetFence(), outcome)
 		return nil
 	})
 }
 
-func (c *change) checkpoint(s *Session, task *pb.Task, fence *pb.Fence, commit string) {
+func (c *change) checkpoint(s *Session, task *pb.Task, fence *pb.Fence, outcome *pb.Outcome) {
 	if mayWrite(task, fence) && task.GetCycle().GetWriterWorkerId() == s.id {
-		cycle.Checkpoint(task, commit)
+		cycle.Checkpoint(task, outcome.GetCommit())
+		c.carryOut(c.run(task.GetRunId()), task, cycle.NoteLeftOut(task, outcome))
 	}
-}
-
-// inspect looks in git for what an outcome claims, outside the writer. An outcome whose
-// commit is not there, or does not build on the task's base, loses it and becomes a failure.
-func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.Fence, outcome *pb.Outcome) (cycle.Evidence, error) {
-	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetRereview() == nil && outcome.GetChecks() == nil {
-		return cycle.Evidence{}, nil
-	}
-	var (
-		job  *pb.Job
-		task *pb.Task
-		run  *pb.Run
-	)
-	if err := h.store.View(func(tx *store.Tx) error {
-		job, task = heldJob(tx, s.id, fence), tx.Task(taskID)
-		run = tx.Run(task.GetRunId())
-		return nil
-	}); err != nil || run == nil {
-		outcome.Commit = ""
-		return cycle.Evidence{}, err
-	}
-	repo, err := h.repos.Open(ctx, run.GetProject())
-	if err != nil {
-		return cycle.Evidence{}, err
-	}
-	var evidence cycle.Evidence
-	if !mayWrite(task, fence) {
-		outcome.Commit = ""
-		return changesJudged(ctx, repo, task, job)
-	}
-	base := git.Commit(task.GetCycle().GetBase())
-	commit, sound, err := descends(ctx, repo, outcome.GetCommit(), base)
-	if sound {
-		err = repo.CheckGrowth(ctx, base, commit)
-	}
-	switch {
-	case errors.Is(err, git.ErrOvergrown):
-		outcome.Commit = ""
-		cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_AGENT, git.ErrOvergrown.Error())
-		return evidence, nil
-	case err != nil:
-		return evidence, err
-	case !sound:
-		outcome.Commit = ""
-		if outcome.GetFailure() == nil {
-			cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, "the worker named no uploaded commit that descends from the task's base")
-		}
-	case outcome.GetReport() != nil && len(task.GetCycle().GetConflicts()) > 0:
-		// In every file, since the one that conflicted may have been moved.
-		evidence.Markers, err = repo.ConflictMarkers(ctx, base, commit)
-	}
-	return evidence, err
-}
-
-// changesJudged lists the files that a job's verdict is about, where what follows depends on them.
-func changesJudged(ctx context.Context, repo *git.Repo, task *pb.Task, job *pb.Job) (evidence cycle.Evidence, err error) {
-	kind, commit := vocab.JobKind(job.GetKind()), git.Commit(job.GetCommit())
-	if workflow.StateOf(task) != workflow.Review || kind != vocab.Check && kind != vocab.Rereview {
-		return evidence, nil
-	}
-	evidence.Changes, err = repo.Changes(ctx, git.Commit(job.GetBase()), commit)
-	if stageBase := task.GetCycle().GetStageBase(); err == nil && kind == vocab.Check && stageBase != "" {
-		evidence.StageChanges, err = repo.Changes(ctx, git.Commit(stageBase), commit)
-	}
-	return evidence, err
-}
-
-// descends tells a bad claim, which is the worker's fault, from an error, which is the hub's.
-func descends(ctx context.Context, repo *git.Repo, claimed string, base git.Commit) (git.Commit, bool, error) {
-	commit, malformed := git.ParseCommit(claimed)
-	if malformed != nil {
-		return "", false, nil
-	}
-	sound, err := repo.IsAncestor(ctx, base, commit)
-	if err != nil {
-		if known, unsure := repo.Known(ctx, []git.Commit{commit}); unsure == nil && len(known) == 0 {
-			return "", false, nil
-		}
-	}
-	return commit, sound, err
 }
 
 // finish ends the current attempt at a job and draws the consequences.
@@ -184,6 +119,9 @@ func (c *change) finish(job *pb.Job, outcome *pb.Outcome, evidence cycle.Evidenc
 		c.pin(run, outcome.GetChecks().GetDetected())
 	}
 	c.endAttempt(run, task, job, outcome)
+	if kind.Writes() {
+		c.carryOut(run, task, cycle.NoteLeftOut(task, outcome))
+	}
 	if failure := cycle.FailureOf(outcome); failure != nil {
 		if kind.Writes() {
 			cycle.Checkpoint(task, outcome.GetCommit())
@@ -211,6 +149,10 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 		c.carryOut(run, task, cycle.AfterRereview(task, outcome.GetRereview(), evidence, settings))
 	case kind == vocab.Final:
 		run.FinalReview, run.FinalCommit = outcome.GetFinal(), job.GetCommit()
+	case kind == vocab.Commit && task == nil:
+		cycle.Ticked(run, outcome.GetCommit())
+	case kind == vocab.Commit:
+		mergeq.Built(mergeq.Find(run.GetQueue(), task.GetId()), evidence.Merge)
 	case task == nil:
 		c.judgeBase(run, outcome.GetChecks())
 	case workflow.StateOf(task) == workflow.Approved:
@@ -223,14 +165,16 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 func (c *change) judgeBase(run *pb.Run, checks *pb.CheckRun) {
 	switch failed := cycle.FailedCheck(checks); {
 	case failed != nil && !run.GetSettings().GetAllowRedBase():
-		c.end(run, vocab.RunError, cycle.RedBaseError(failed))
+		c.end(run, vocab.RunError, cycle.RedBaseError(checks))
 		return
+	case checks.GetUnchecked():
+		c.warn(run, "NO CHECKS were found for the code of the base: no task lands until one brings a check")
 	case failed != nil:
 		c.warn(run, "check `%s` fails on the base: no task lands until it passes", failed.GetName())
 	case run.GetSettings().GetNoChecks():
 		c.warn(run, "NO CHECKS: they are switched off, so nothing but review judges this run")
 	case len(checks.GetResults()) == 0:
-		c.warn(run, "NO CHECKS are configured and none were detected, so nothing but review judges this run until a task adds some. Give one with --check CMD")
+		c.warn(run, "NO CHECKS are configured and none were detected, so the first task with code must bring a check. Or give one with --check CMD")
 	}
 	run.BaseChecked = true
 }

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/mergeq"
 	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -85,6 +86,7 @@ func (c *change) end(run *pb.Run, state vocab.RunState, failure *pb.RunError) {
 	reason := "the run ended: " + failure.GetCode()
 	c.withdraw(run, nil, reason)
 	c.dropQuestion(&run.Questions)
+	run.TickDraft = ""
 	for _, task := range c.inPlay(run) {
 		position := task.GetPlacement().GetPosition()
 		if cycle.Started(task) {
@@ -139,5 +141,23 @@ func (c *change) watchDeadline(run *pb.Run) {
 			message := fmt.Sprintf("the run reached its timeout of %s, and its agents were stopped", run.GetSettings().GetTimeout().AsDuration())
 			c.end(run, vocab.RunError, cycle.Stopped(vocab.CodeTimeout, message))
 		}
+	})
+}
+
+// tidyGit drops the refs that an ended run's tip makes needless. Unmerged work and earlier rounds keep their own.
+func (c *change) tidyGit(run *pb.Run) {
+	h, id, project, tip := c.hub, run.GetId(), run.GetProject(), git.Commit(run.GetTip())
+	c.after(func() {
+		h.children.Go(func() {
+			// It is brief, and a local hub stops the moment that its run ends.
+			ctx := context.WithoutCancel(h.ctx)
+			repo, err := h.repos.Open(ctx, project)
+			if err == nil {
+				err = repo.Release(ctx, id, tip)
+			}
+			if err != nil {
+				h.config.Log.Warn("cannot drop a run's refs", "run", id, "error", err)
+			}
+		})
 	})
 }

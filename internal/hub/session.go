@@ -50,7 +50,7 @@ type Session struct {
 // Join admits a worker. The session's context ends when the session does; the caller must then call Leave.
 func (h *Hub) Join(ctx context.Context, hello *pb.Hello) (*Session, context.Context, error) {
 	worker := hello.GetWorker()
-	switch skew := vocab.CheckProtocol("the worker", hello.GetProtocol()); {
+	switch skew := vocab.CheckProtocol("the worker", hello.GetProtocol(), vocab.OldestWorkerProtocol); {
 	case hello == nil:
 		return nil, nil, refuse(Invalid, "the first message must be Hello")
 	case skew != nil:

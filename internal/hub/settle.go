@@ -1,11 +1,13 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -52,9 +54,7 @@ func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
 		}
 		settleTask(c.takeFromQueue(run, due))
 	}
-	for _, candidate := range run.GetQueue() {
-		c.syncJob(run, c.task(candidate.GetTaskId()))
-	}
+	c.syncQueueJobs(run)
 	graph := c.planOf(run).graph
 	for _, now := range graph.Assess(run) {
 		task := c.taskAt(run, now.Position)
@@ -73,6 +73,12 @@ func (c *change) settle(run *pb.Run, changed ...*pb.Task) {
 	}
 	if live(run) && !c.tx.Failed() {
 		c.settlePhase(run)
+	}
+}
+
+func (c *change) syncQueueJobs(run *pb.Run) {
+	for _, candidate := range run.GetQueue() {
+		c.syncJob(run, c.task(candidate.GetTaskId()))
 	}
 }
 
@@ -122,16 +128,23 @@ func (c *change) takeFromQueue(run *pb.Run, due *pb.Candidate) *pb.Task {
 	if run.GetNextBase() != "" && run.GetNextBase() == task.GetPlacement().GetDigest() {
 		run.Base, run.NextBase = run.GetNextBase(), ""
 	}
-	c.pin(run, task.GetCycle().GetDetected())
-	c.carryOut(run, task, cycle.Land(task, run.GetTip()))
+	// A candidate that was not checked has the files of the task's head, or adds none. Only the base may drop a check.
+	found := cmp.Or(due.GetDetected(), task.GetCycle().GetDetected())
+	c.pin(run, &pb.Detected{Checks: found.GetChecks(), Setup: found.GetSetup()})
+	c.carryOut(run, task, cycle.Land(task, due))
 	return task
 }
 
 func (c *change) pin(run *pb.Run, found *pb.Detected) {
-	if pinned := cycle.Pin(run.GetDetected(), found); pinned != nil {
-		run.Detected = pinned
-		c.emit(run, nil, &pb.Event{Kind: &pb.Event_Detected{Detected: pinned}})
+	pinned := cycle.Pin(run.GetDetected(), found)
+	if pinned == nil {
+		return
 	}
+	c.emit(run, nil, &pb.Event{Kind: &pb.Event_Detected{Detected: pinned}})
+	for _, dropped := range pinned.GetDropped()[len(run.GetDetected().GetDropped()):] {
+		c.warn(run, "check `%s` is not run, since it fails on the base: %s", report.CheckName(dropped.GetCheck()), dropped.GetReason())
+	}
+	run.Detected = pinned
 }
 
 func (c *change) closeLayers(run *pb.Run, graph *schedule.Graph, layers []int32) {
@@ -152,11 +165,14 @@ func (c *change) settlePhase(run *pb.Run) {
 	if c.holdAtFinish(run, phase) {
 		phase = cycle.AwaitAnswer
 	}
+	if phase != cycle.Tick {
+		run.TickDraft = ""
+	}
 	c.ensureJob(run, nil, cycle.NeedOfRun(run, phase))
 	switch phase {
 	case cycle.CheckBase, cycle.Work, cycle.ReviewAll, cycle.Tick:
 		c.setState(run, vocab.RunRunning, nil)
-		c.askGit(run)
+		c.draftTick(run)
 	case cycle.AwaitAnswer:
 		c.setState(run, vocab.RunWaiting, nil)
 	case cycle.FixAll:

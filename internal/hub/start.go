@@ -66,7 +66,14 @@ type start struct {
 	branch   string
 	settings *pb.RunSettings
 	// updates are the commits to bring in that the run's tip lacks.
-	updates []string
+	updates []update
+}
+
+// update is a person's commit that is to be brought in.
+type update struct {
+	commit string
+	// follows is the run's tip as it was seen, if the commit contains it.
+	follows string
 }
 
 // StartRun starts a run, or resumes the one on its branch.
@@ -143,14 +150,21 @@ func (h *Hub) checkCommits(ctx context.Context, s *start) error {
 	}); err != nil || tip == "" {
 		return err
 	}
-	for _, update := range slices.Compact(commits[1:]) {
-		contained, err := repo.IsAncestor(ctx, update, tip)
+	for _, commit := range slices.Compact(commits[1:]) {
+		contained, err := repo.IsAncestor(ctx, commit, tip)
 		if err != nil {
 			return err
 		}
-		if !contained {
-			s.updates = append(s.updates, string(update))
+		if contained {
+			continue
 		}
+		u := update{commit: string(commit)}
+		if ahead, err := repo.IsAncestor(ctx, tip, commit); err != nil {
+			return err
+		} else if ahead {
+			u.follows = string(tip)
+		}
+		s.updates = append(s.updates, u)
 	}
 	return nil
 }
@@ -186,8 +200,12 @@ func (c *change) resume(run *pb.Run, s *start) error {
 		c.warn(run, "the run had a budget that this command does not give, so it goes on without it")
 	}
 	c.keepWorkflow(run, s.settings)
-	sameGate := cycle.SameGate(run.GetSettings(), s.settings)
-	run.Settings, run.FinalFixSpent = s.settings, false
+	sameGate := cycle.SameGate(run.GetSettings(), s.settings) && cycle.SamePlanChecks(s.settings, c.tx.Plan(run.GetId()), s.plan)
+	run.Settings, run.FinalFixSpent, run.TickDraft = s.settings, false, ""
+	if !run.GetBaseChecked() {
+		// A red base may have kept checks from being tried, and so from being dropped.
+		run.Detected = nil
+	}
 	c.announce(run)
 	if !sameWork {
 		run.FinalReview, run.FinalCommit = nil, ""
@@ -202,9 +220,9 @@ func (c *change) resume(run *pb.Run, s *start) error {
 	if rebased || !sameGate {
 		c.distrust(run, tasks)
 	}
-	for _, commit := range s.updates {
-		if commit != run.GetTip() && !slices.ContainsFunc(tasks, func(task *pb.Task) bool { return task.GetPlacement().GetDigest() == commit }) {
-			tasks = append(tasks, c.addUpdate(run, commit, commit == s.req.GetBase()))
+	for _, u := range s.updates {
+		if u.commit != run.GetTip() && !slices.ContainsFunc(tasks, func(task *pb.Task) bool { return cycle.BringsIn(task) == u.commit }) {
+			tasks = append(tasks, c.addUpdate(run, u, u.commit == s.req.GetBase()))
 		}
 	}
 	for _, job := range c.tx.JobsOf(run.GetId()) {

@@ -94,7 +94,7 @@ permissions: {park: agent.pm, judge: agent.pm, unpark: agent.pm}`, "", "1"))
 func TestWhyOnALocalHubOffersTheRunsCommandAndNoWorker(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.stop()
-		w.checkout = w.clone().Dir
+		w.local = true
 		w.boot()
 		w.start(w.request(""))
 		w.why("r1-1", "base true hub run tasks.md")

@@ -36,9 +36,13 @@ func (t tree) with(other tree) tree {
 
 // commit writes straight into the hub's repository, in place of a worker's clone and upload.
 func (w *world) commit(files tree, parents ...string) string {
+	return w.commitBy("Tess", "", files, parents...)
+}
+
+func (w *world) commitBy(author, message string, files tree, parents ...string) string {
 	maps.DeleteFunc(files, func(_, text string) bool { return text == "" })
 	var script strings.Builder
-	fmt.Fprintf(&script, "commit refs/test\nmark :1\ncommitter Tess <tess@example.com> %d +0000\ndata 0\n", 1+len(w.trees))
+	fmt.Fprintf(&script, "commit refs/test\nmark :1\ncommitter %s <%[1]s@example.com> %d +0000\ndata %d\n%s\n", author, 1+len(w.trees), len(message), message)
 	for i, parent := range slices.Compact(parents) {
 		fmt.Fprintln(&script, []string{"from", "merge"}[i], parent)
 	}
@@ -66,4 +70,13 @@ func (w *world) tree(commit string) tree {
 
 func (w *world) contains(commit, ancestor string) bool {
 	return commit == ancestor || expect.Must(w.repo.IsAncestor(w.ctx, git.Commit(ancestor), git.Commit(commit)))
+}
+
+// history lists the messages of the commits that the result branch has gained, oldest first.
+func (w *world) history() string {
+	var messages []string
+	for _, commit := range expect.Must(w.repo.DescribeSince(w.ctx, git.Commit(w.run().GetTip()), git.Commit(w.base))) {
+		messages = append(messages, commit.Message)
+	}
+	return strings.Join(messages, "; ")
 }

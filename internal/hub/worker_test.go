@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
@@ -159,7 +160,38 @@ func (a *attempt) work(changes tree) string {
 	files := w.tree(job.GetCommit()).with(w.tree(job.GetBase()))
 	files[a.GetTaskPlanId()] = a.GetTaskTitle() + "\n"
 	maps.Copy(files, changes)
-	return w.commit(files, job.GetCommit(), job.GetBase())
+	return a.seal(files, "feat: "+a.name())
+}
+
+// seal makes the one commit that a job's terms ask for.
+func (a *attempt) seal(files tree, message string) string {
+	w, parents := a.worker.world, []string{a.GetJob().GetBase()}
+	switch theirs := a.GetCommitTerms().GetBringsIn(); {
+	case theirs == "" || w.contains(parents[0], theirs):
+	case w.contains(theirs, parents[0]):
+		parents = []string{theirs}
+	default:
+		parents = append(parents, theirs)
+	}
+	if len(parents) == 1 && maps.Equal(files, w.tree(parents[0])) {
+		return parents[0]
+	}
+	return w.commitBy("Tess", message, files, parents...)
+}
+
+// merge does a "commit" job.
+func (a *attempt) merge() *pb.Outcome {
+	w, job := a.worker.world, a.GetJob()
+	repo := gittest.At(w.t, w.repo.CommonDir())
+	merged := strings.Fields(repo.Sh("git merge-tree --write-tree --name-only --no-messages " + job.GetBase() + " " + job.GetCommit() + " || true"))
+	if len(merged) > 1 {
+		return committed("", merged[1:]...)
+	}
+	return committed(a.seal(maps.Clone(w.tree(repo.Git("commit-tree", "-m", "merged", merged[0]))), a.GetCommitTerms().GetMessage()))
+}
+
+func committed(commit string, conflicts ...string) *pb.Outcome {
+	return &pb.Outcome{Commit: commit, Result: &pb.Outcome_Committed{Committed: &pb.Committed{Conflicts: conflicts}}}
 }
 
 func (a *attempt) report(status string, changes tree) *pb.Outcome {
@@ -180,6 +212,8 @@ func (a *attempt) wellDone() *pb.Outcome {
 		return a.report("done", nil)
 	case kind.Judges():
 		return a.verdict()
+	case kind == vocab.Commit:
+		return a.merge()
 	}
 	result := &pb.CheckResult{Name: "test", Passed: a.worker.world.tree(a.GetJob().GetCommit()).green(), Output: "what it printed"}
 	return &pb.Outcome{Result: &pb.Outcome_Checks{Checks: &pb.CheckRun{Results: []*pb.CheckResult{result}}}}

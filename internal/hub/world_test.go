@@ -23,6 +23,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/hub"
 	"github.com/felloe-hq/felloe/internal/hub/repo"
 	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 const (
@@ -47,8 +48,9 @@ type world struct {
 	base    string
 	workers []*worker
 	log     io.Writer
-	// checkout makes the hub a local one.
-	checkout string
+	local   bool
+	// holdCommits leaves "commit" jobs to the test. Otherwise workers do them at once.
+	holdCommits bool
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -56,7 +58,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, dir: t.TempDir(), trees: map[string]tree{}, log: complaints{t}}
 		w.ctx = w.as("admin", "owner.superuser")
-		w.repo = expect.Must(repo.NewShelf(filepath.Join(w.dir, "git"), "").Open(w.ctx, project))
+		w.repo = expect.Must(repo.NewShelf(filepath.Join(w.dir, "git")).Open(w.ctx, project))
 		w.base = w.commit(tree{"README": "hello\n"})
 		w.boot()
 		defer func() { w.stop() }()
@@ -70,7 +72,7 @@ func (w *world) as(name string, roles ...string) context.Context {
 
 func (w *world) boot() {
 	db := expect.Must(store.OpenBolt(filepath.Join(w.dir, "hub.db")))
-	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Checkout: w.checkout, Lease: lease, Log: slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
+	w.Hub = hub.New(hub.Config{Store: db, Dir: w.dir, Local: w.local, Lease: lease, Log: slog.New(slog.NewTextHandler(w.log, &slog.HandlerOptions{Level: slog.LevelWarn}))})
 	ctx, cancel := context.WithCancel(w.ctx)
 	ended := make(chan error)
 	go func() { ended <- w.Run(ctx) }()
@@ -101,6 +103,13 @@ func (w *world) settle() {
 	synctest.Wait()
 	for _, worker := range w.workers {
 		worker.read()
+	}
+	for _, a := range w.attempts() {
+		if vocab.JobKind(a.GetJob().GetKind()) == vocab.Commit && !w.holdCommits {
+			a.send(a.wellDone())
+			w.settle()
+			return
+		}
 	}
 }
 

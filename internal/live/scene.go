@@ -120,6 +120,9 @@ func jobRow(job *pb.Job, now time.Time) (r row) {
 	switch {
 	case job.GetWorkerId() != "":
 		r.urgency, r.doing = working, job.GetActivity()
+		if r.doing == "" && vocab.JobKind(job.GetKind()) == vocab.Commit {
+			r.doing = "making the commit for the result branch"
+		}
 		r.cells[workerColumn], r.cells[timeColumn] = job.GetWorkerName(), clock(now.Sub(job.GetStartedAt().AsTime()))
 		if job.GetAttempt() > 1 {
 			r.doing = strings.TrimSuffix(fmt.Sprintf("attempt %d: %s", job.GetAttempt(), r.doing), ": ")

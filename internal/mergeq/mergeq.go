@@ -6,19 +6,24 @@
 package mergeq
 
 import (
+	"cmp"
 	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-// Restack forgets what is known of each candidate whose footing has changed.
+// Restack forgets what is known of each candidate whose footing has changed, and builds those that need no new commit.
 func Restack(tip string, queue []*pb.Candidate) {
 	footing := tip
 	for _, c := range queue {
 		if c.GetOnto() != footing {
-			c.Onto, c.Commit, c.Verdict, c.Conflicts, c.Checks = footing, "", pb.Verdict_VERDICT_UNSPECIFIED, nil, nil
-			if footing != "" && footing == c.GetBase() {
+			c.Onto, c.Commit, c.Verdict, c.Conflicts, c.Checks, c.Detected = footing, "", pb.Verdict_VERDICT_UNSPECIFIED, nil, nil, nil
+			switch {
+			case footing == "" || !c.GetHeadFinished():
+			case footing == c.GetBase():
 				Built(c, Merge{Commit: c.GetHead(), SameTreeAsHead: true})
+			case c.GetHead() == c.GetBase():
+				Built(c, Merge{Commit: footing, SameTreeAsOnto: true})
 			}
 		}
 		if !Bad(c) {
@@ -28,17 +33,12 @@ func Restack(tip string, queue []*pb.Candidate) {
 	}
 }
 
-// ToBuild returns the candidate that git must merge next, or nil.
-func ToBuild(queue []*pb.Candidate) *pb.Candidate {
-	for _, c := range queue {
-		if c.GetVerdict() == pb.Verdict_VERDICT_UNSPECIFIED {
-			return c
-		}
-	}
-	return nil
+// ToBuild reports whether a candidate has its footing, and needs a worker to make its commit there.
+func ToBuild(c *pb.Candidate) bool {
+	return c.GetVerdict() == pb.Verdict_VERDICT_UNSPECIFIED && c.GetOnto() != ""
 }
 
-// Merge is what git made of a candidate.
+// Merge is what came of putting a candidate's work on its footing.
 type Merge struct {
 	Commit                         string
 	Conflicts                      []string
@@ -62,7 +62,7 @@ func Built(c *pb.Candidate, merge Merge) {
 
 // Checked records the checks that were run on a candidate's commit.
 func Checked(c *pb.Candidate, checks *pb.CheckRun, green bool) {
-	c.Verdict = pb.Verdict_VERDICT_GREEN
+	c.Verdict, c.Detected = pb.Verdict_VERDICT_GREEN, cmp.Or(checks.GetDetected(), &pb.Detected{})
 	if !green {
 		c.Verdict, c.Checks = pb.Verdict_VERDICT_RED, checks
 	}
@@ -71,7 +71,7 @@ func Checked(c *pb.Candidate, checks *pb.CheckRun, green bool) {
 // Distrust forgets every verdict, for when the checks have changed.
 func Distrust(queue []*pb.Candidate) {
 	for i, c := range queue {
-		queue[i] = &pb.Candidate{TaskId: c.GetTaskId(), Base: c.GetBase(), Head: c.GetHead()}
+		queue[i] = &pb.Candidate{TaskId: c.GetTaskId(), Base: c.GetBase(), Head: c.GetHead(), HeadFinished: c.GetHeadFinished()}
 	}
 }
 

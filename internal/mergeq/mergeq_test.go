@@ -1,6 +1,7 @@
 package mergeq_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,7 +21,7 @@ type line struct {
 func newLine(t *testing.T, heads ...string) *line {
 	l := &line{t: t, tip: "0"}
 	for _, head := range heads {
-		l.queue = append(l.queue, &pb.Candidate{TaskId: head, Base: "0", Head: head, HeadProven: true})
+		l.queue = append(l.queue, &pb.Candidate{TaskId: head, Base: "0", Head: head, HeadProven: true, HeadFinished: true})
 	}
 	return l
 }
@@ -28,8 +29,8 @@ func newLine(t *testing.T, heads ...string) *line {
 // expect builds all that can be built, and compares the commits with their verdicts.
 func (l *line) expect(want string) {
 	l.t.Helper()
-	for mergeq.Restack(l.tip, l.queue); mergeq.ToBuild(l.queue) != nil; mergeq.Restack(l.tip, l.queue) {
-		c := mergeq.ToBuild(l.queue)
+	for mergeq.Restack(l.tip, l.queue); slices.ContainsFunc(l.queue, mergeq.ToBuild); mergeq.Restack(l.tip, l.queue) {
+		c := l.queue[slices.IndexFunc(l.queue, mergeq.ToBuild)]
 		merge := mergeq.Merge{Commit: c.GetOnto() + "+" + c.GetHead()}
 		if merge.Commit == l.conflict {
 			merge = mergeq.Merge{Conflicts: []string{"a.go"}}
@@ -116,4 +117,12 @@ func TestOnlyAProvenTreeSkipsItsCheck(t *testing.T) {
 			t.Errorf("%+v: %s", c, candidate.GetVerdict())
 		}
 	}
+}
+
+func TestOnlyFinishedWorkOnItsFootingOrNoWorkIsBuiltAtOnce(t *testing.T) {
+	l := newLine(t, "a", "0", "c")
+	l.expect("a:green a:green a+c:unchecked")
+	l = newLine(t, "a")
+	l.queue[0].HeadFinished = false
+	l.expect("0+a:unchecked")
 }

@@ -23,14 +23,22 @@ func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 		d.para("> **Error:** %s", inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
 	}
 	d.gate(cycle.Effective(run, nil), tasks)
+	var notRun []string
+	for _, check := range checksNotRun(run, tasks) {
+		notRun = append(notRun, inline(check))
+	}
+	d.list("Checks that were not run", notRun)
 	d.criteria(run, plan)
 	d.tasks(run, tasks)
 	d.findings("Open findings", findingsOf(tasks, (*pb.Cycle).GetOpen))
 	d.findings("Parked findings", findingsOf(tasks, (*pb.Cycle).GetParked))
 	deferred := findingsOf(tasks, (*pb.Cycle).GetDeferred)
 	d.findings("Deferred findings", deferred)
-	var tests, concerns, shared []string
+	var tests, concerns, leftOut, shared []string
 	for _, task := range tasks {
+		for _, entry := range task.GetCycle().GetEverLeftOut() {
+			leftOut = append(leftOut, fmt.Sprintf("Task %s: %s %s", inline(task.GetPlacement().GetPlanId()), code(entry.GetPath()), inline(cycle.Fate(entry))))
+		}
 		if notes := cycle.TestNotes(task); len(notes) > 0 {
 			tests = append(tests, fmt.Sprintf("Task %s: %s", inline(task.GetPlacement().GetPlanId()), inline(strings.Join(notes, "; "))))
 		}
@@ -38,6 +46,7 @@ func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 			concerns = append(concerns, fmt.Sprintf("Task %s: %s", inline(task.GetPlacement().GetPlanId()), inline(text)))
 		}
 	}
+	d.list("Changes that were left out", leftOut)
 	d.list("Evidence about the tests", tests)
 	d.list("Implementers' concerns", concerns)
 	changedBy := sharedFiles(tasks)
@@ -126,7 +135,9 @@ func (d *document) tasks(run *pb.Run, tasks []*pb.Task) {
 	rows := [][]string{{"Task", "Title", "State", "Commits", "Fix rounds", "Cost"}}
 	for _, task := range tasks {
 		c, commits, cost := task.GetCycle(), "", ""
-		if work := cmp.Or(c.GetCheckpoint(), c.GetHead()); work != "" {
+		if c.GetLandedOn() != "" {
+			commits = commitRange(c.GetLandedOn(), c.GetLandedCommit())
+		} else if work := cmp.Or(c.GetCheckpoint(), c.GetHead()); work != "" {
 			commits = commitRange(c.GetBase(), work)
 		}
 		if task.GetJobs() > 0 {

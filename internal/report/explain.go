@@ -80,7 +80,12 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	case runState == vocab.RunPaused:
 		return byPerson("resume", "hub resume "+run.GetId(), "Run %s is paused.", run.GetId())
 	case task.GetJobId() != "":
-		return s.explainJob(task, s.Job(task.GetJobId()))
+		job := s.Job(task.GetJobId())
+		explanation := s.explainJob(task, job)
+		if vocab.JobKind(job.GetKind()) == vocab.Commit {
+			explanation.Reason = fmt.Sprintf("It is in the merge queue, where a worker makes its commit on top of %s. %s", short(job.GetBase()), explanation.GetReason())
+		}
+		return explanation
 	case state == workflow.Approved:
 		if front := s.Task(run.GetQueue()[0].GetTaskId()); front.GetId() != task.GetId() {
 			return s.behind(front, "queue", "It is in the merge queue, behind")

@@ -53,12 +53,17 @@ func executionLog(tasks []*pb.Task, events iter.Seq[*pb.Event]) []*pb.LogEntry {
 				}
 				add("check: "+check.GetName(), resultWord(check.GetPassed()), detail)
 			}
-		case finished != nil:
+		case finished != nil && !routine(finished.GetOutcome()):
 			ok, detail := Verdict(finished.GetOutcome())
 			add(finished.GetJob().GetKind(), resultWord(ok), detail)
 		}
 	}
 	return log
+}
+
+// routine reports whether an outcome is only a commit that was made, which the landing tells of.
+func routine(outcome *pb.Outcome) bool {
+	return outcome.GetCommitted() != nil && outcome.GetCommit() != ""
 }
 
 func checkVerdict(check *pb.CheckResult) string {
@@ -96,7 +101,15 @@ func Verdict(outcome *pb.Outcome) (ok bool, detail string) {
 		for _, check := range result.Checks.GetResults() {
 			verdicts = append(verdicts, fmt.Sprintf("`%s` %s", check.GetName(), checkVerdict(check)))
 		}
+		for _, check := range result.Checks.GetSkipped() {
+			verdicts = append(verdicts, "skipped "+check)
+		}
 		return cycle.FailedCheck(result.Checks) == nil, cmp.Or(strings.Join(verdicts, ", "), "there are no checks to run")
+	case *pb.Outcome_Committed:
+		if conflicts := result.Committed.GetConflicts(); len(conflicts) > 0 {
+			return false, "conflicts in " + strings.Join(conflicts, ", ")
+		}
+		return true, "made " + short(outcome.GetCommit())
 	}
 	failure := outcome.GetFailure()
 	switch failure.GetKind() {

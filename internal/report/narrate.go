@@ -38,14 +38,18 @@ func narration(event *pb.Event) string {
 	case *pb.Event_Refusal:
 		return "refused: " + e.Refusal.GetReason()
 	case *pb.Event_JobStarted:
-		job := e.JobStarted
-		if vocab.JobKind(job.GetKind()) == vocab.Check {
+		switch job := e.JobStarted; vocab.JobKind(job.GetKind()) {
+		case vocab.Commit:
+		case vocab.Check:
 			return JobName(job) + " started on " + job.GetWorkerName()
+		default:
+			return fmt.Sprintf("%s started on %s (%s, %s tier)", JobName(job), job.GetWorkerName(), job.GetAgent(), job.GetTier())
 		}
-		return fmt.Sprintf("%s started on %s (%s, %s tier)", JobName(job), job.GetWorkerName(), job.GetAgent(), job.GetTier())
 	case *pb.Event_JobFinished:
-		_, detail := Verdict(e.JobFinished.GetOutcome())
-		return JobName(e.JobFinished.GetJob()) + ": " + detail
+		if outcome := e.JobFinished.GetOutcome(); !routine(outcome) {
+			_, detail := Verdict(outcome)
+			return JobName(e.JobFinished.GetJob()) + ": " + detail
+		}
 	case *pb.Event_QuestionAsked:
 		return fmt.Sprintf("asks question %s: %s", e.QuestionAsked.GetId(), e.QuestionAsked.GetText())
 	case *pb.Event_QuestionEscalated:
@@ -92,10 +96,12 @@ func JobName(job *pb.Job) string {
 		name = "final review"
 	case kind == vocab.Check && job.GetTaskId() == "":
 		name = "base check"
+	case kind == vocab.Commit && job.GetTaskId() == "":
+		name = "closing commit"
 	case kind == vocab.Fix && job.GetRound() > 0:
 		name = fmt.Sprintf("fix round %d", job.GetRound())
 	}
-	if stage := job.GetStage(); workflow.WorthNaming(stage) {
+	if stage := job.GetStage(); workflow.WorthNaming(stage) && vocab.JobKind(job.GetKind()) != vocab.Commit {
 		name = stage + " " + name
 	}
 	if job.GetAttempt() > 1 {

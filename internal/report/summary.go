@@ -37,6 +37,12 @@ func Summary(run *pb.Run, tasks []*pb.Task) string {
 	for _, finding := range parked {
 		item("task %s: %s", finding.taskID, finding.GetDescription())
 	}
+	if notRun := checksNotRun(run, tasks); len(notRun) > 0 {
+		line("- Checks that were not run: %d", len(notRun))
+		for _, check := range notRun {
+			item("%s", check)
+		}
+	}
 	if shared := sharedFiles(tasks); run.GetSettings().GetParallel() || len(shared) > 0 {
 		line("- Files changed by several tasks: %s", cmp.Or(strings.Join(slices.Sorted(maps.Keys(shared)), ", "), "none"))
 	}
@@ -45,6 +51,23 @@ func Summary(run *pb.Run, tasks []*pb.Task) string {
 		line("- Cost: %s (%.0f tokens in, %.0f out)", Cost(usage), usage.GetInputTokens(), usage.GetOutputTokens())
 	}
 	return text.String()
+}
+
+// checksNotRun says which checks the run dropped, and which did not apply to some of its tasks.
+func checksNotRun(run *pb.Run, tasks []*pb.Task) (notRun []string) {
+	for _, dropped := range run.GetDetected().GetDropped() {
+		notRun = append(notRun, joined(": ", CheckName(dropped.GetCheck())+" fails on the base", dropped.GetReason()))
+	}
+	skippedFor := map[string][]string{}
+	for _, task := range tasks {
+		for _, check := range task.GetCycle().GetChecks().GetSkipped() {
+			skippedFor[check] = append(skippedFor[check], task.GetPlacement().GetPlanId())
+		}
+	}
+	for _, check := range slices.Sorted(maps.Keys(skippedFor)) {
+		notRun = append(notRun, fmt.Sprintf("%s (skipped for task %s)", check, strings.Join(skippedFor[check], ", ")))
+	}
+	return notRun
 }
 
 // tally counts the completed tasks and all tasks, less those that the plan keeps back.

@@ -101,6 +101,7 @@ const (
 	CodeBlocked          ErrorCode = "blocked"
 	CodeRetriesExhausted ErrorCode = "retries_exhausted"
 	CodeRedBase          ErrorCode = "red_base"
+	CodeNoChecks         ErrorCode = "no_checks"
 	CodeFinalReview      ErrorCode = "final_review_failed"
 	CodeTimeout          ErrorCode = "timeout"
 	CodeCancelled        ErrorCode = "cancelled"

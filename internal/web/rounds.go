@@ -114,6 +114,10 @@ func (r *round) take(finished *pb.JobFinished, raised map[string]*pb.Finding) {
 		if !ok {
 			r.Badge = badge{bad, "checks failed"}
 		}
+	case outcome.GetCommitted() != nil:
+		if !ok {
+			r.Badge = badge{bad, "conflicts"}
+		}
 	case outcome.GetFailure() == nil:
 		for _, finding := range slices.Concat(outcome.GetReview().GetFindings(), outcome.GetRereview().GetFindings()) {
 			if earlier := raised[finding.GetId()]; earlier != nil && outcome.GetRereview() != nil {

@@ -36,6 +36,7 @@ func TestRoundsFollowATaskThroughQuestionsFixesRepairsAndAHandBack(t *testing.T)
 	marked := &pb.Finding{Id: "F1", Addressed: proto.Bool(true)}
 	do(&pb.Job{Kind: "rereview", Commit: "two"}, &pb.Outcome{Result: &pb.Outcome_Rereview{Rereview: &pb.Rereview{Findings: []*pb.Finding{marked}}}})
 	move("approved")
+	do(&pb.Job{Kind: "commit", Base: "tip2", Commit: "two"}, &pb.Outcome{Commit: "merge", Result: &pb.Outcome_Committed{Committed: &pb.Committed{}}})
 	check("tip2", "merge", true)
 	write(&pb.Job{Kind: "fix", Base: "tip2", Round: 1}, "three", "done", "review")
 	check("tip2", "three", false)
@@ -44,6 +45,7 @@ func TestRoundsFollowATaskThroughQuestionsFixesRepairsAndAHandBack(t *testing.T)
 	check("tip2", "mine", true)
 	do(&pb.Job{Kind: "review", Commit: "mine"}, &pb.Outcome{Result: &pb.Outcome_Review{Review: &pb.Review{Findings: []*pb.Finding{raised}}}})
 	move("approved")
+	do(&pb.Job{Kind: "commit", Base: "tip2", Commit: "mine"}, &pb.Outcome{Commit: "folded", Result: &pb.Outcome_Committed{Committed: &pb.Committed{}}})
 
 	var got []string
 	for _, r := range roundsOf(events) {

@@ -994,14 +994,16 @@ func (x *RoundClosed) GetHead() string {
 // TaskLanded records that the result branch took a task.
 type TaskLanded struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The task's own commits.
+	// What the result branch gained is base..head: the old tip and the new.
 	Base string `protobuf:"bytes,1,opt,name=base,proto3" json:"base,omitempty"`
 	Head string `protobuf:"bytes,2,opt,name=head,proto3" json:"head,omitempty"`
 	// The new tip.
 	Tip        string `protobuf:"bytes,3,opt,name=tip,proto3" json:"tip,omitempty"`
 	WithParked bool   `protobuf:"varint,4,opt,name=with_parked,json=withParked,proto3" json:"with_parked,omitempty"`
 	// A person's commit, which was checked and needed no review.
-	Unreviewed    bool `protobuf:"varint,5,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
+	Unreviewed bool `protobuf:"varint,5,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
+	// The task's commit as it was approved. It is on the branch only if it could land as it was.
+	Approved      string `protobuf:"bytes,6,opt,name=approved,proto3" json:"approved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1069,6 +1071,13 @@ func (x *TaskLanded) GetUnreviewed() bool {
 		return x.Unreviewed
 	}
 	return false
+}
+
+func (x *TaskLanded) GetApproved() string {
+	if x != nil {
+		return x.Approved
+	}
+	return ""
 }
 
 // TaskBlocked records that a task stays failed until someone acts.
@@ -1347,7 +1356,7 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\taddressed\x18\x03 \x01(\x05R\taddressed\x12&\n" +
 	"\x04open\x18\x04 \x03(\v2\x12.felloe.v1.FindingR\x04open\x12\x12\n" +
 	"\x04base\x18\x05 \x01(\tR\x04base\x12\x12\n" +
-	"\x04head\x18\x06 \x01(\tR\x04head\"\x87\x01\n" +
+	"\x04head\x18\x06 \x01(\tR\x04head\"\xa3\x01\n" +
 	"\n" +
 	"TaskLanded\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
@@ -1357,7 +1366,8 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"withParked\x12\x1e\n" +
 	"\n" +
 	"unreviewed\x18\x05 \x01(\bR\n" +
-	"unreviewed\"%\n" +
+	"unreviewed\x12\x1a\n" +
+	"\bapproved\x18\x06 \x01(\tR\bapproved\"%\n" +
 	"\vTaskBlocked\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"%\n" +
 	"\vTaskSkipped\x12\x16\n" +

@@ -173,7 +173,7 @@ type Run struct {
 	Tip  string `protobuf:"bytes,12,opt,name=tip,proto3" json:"tip,omitempty"`
 	// The checks have been run on the tip, so tasks may start.
 	BaseChecked bool `protobuf:"varint,13,opt,name=base_checked,json=baseChecked,proto3" json:"base_checked,omitempty"`
-	// Commands that were detected, and are fixed from then on.
+	// What was detected on the base and in the tasks that have landed. No task can remove a check from it.
 	Detected *Detected `protobuf:"bytes,14,opt,name=detected,proto3" json:"detected,omitempty"`
 	// The number of tasks in the plan.
 	TotalTasks int32 `protobuf:"varint,15,opt,name=total_tasks,json=totalTasks,proto3" json:"total_tasks,omitempty"`
@@ -204,7 +204,9 @@ type Run struct {
 	// The version of the workflow that it started with, and keeps.
 	Workflow string `protobuf:"bytes,31,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// Those of the gate at its end, oldest first. Only the last may be open.
-	Questions     []*Question `protobuf:"bytes,32,rep,name=questions,proto3" json:"questions,omitempty"`
+	Questions []*Question `protobuf:"bytes,32,rep,name=questions,proto3" json:"questions,omitempty"`
+	// A child of the tip with the plan's boxes ticked, of which a "commit" job makes the closing commit.
+	TickDraft     string `protobuf:"bytes,33,opt,name=tick_draft,json=tickDraft,proto3" json:"tick_draft,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +465,13 @@ func (x *Run) GetQuestions() []*Question {
 	return nil
 }
 
+func (x *Run) GetTickDraft() string {
+	if x != nil {
+		return x.TickDraft
+	}
+	return ""
+}
+
 // Candidate is an approved task in the merge queue.
 type Candidate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -474,12 +483,16 @@ type Candidate struct {
 	HeadProven bool `protobuf:"varint,4,opt,name=head_proven,json=headProven,proto3" json:"head_proven,omitempty"`
 	// The tip, or the candidate ahead, that it was last built on.
 	Onto string `protobuf:"bytes,5,opt,name=onto,proto3" json:"onto,omitempty"`
-	// The result of merging head onto it.
+	// The commit that puts head's work on top of that.
 	Commit    string   `protobuf:"bytes,6,opt,name=commit,proto3" json:"commit,omitempty"`
 	Verdict   Verdict  `protobuf:"varint,7,opt,name=verdict,proto3,enum=felloe.v1.Verdict" json:"verdict,omitempty"`
 	Conflicts []string `protobuf:"bytes,8,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
 	// The checks that turned it red.
-	Checks        *CheckRun `protobuf:"bytes,9,opt,name=checks,proto3" json:"checks,omitempty"`
+	Checks *CheckRun `protobuf:"bytes,9,opt,name=checks,proto3" json:"checks,omitempty"`
+	// Head is fit for the result branch as it is, on top of base.
+	HeadFinished bool `protobuf:"varint,10,opt,name=head_finished,json=headFinished,proto3" json:"head_finished,omitempty"`
+	// Once commit has been checked: what detection found in it.
+	Detected      *Detected `protobuf:"bytes,11,opt,name=detected,proto3" json:"detected,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,11 +590,25 @@ func (x *Candidate) GetChecks() *CheckRun {
 	return nil
 }
 
+func (x *Candidate) GetHeadFinished() bool {
+	if x != nil {
+		return x.HeadFinished
+	}
+	return false
+}
+
+func (x *Candidate) GetDetected() *Detected {
+	if x != nil {
+		return x.Detected
+	}
+	return nil
+}
+
 // RunError says why a run did not succeed.
 type RunError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Such as "blocked", "retries_exhausted", "red_base", "final_review_failed",
-	// "timeout", "cancelled", "waiting" or "invalid_input".
+	// Such as "blocked", "retries_exhausted", "red_base", "no_checks",
+	// "final_review_failed", "timeout", "cancelled", "waiting" or "invalid_input".
 	Code    string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// The plan's id for the task at fault, if any.
@@ -663,7 +690,7 @@ var File_felloe_v1_run_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\t\n" +
+	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\t\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -703,10 +730,12 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"last_event\x18\x1d \x01(\x04R\tlastEvent\x12\x1b\n" +
 	"\tnext_base\x18\x1e \x01(\tR\bnextBase\x12\x1a\n" +
 	"\bworkflow\x18\x1f \x01(\tR\bworkflow\x121\n" +
-	"\tquestions\x18  \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x1a<\n" +
+	"\tquestions\x18  \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x12\x1d\n" +
+	"\n" +
+	"tick_draft\x18! \x01(\tR\ttickDraft\x1a<\n" +
 	"\x0eConflictsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x92\x02\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe8\x02\n" +
 	"\tCandidate\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x12\x12\n" +
@@ -717,7 +746,10 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"\x06commit\x18\x06 \x01(\tR\x06commit\x12,\n" +
 	"\averdict\x18\a \x01(\x0e2\x12.felloe.v1.VerdictR\averdict\x12\x1c\n" +
 	"\tconflicts\x18\b \x03(\tR\tconflicts\x12+\n" +
-	"\x06checks\x18\t \x01(\v2\x13.felloe.v1.CheckRunR\x06checks\"\xa7\x01\n" +
+	"\x06checks\x18\t \x01(\v2\x13.felloe.v1.CheckRunR\x06checks\x12#\n" +
+	"\rhead_finished\x18\n" +
+	" \x01(\bR\fheadFinished\x12/\n" +
+	"\bdetected\x18\v \x01(\v2\x13.felloe.v1.DetectedR\bdetected\"\xa7\x01\n" +
 	"\bRunError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x17\n" +
@@ -787,11 +819,12 @@ var file_felloe_v1_run_proto_depIdxs = []int32{
 	11, // 11: felloe.v1.Run.questions:type_name -> felloe.v1.Question
 	1,  // 12: felloe.v1.Candidate.verdict:type_name -> felloe.v1.Verdict
 	12, // 13: felloe.v1.Candidate.checks:type_name -> felloe.v1.CheckRun
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	7,  // 14: felloe.v1.Candidate.detected:type_name -> felloe.v1.Detected
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_run_proto_init() }

@@ -435,7 +435,7 @@ type Cycle struct {
 	CannotVerify   []string   `protobuf:"bytes,21,rep,name=cannot_verify,json=cannotVerify,proto3" json:"cannot_verify,omitempty"`
 	// Every finding id handed out, so that none is used twice.
 	FindingIds []string `protobuf:"bytes,22,rep,name=finding_ids,json=findingIds,proto3" json:"finding_ids,omitempty"`
-	// Checks found in this task's work while the run had none.
+	// What the latest check of head found beyond the run's checks.
 	Detected *Detected `protobuf:"bytes,23,opt,name=detected,proto3" json:"detected,omitempty"`
 	// The tip of the result branch once the task had landed.
 	LandedCommit string `protobuf:"bytes,24,opt,name=landed_commit,json=landedCommit,proto3" json:"landed_commit,omitempty"`
@@ -449,8 +449,22 @@ type Cycle struct {
 	// A resume has retried the task, and it waits its turn again like one that has not started.
 	Requeued bool `protobuf:"varint,29,opt,name=requeued,proto3" json:"requeued,omitempty"`
 	// After the first stage: the commit that this stage began from, and the files that it changes.
-	StageBase     string        `protobuf:"bytes,30,opt,name=stage_base,json=stageBase,proto3" json:"stage_base,omitempty"`
-	StageChanges  []*FileChange `protobuf:"bytes,31,rep,name=stage_changes,json=stageChanges,proto3" json:"stage_changes,omitempty"`
+	StageBase    string        `protobuf:"bytes,30,opt,name=stage_base,json=stageBase,proto3" json:"stage_base,omitempty"`
+	StageChanges []*FileChange `protobuf:"bytes,31,rep,name=stage_changes,json=stageChanges,proto3" json:"stage_changes,omitempty"`
+	// The tip of the result branch just before the task landed.
+	LandedOn string `protobuf:"bytes,32,opt,name=landed_on,json=landedOn,proto3" json:"landed_on,omitempty"`
+	// What head was before, oldest first. A round replaces the last, so head need not contain them.
+	EarlierHeads []string `protobuf:"bytes,33,rep,name=earlier_heads,json=earlierHeads,proto3" json:"earlier_heads,omitempty"`
+	// The latest head that was fit for the result branch as it came.
+	FinishedCommit string `protobuf:"bytes,34,opt,name=finished_commit,json=finishedCommit,proto3" json:"finished_commit,omitempty"`
+	// The message of the task's one commit so far, and the people who handed work back.
+	Message   string    `protobuf:"bytes,35,opt,name=message,proto3" json:"message,omitempty"`
+	CoAuthors []*Author `protobuf:"bytes,36,rep,name=co_authors,json=coAuthors,proto3" json:"co_authors,omitempty"`
+	// What head lacks of its agents' changes, and what the unfinished attempts since then left out.
+	LeftOut      []*LeftOut `protobuf:"bytes,37,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
+	LeftOutSince []*LeftOut `protobuf:"bytes,38,rep,name=left_out_since,json=leftOutSince,proto3" json:"left_out_since,omitempty"`
+	// Whatever any attempt lost, or left out by a rule.
+	EverLeftOut   []*LeftOut `protobuf:"bytes,39,rep,name=ever_left_out,json=everLeftOut,proto3" json:"ever_left_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -698,6 +712,62 @@ func (x *Cycle) GetStageBase() string {
 func (x *Cycle) GetStageChanges() []*FileChange {
 	if x != nil {
 		return x.StageChanges
+	}
+	return nil
+}
+
+func (x *Cycle) GetLandedOn() string {
+	if x != nil {
+		return x.LandedOn
+	}
+	return ""
+}
+
+func (x *Cycle) GetEarlierHeads() []string {
+	if x != nil {
+		return x.EarlierHeads
+	}
+	return nil
+}
+
+func (x *Cycle) GetFinishedCommit() string {
+	if x != nil {
+		return x.FinishedCommit
+	}
+	return ""
+}
+
+func (x *Cycle) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Cycle) GetCoAuthors() []*Author {
+	if x != nil {
+		return x.CoAuthors
+	}
+	return nil
+}
+
+func (x *Cycle) GetLeftOut() []*LeftOut {
+	if x != nil {
+		return x.LeftOut
+	}
+	return nil
+}
+
+func (x *Cycle) GetLeftOutSince() []*LeftOut {
+	if x != nil {
+		return x.LeftOutSince
+	}
+	return nil
+}
+
+func (x *Cycle) GetEverLeftOut() []*LeftOut {
+	if x != nil {
+		return x.EverLeftOut
 	}
 	return nil
 }
@@ -963,7 +1033,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\adone_by\x18\n" +
 	" \x01(\tR\x06doneBy\x12\x1f\n" +
 	"\vskip_reason\x18\v \x01(\tR\n" +
-	"skipReason\"\x87\t\n" +
+	"skipReason\"\xdf\v\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +
@@ -1002,7 +1072,16 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\brequeued\x18\x1d \x01(\bR\brequeued\x12\x1d\n" +
 	"\n" +
 	"stage_base\x18\x1e \x01(\tR\tstageBase\x12:\n" +
-	"\rstage_changes\x18\x1f \x03(\v2\x15.felloe.v1.FileChangeR\fstageChanges\"8\n" +
+	"\rstage_changes\x18\x1f \x03(\v2\x15.felloe.v1.FileChangeR\fstageChanges\x12\x1b\n" +
+	"\tlanded_on\x18  \x01(\tR\blandedOn\x12#\n" +
+	"\rearlier_heads\x18! \x03(\tR\fearlierHeads\x12'\n" +
+	"\x0ffinished_commit\x18\" \x01(\tR\x0efinishedCommit\x12\x18\n" +
+	"\amessage\x18# \x01(\tR\amessage\x120\n" +
+	"\n" +
+	"co_authors\x18$ \x03(\v2\x11.felloe.v1.AuthorR\tcoAuthors\x12-\n" +
+	"\bleft_out\x18% \x03(\v2\x12.felloe.v1.LeftOutR\aleftOut\x128\n" +
+	"\x0eleft_out_since\x18& \x03(\v2\x12.felloe.v1.LeftOutR\fleftOutSince\x126\n" +
+	"\rever_left_out\x18' \x03(\v2\x12.felloe.v1.LeftOutR\veverLeftOut\"8\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -1050,6 +1129,8 @@ var file_felloe_v1_task_proto_goTypes = []any{
 	(*Finding)(nil),               // 13: felloe.v1.Finding
 	(*Detected)(nil),              // 14: felloe.v1.Detected
 	(*Conversation)(nil),          // 15: felloe.v1.Conversation
+	(*Author)(nil),                // 16: felloe.v1.Author
+	(*LeftOut)(nil),               // 17: felloe.v1.LeftOut
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
 	6,  // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
@@ -1070,12 +1151,16 @@ var file_felloe_v1_task_proto_depIdxs = []int32{
 	14, // 15: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
 	15, // 16: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
 	3,  // 17: felloe.v1.Cycle.stage_changes:type_name -> felloe.v1.FileChange
-	3,  // 18: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	16, // 18: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
+	17, // 19: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
+	17, // 20: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
+	17, // 21: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
+	3,  // 22: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }

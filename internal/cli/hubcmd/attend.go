@@ -166,7 +166,7 @@ func explain(failure *pb.RunError) string {
 		text += "\nSuggestion: " + failure.GetSuggestion()
 	}
 	switch vocab.ErrorCode(failure.GetCode()) {
-	case vocab.CodeRedBase:
+	case vocab.CodeRedBase, vocab.CodeNoChecks:
 		return text
 	case vocab.CodeWaiting:
 		return text + "\nThen run the same command again."

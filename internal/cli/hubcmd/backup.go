@@ -34,7 +34,7 @@ func (f *connectFlags) checkExact(ctx context.Context) error {
 	if err != nil || remote {
 		return err
 	}
-	dir, _, err := f.localFolders(ctx)
+	dir, err := f.localFolder(ctx)
 	if err != nil {
 		return err
 	}

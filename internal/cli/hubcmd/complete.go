@@ -90,7 +90,7 @@ func (f *connectFlags) exists(ctx context.Context) bool {
 	if remote, _ := f.remote(); remote {
 		return true
 	}
-	data, _, err := f.localFolders(ctx)
+	data, err := f.localFolder(ctx)
 	if err == nil {
 		_, err = os.Stat(filepath.Join(data, host.TokenFile))
 	}

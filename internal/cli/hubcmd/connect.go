@@ -56,11 +56,10 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 		c.Client, err = client.New(client.Config{Token: token})
 		return c, err
 	}
-	var checkout string
-	if c.dir, checkout, err = f.localFolders(ctx); err != nil {
+	if c.dir, err = f.localFolder(ctx); err != nil {
 		return nil, err
 	}
-	if c.local, err = host.OpenLocal(ctx, c.dir, checkout, quietLog()); err != nil {
+	if c.local, err = host.OpenLocal(ctx, c.dir, quietLog()); err != nil {
 		return nil, err
 	}
 	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial}); err != nil {
@@ -69,22 +68,17 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 	return c, nil
 }
 
-// localFolders returns the local hub's data folder, and the current repository's root if there is one.
-func (f *connectFlags) localFolders(ctx context.Context) (data, checkout string, err error) {
-	repo, noRepo := git.Discover(ctx, ".")
-	if noRepo == nil {
-		checkout = repo.Root()
+// localFolder returns the local hub's data folder.
+func (f *connectFlags) localFolder(ctx context.Context) (string, error) {
+	if f.data != "" {
+		return filepath.Abs(f.data)
 	}
-	switch {
-	case f.data != "":
-		data, err = filepath.Abs(f.data)
-	case noRepo != nil:
-		err = cli.Inputf("%w; or select a hub with --token or --data", noRepo)
-	default:
-		sum := sha256.Sum256([]byte(repo.CommonDir()))
-		data, err = cli.StateDir("hubs", fmt.Sprintf("%x", sum[:8]))
+	repo, err := git.Discover(ctx, ".")
+	if err != nil {
+		return "", cli.Inputf("%w; or select a hub with --token or --data", err)
 	}
-	return data, checkout, err
+	sum := sha256.Sum256([]byte(repo.CommonDir()))
+	return cli.StateDir("hubs", fmt.Sprintf("%x", sum[:8]))
 }
 
 // quietLog is for a hub or a worker inside a command, whose events already tell the story.

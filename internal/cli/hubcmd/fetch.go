@@ -20,7 +20,8 @@ func fetchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "fetch [RUN | TASK]", Short: "Get a run's branch, or a task's unmerged commits",
 		Long: `Bring a run's result branch into this repository, with the work of its tasks that did
-not land, each under refs/felloe/tasks/. Given a TASK, bring only that task's commits.`,
+not land, each under refs/felloe/tasks/. Given a TASK, bring only that task's work,
+and each of its earlier rounds under refs/felloe/rounds/.`,
 		Example: "  hub fetch\n  hub fetch 2 && git switch --detach refs/felloe/tasks/r1-2", Args: cobra.MaximumNArgs(1),
 	}
 	runName := runFlag(cmd)
@@ -67,6 +68,15 @@ func (c *checkout) fetchNamedTask(ctx context.Context, hub *connection, runName,
 	if err != nil {
 		return err
 	}
+	rounds := task.GetCycle().GetEarlierHeads()
+	if head := task.GetCycle().GetHead(); head != "" && git.Commit(head) != workOf(task) {
+		rounds = append(rounds, head)
+	}
+	for i, round := range rounds {
+		if err := c.fetchTo(ctx, hub, run, fmt.Sprintf("refs/felloe/rounds/%s/%d", refName(task), i+1), git.Commit(round)); err != nil {
+			return err
+		}
+	}
 	return c.fetchTask(ctx, hub, run, task)
 }
 
@@ -74,15 +84,22 @@ func workOf(task *pb.Task) git.Commit {
 	return git.Commit(cmp.Or(task.GetCycle().GetCheckpoint(), task.GetCycle().GetHead()))
 }
 
+// refName escapes a task's id, since a plan's ids may hold what a ref may not.
+func refName(task *pb.Task) string {
+	return strings.NewReplacer("~", "%7E", "..", "%2E%2E").Replace(url.QueryEscape(strings.TrimRight(task.GetId(), ".")))
+}
+
 func (c *checkout) fetchTask(ctx context.Context, hub *connection, run *pb.Run, task *pb.Task) error {
-	// A plan's ids may hold what a ref may not.
-	ref := "refs/felloe/tasks/" + strings.NewReplacer("~", "%7E", "..", "%2E%2E").Replace(url.QueryEscape(strings.TrimRight(task.GetId(), ".")))
-	if err := c.download(ctx, hub, run, workOf(task)); err != nil {
+	return c.fetchTo(ctx, hub, run, "refs/felloe/tasks/"+refName(task), workOf(task))
+}
+
+func (c *checkout) fetchTo(ctx context.Context, hub *connection, run *pb.Run, ref string, commit git.Commit) error {
+	if err := c.download(ctx, hub, run, commit); err != nil {
 		return err
 	}
-	if err := c.repo.SetRef(ctx, ref, workOf(task)); err != nil {
+	if err := c.repo.SetRef(ctx, ref, commit); err != nil {
 		return err
 	}
-	cli.Print("%s (%s)", ref, workOf(task).Short())
+	cli.Print("%s (%s)", ref, commit.Short())
 	return nil
 }

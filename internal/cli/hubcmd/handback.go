@@ -18,7 +18,8 @@ func handBackCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "hand-back TASK [COMMIT]", Short: "Hand in your own commits for a blocked task",
 		Long: `Hand in your own commits for a blocked task: by default, HEAD. They get the same checks,
-review and gates as an agent's, and must build on the task's commits or on the result branch.`,
+review and gates as an agent's, and must build on the task's commits or on the result branch.
+They are folded into the task's one commit, which credits their authors.`,
 		Example: `  hub fetch 2 && git switch --detach refs/felloe/tasks/r1-2
   git commit -am "Close the file on error"
   hub hand-back 2`,

@@ -16,15 +16,15 @@ import (
 
 // Shelf is a folder of bare repositories.
 type Shelf struct {
-	dir, configFrom string
+	dir string
 
 	mu   sync.Mutex
 	open map[string]*git.Repo
 }
 
-// NewShelf returns the shelf in a folder. configFrom is as in git.Repo.
-func NewShelf(dir, configFrom string) *Shelf {
-	return &Shelf{dir: dir, configFrom: configFrom, open: map[string]*git.Repo{}}
+// NewShelf returns the shelf in a folder.
+func NewShelf(dir string) *Shelf {
+	return &Shelf{dir: dir, open: map[string]*git.Repo{}}
 }
 
 // A project's name is its users' text, so it never becomes part of a path.
@@ -60,7 +60,7 @@ func (s *Shelf) OpenFolder(ctx context.Context, name string) (*git.Repo, error) 
 		return nil, err
 	}
 	repo.DropUnfinishedPacks()
-	repo.ConfigFrom, s.open[name] = s.configFrom, repo
+	s.open[name] = repo
 	return repo, nil
 }
 

@@ -18,7 +18,7 @@ func checkProtocol(ctx context.Context) error {
 		if err != nil {
 			return refuse(hub.Invalid, "the header %s must be a number", vocab.ProtocolHeader)
 		}
-		if err := vocab.CheckProtocol("this program", int32(protocol)); err != nil {
+		if err := vocab.CheckProtocol("this program", int32(protocol), vocab.OldestProtocol); err != nil {
 			return &hub.Error{Fault: hub.Illegal, Err: err}
 		}
 	}

@@ -1,0 +1,176 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/mergeq"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// inspect looks in git for what an outcome claims, outside the writer. An outcome whose
+// commit is not there, or does not build on the job's base, loses it and becomes a failure.
+func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.Fence, outcome *pb.Outcome) (evidence cycle.Evidence, err error) {
+	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetRereview() == nil && outcome.GetChecks() == nil && outcome.GetCommitted() == nil {
+		return evidence, nil
+	}
+	var (
+		job  *pb.Job
+		task *pb.Task
+		run  *pb.Run
+	)
+	if err := h.store.View(func(tx *store.Tx) error {
+		job, task = heldJob(tx, s.id, fence), tx.Task(taskID)
+		run = tx.Run(cmp.Or(task.GetRunId(), job.GetRunId()))
+		return nil
+	}); err != nil || run == nil {
+		outcome.Commit = ""
+		return evidence, err
+	}
+	repo, err := h.repos.Open(ctx, run.GetProject())
+	switch {
+	case err != nil:
+	case mayWrite(task, fence):
+		evidence, err = inspectWork(ctx, repo, task, outcome)
+	case vocab.JobKind(job.GetKind()) == vocab.Commit && job.GetTaskId() == taskID && outcome.GetCommitted() != nil:
+		evidence.Merge, err = inspectCommitted(ctx, repo, task, job, outcome)
+	default:
+		outcome.Commit = ""
+		evidence, err = changesJudged(ctx, repo, task, job)
+	}
+	if errors.Is(err, git.ErrOvergrown) {
+		outcome.Commit = ""
+		cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_AGENT, git.ErrOvergrown.Error())
+		return evidence, nil
+	}
+	return evidence, err
+}
+
+// disown takes from an outcome a commit that is not what it should be.
+func disown(outcome *pb.Outcome, reason string) {
+	outcome.Commit = ""
+	if outcome.GetFailure() == nil {
+		cycle.Fail(outcome, pb.FailureKind_FAILURE_KIND_WORKER, reason)
+	}
+}
+
+// inspectWork looks at a writer's commit. Work of another shape than one commit is kept, and folded when it lands.
+func inspectWork(ctx context.Context, repo *git.Repo, task *pb.Task, outcome *pb.Outcome) (evidence cycle.Evidence, err error) {
+	base, bringsIn := git.Commit(task.GetCycle().GetBase()), git.Commit(cycle.BringsIn(task))
+	commit, sound, err := descends(ctx, repo, outcome.GetCommit(), base)
+	if err != nil {
+		return evidence, err
+	}
+	if !sound {
+		disown(outcome, "the worker named no uploaded commit that descends from the task's base")
+		return evidence, nil
+	}
+	if err := repo.CheckGrowth(ctx, base, commit); err != nil || outcome.GetReport() == nil {
+		return evidence, err
+	}
+	described, err := repo.Describe(ctx, commit)
+	if err != nil {
+		return evidence, err
+	}
+	if commit != base && commit != bringsIn {
+		evidence.Message = described[commit].Message
+	}
+	if evidence.Finished, err = follows(ctx, repo, described[commit], base, bringsIn); err == nil && len(task.GetCycle().GetConflicts()) > 0 {
+		// In every file, since the one that conflicted may have been moved.
+		evidence.Markers, err = repo.ConflictMarkers(ctx, base, commit)
+	}
+	return evidence, err
+}
+
+// inspectCommitted looks at what a "commit" job made; task is nil for the closing commit.
+func inspectCommitted(ctx context.Context, repo *git.Repo, task *pb.Task, job *pb.Job, outcome *pb.Outcome) (merge mergeq.Merge, err error) {
+	if conflicts := outcome.GetCommitted().GetConflicts(); len(conflicts) > 0 && task != nil {
+		return mergeq.Merge{Conflicts: conflicts}, nil
+	}
+	const unfit = "the worker named no uploaded commit that puts the work, as one commit, on top of the result branch"
+	head, onto := git.Commit(job.GetCommit()), git.Commit(job.GetBase())
+	commit, sound, err := descends(ctx, repo, outcome.GetCommit(), onto)
+	if err != nil || !sound {
+		disown(outcome, unfit)
+		return merge, err
+	}
+	described, err := repo.Describe(ctx, commit, head, onto)
+	if err != nil {
+		return merge, err
+	}
+	made := described[commit]
+	if sound, err = follows(ctx, repo, made, onto, git.Commit(cycle.BringsIn(task))); err != nil || !sound {
+		disown(outcome, unfit)
+		return merge, err
+	}
+	merge = mergeq.Merge{Commit: string(commit), SameTreeAsHead: made.SameTree(described[head]), SameTreeAsOnto: made.SameTree(described[onto])}
+	if task == nil && !merge.SameTreeAsHead {
+		err = inspectTick(ctx, repo, onto, head, commit, outcome)
+	}
+	return merge, err
+}
+
+// inspectTick lets a hook reformat the plan, but change nothing else: no check or review follows the closing commit.
+func inspectTick(ctx context.Context, repo *git.Repo, tip, draft, commit git.Commit, outcome *pb.Outcome) error {
+	if err := repo.CheckGrowth(ctx, tip, commit); err != nil {
+		return err
+	}
+	ticked, err := repo.Changes(ctx, tip, draft)
+	if err != nil {
+		return err
+	}
+	changes, err := repo.Changes(ctx, tip, commit)
+	for _, change := range changes {
+		if !slices.ContainsFunc(ticked, func(plan *pb.FileChange) bool { return plan.GetPath() == change.GetPath() }) {
+			disown(outcome, "the commit that ticks the plan also changes "+change.GetPath())
+		}
+	}
+	return err
+}
+
+// follows reports whether a commit that descends from base adds to its history only a person's commit, if given, and at most one of its own.
+func follows(ctx context.Context, repo *git.Repo, made git.Description, base, bringsIn git.Commit) (bool, error) {
+	other := func(c git.Commit) bool { return c != base && c != bringsIn }
+	if other(made.Commit) && slices.ContainsFunc(made.Parents, other) {
+		return false, nil
+	}
+	if bringsIn == "" {
+		return true, nil
+	}
+	return repo.IsAncestor(ctx, bringsIn, made.Commit)
+}
+
+// changesJudged lists the files that a job's verdict is about, where what follows depends on them.
+func changesJudged(ctx context.Context, repo *git.Repo, task *pb.Task, job *pb.Job) (evidence cycle.Evidence, err error) {
+	kind, commit := vocab.JobKind(job.GetKind()), git.Commit(job.GetCommit())
+	if workflow.StateOf(task) != workflow.Review || kind != vocab.Check && kind != vocab.Rereview {
+		return evidence, nil
+	}
+	evidence.Changes, err = repo.Changes(ctx, git.Commit(job.GetBase()), commit)
+	if stageBase := task.GetCycle().GetStageBase(); err == nil && kind == vocab.Check && stageBase != "" {
+		evidence.StageChanges, err = repo.Changes(ctx, git.Commit(stageBase), commit)
+	}
+	return evidence, err
+}
+
+// descends tells a bad claim, which is the worker's fault, from an error, which is the hub's.
+func descends(ctx context.Context, repo *git.Repo, claimed string, base git.Commit) (git.Commit, bool, error) {
+	commit, malformed := git.ParseCommit(claimed)
+	if malformed != nil {
+		return "", false, nil
+	}
+	sound, err := repo.IsAncestor(ctx, base, commit)
+	if err != nil {
+		if known, unsure := repo.Known(ctx, []git.Commit{commit}); unsure == nil && len(known) == 0 {
+			return "", false, nil
+		}
+	}
+	return commit, sound, err
+}
