@@ -38,22 +38,22 @@ func DetectionOf(run *pb.Run, plan *pb.Plan) *pb.Detection {
 	return &pb.Detection{FromPlan: plan.GetChecks(), Dropped: run.GetDetected().GetDropped()}
 }
 
-// knows reports whether a check is pinned or dropped already.
-func knows(pinned *pb.Detected, check *pb.Check) bool {
-	return slices.ContainsFunc(pinned.GetChecks(), func(other *pb.Check) bool { return SameCheck(other, check) }) ||
-		slices.ContainsFunc(pinned.GetDropped(), func(other *pb.DroppedCheck) bool { return SameCheck(other.GetCheck(), check) })
+func among(checks []*pb.Check, check *pb.Check) bool {
+	return slices.ContainsFunc(checks, func(other *pb.Check) bool { return SameCheck(other, check) })
 }
 
 func withChecks(pinned *pb.Detected, found []*pb.Check) []*pb.Check {
-	return slices.Concat(pinned.GetChecks(), slices.DeleteFunc(slices.Clone(found), func(check *pb.Check) bool { return knows(pinned, check) }))
+	return slices.Concat(pinned.GetChecks(), slices.DeleteFunc(slices.Clone(found), func(check *pb.Check) bool { return among(pinned.GetChecks(), check) }))
 }
 
 // Pin adds what is newly found to what is pinned, from which nothing is ever removed. It returns nil when nothing is new.
+// A check that was dropped is pinned too once a task has made it pass, as the first of a new project does the plan's commands.
 func Pin(pinned, found *pb.Detected) *pb.Detected {
-	both := &pb.Detected{Checks: withChecks(pinned, found.GetChecks()), Setup: cmp.Or(pinned.GetSetup(), found.GetSetup()), Dropped: slices.Clone(pinned.GetDropped())}
-	for _, dropped := range found.GetDropped() {
-		if !knows(both, dropped.GetCheck()) {
-			both.Dropped = append(both.Dropped, dropped)
+	both := &pb.Detected{Checks: withChecks(pinned, found.GetChecks()), Setup: cmp.Or(pinned.GetSetup(), found.GetSetup())}
+	known := slices.Clone(both.GetChecks())
+	for _, dropped := range slices.Concat(pinned.GetDropped(), found.GetDropped()) {
+		if !among(known, dropped.GetCheck()) {
+			both.Dropped, known = append(both.Dropped, dropped), append(known, dropped.GetCheck())
 		}
 	}
 	if proto.Equal(both, cmp.Or(pinned, &pb.Detected{})) {

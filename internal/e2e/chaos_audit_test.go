@@ -176,7 +176,7 @@ func (s *storm) auditLandings(stored records) {
 		}
 		if landing := event.GetTaskLanded(); landing != nil {
 			key := event.GetTaskKey()
-			wantEqual(s.t, "the commit that landed for task "+key, landing.GetHead(), heads[key])
+			wantEqual(s.t, "the commit that landed for task "+key, landing.GetApproved(), heads[key])
 			wantEqual(s.t, "the branch holds task "+key, slices.Contains(history, landing.GetHead()) && slices.Contains(history, tip), true)
 			landed, tip = append(landed, key), landing.GetTip()
 		}

@@ -78,13 +78,13 @@ func catalogue() []faultKind {
 	around(trapHub, "index-pack", 8)
 	around(trapHub, "update-ref", chaosJobs)
 	around(trapHub, "diff-tree", 8)
-	around(trapHub, "merge-tree", 6)
 	around(trapHub, "commit-tree", chaosJobs)
 	around(trapHub, "hash-object", chaosJobs)
 	around(trapHub, "for-each-ref", chaosJobs)
 	for _, command := range []string{"index-pack", "read-tree", "commit-tree", "update-ref", "pack-objects"} {
 		around(trapWorker, command, 4)
 	}
+	around(trapWorker, "merge-tree", 4)
 	return kinds
 }
 

@@ -23,9 +23,9 @@ const (
 
 // Source says whose git configuration applies, on top of this machine's.
 type Source struct {
-	// Checkout is a person's checkout on this machine, and Description what [Repo.Describe] made of one. Either may be empty.
+	// Checkout is a person's checkout on this machine, and Snapshot what [Repo.Snapshot] made of one. Either may be empty.
 	Checkout    string
-	Description Commit
+	Snapshot Commit
 }
 
 // Policy is what a person's git configuration asks of a working tree and of a commit. It is never changed.
@@ -102,24 +102,11 @@ func (r *Repo) readPolicy(ctx context.Context, source Source) (Policy, error) {
 		}
 	}
 	profile, err := from.readProfile(ctx, all, own)
-	if err == nil && source.Description != "" {
-		err = r.adopt(ctx, &profile, source.Description)
+	if err == nil && source.Snapshot != "" {
+		err = r.adopt(ctx, &profile, source.Snapshot)
 	}
 	p.profile = &profile
 	return p, err
-}
-
-// Authorship returns a commit's author and message.
-func (r *Repo) Authorship(ctx context.Context, c Commit) (author *pb.Author, message string, err error) {
-	if err := validate(c); err != nil {
-		return nil, "", err
-	}
-	out, err := r.git.run(ctx, "log", "--max-count=1", "--format=%an%x00%ae%x00%B", string(c), "--")
-	if err != nil {
-		return nil, "", err
-	}
-	fields := strings.SplitN(out, "\x00", 3)
-	return &pb.Author{Name: printable(fields[0]), Email: printable(fields[1])}, strings.TrimSpace(fields[2]), nil
 }
 
 // Recommit makes a commit of another's files, signed if the policy says so.
@@ -143,8 +130,4 @@ func (r *Repo) Recommit(ctx context.Context, p Policy, files Commit, message str
 		return "", fmt.Errorf("commit.gpgSign is set, and signing failed: %w; unlock or correct the key until `git commit -S` works with no terminal, and run again", err)
 	}
 	return commit, nil
-}
-
-func (r *Repo) commit(ctx context.Context, tree treeID, message string, author *pb.Author, parents ...Commit) (Commit, error) {
-	return r.git.commitTree(ctx, tree, message, author, parents...)
 }

@@ -35,9 +35,9 @@ type portableRef struct {
 // portableSetting matches settings that hold no secret, and that make Felloe's own git run no command.
 var portableSetting = regexp.MustCompile(`^(remote\.[^\n]+\.(url|fetch)|core\.(autocrlf|eol|hookspath)|felloe\.skiphook)$`)
 
-// Describe makes a commit that tells workers elsewhere what they need of this checkout. It has the tags and
+// Snapshot makes a commit that tells workers elsewhere what they need of this checkout. It has the tags and
 // branches in the history of head and of the default branch, so uploading it gives away no other work.
-func (r *Repo) Describe(ctx context.Context, head Commit) (Commit, error) {
+func (r *Repo) Snapshot(ctx context.Context, head Commit) (Commit, error) {
 	policy, err := r.readPolicy(ctx, Source{})
 	if err != nil {
 		return "", err
@@ -63,7 +63,7 @@ func (r *Repo) Describe(ctx context.Context, head Commit) (Commit, error) {
 	if described.Refs, err = r.refsWithin(ctx, tips); err != nil {
 		return "", err
 	}
-	return r.commitDescription(ctx, described, tips)
+	return r.commitSnapshot(ctx, described, tips)
 }
 
 func (r *Repo) refsWithin(ctx context.Context, tips []Commit) (refs []portableRef, err error) {
@@ -86,8 +86,8 @@ func (r *Repo) refsWithin(ctx context.Context, tips []Commit) (refs []portableRe
 	return refs, err
 }
 
-// commitDescription gives the same commit for the same description, so a resumed run uploads nothing new.
-func (r *Repo) commitDescription(ctx context.Context, described portable, parents []Commit) (Commit, error) {
+// commitSnapshot gives the same commit for the same snapshot, so a resumed run uploads nothing new.
+func (r *Repo) commitSnapshot(ctx context.Context, described portable, parents []Commit) (Commit, error) {
 	encoded, err := json.Marshal(described)
 	if err != nil {
 		return "", err
@@ -104,16 +104,16 @@ func (r *Repo) commitDescription(ctx context.Context, described portable, parent
 	return r.git.with("GIT_AUTHOR_DATE="+date, "GIT_COMMITTER_DATE="+date).commitTree(ctx, treeID(strings.TrimSpace(tree)), "Describe a checkout", nil, parents...)
 }
 
-// adopt lays a description under a profile. The refs are the description's alone, less those whose commits the repository lacks.
-func (r *Repo) adopt(ctx context.Context, p *profile, description Commit) error {
-	files, err := r.Files(ctx, description, portableFile)
+// adopt lays a snapshot under a profile. The refs are the snapshot's alone, less those whose commits the repository lacks.
+func (r *Repo) adopt(ctx context.Context, p *profile, snapshot Commit) error {
+	files, err := r.Files(ctx, snapshot, portableFile)
 	if err != nil {
 		return err
 	}
 	var described portable
 	encoded, err := fs.ReadFile(files, portableFile)
 	if err = cmp.Or(err, json.Unmarshal(encoded, &described)); err != nil {
-		return fmt.Errorf("commit %s describes no checkout: %w", description.Short(), err)
+		return fmt.Errorf("commit %s describes no checkout: %w", snapshot.Short(), err)
 	}
 	if p.borrowed == "" {
 		for _, pair := range described.Config {

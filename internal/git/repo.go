@@ -20,9 +20,6 @@ var ErrNoRepository = errors.New("not inside a git repository")
 
 // Repo is a git repository. It is safe for concurrent use.
 type Repo struct {
-	// ConfigFrom is unused.
-	ConfigFrom string
-
 	git       runner
 	root      string
 	commonDir string

@@ -141,7 +141,10 @@ func (c *change) pin(run *pb.Run, found *pb.Detected) {
 		return
 	}
 	c.emit(run, nil, &pb.Event{Kind: &pb.Event_Detected{Detected: pinned}})
-	for _, dropped := range pinned.GetDropped()[len(run.GetDetected().GetDropped()):] {
+	for _, dropped := range pinned.GetDropped() {
+		if slices.Contains(run.GetDetected().GetDropped(), dropped) {
+			continue
+		}
 		c.warn(run, "check `%s` is not run, since it fails on the base: %s", report.CheckName(dropped.GetCheck()), dropped.GetReason())
 	}
 	run.Detected = pinned

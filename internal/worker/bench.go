@@ -39,7 +39,7 @@ func (w *Worker) bench(ctx context.Context, a *attempt, p *project, slot workspa
 	if b.place, err = w.place(p, slot); err != nil {
 		return nil, err
 	}
-	source := git.Source{Checkout: p.checkout, Description: git.Commit(a.GetSettings().GetCheckoutCommit())}
+	source := git.Source{Checkout: p.checkout, Snapshot: git.Commit(a.GetSettings().GetCheckoutCommit())}
 	if b.policy, err = p.clone.Repo().Policy(ctx, source); err != nil {
 		return nil, err
 	}

@@ -36,10 +36,11 @@ func (b *bench) mergeAndCommit(ctx context.Context) (commit git.Commit, conflict
 	}
 	if b.GetJob().GetTaskId() == "" || work.BringsIn != "" {
 		// These are Felloe's own commits, and no agent is there to word them.
-		work.Message.Title, work.Message.Earlier = b.GetCommitTerms().GetMessage(), ""
-		if _, work.Message.Example, err = b.project.clone.Repo().Authorship(ctx, b.base()); err != nil {
+		described, err := b.project.clone.Repo().Describe(ctx, b.base())
+		if err != nil {
 			return "", nil, err
 		}
+		work.Message.Title, work.Message.Earlier, work.Message.Example = b.GetCommitTerms().GetMessage(), "", described[b.base()].Message
 	}
 	commit, err = b.tree.Recommit(ctx, work, merged, func() error {
 		// A hook that lacks what setup makes says so itself, and most need none of it.

@@ -188,16 +188,16 @@ func (e *execution) start(ctx context.Context) (*pb.StartRunResponse, error) {
 			req.UpdateCommits = append(req.UpdateCommits, string(commit))
 		}
 	}
-	// A worker that cannot see this checkout, from another machine or from inside a sandbox, gets a description of it.
+	// A worker that cannot see this checkout, from another machine or from inside a sandbox, gets a snapshot of it.
 	if e.hub.local == nil || e.worker.Sandbox.Wrapper != "" {
-		description, err := repo.Describe(ctx, head)
+		snapshot, err := repo.Snapshot(ctx, head)
 		if err == nil {
-			err = e.hub.Publish(ctx, repo, req.GetProject(), description)
+			err = e.hub.Publish(ctx, repo, req.GetProject(), snapshot)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("upload the tags and branches: %w", err)
 		}
-		req.Settings.CheckoutCommit = string(description)
+		req.Settings.CheckoutCommit = string(snapshot)
 	}
 	if err := e.pr.admit(ctx, e, req, existing.GetRuns()); err != nil {
 		return nil, err

@@ -125,7 +125,7 @@ func TestWhichChecksJudgeACommit(t *testing.T) {
 			given: list{test}, found: list{test, broken}, detection: &pb.Detection{FromPlan: list{planned}, Dropped: droppedEarlier}, changed: "x", want: "ran true test",
 		},
 		"one that a task adds must pass":   {given: list{test}, found: list{test, broken}, detection: &pb.Detection{}, changed: "x", want: "ran true test, false lint RED; new false lint"},
-		"unless its program is missing":    {given: list{test}, found: list{absent}, detection: &pb.Detection{}, changed: "x", want: "ran true test; dropped no-such-linter"},
+		"unless its program is missing":    {given: list{test}, found: list{test, absent}, detection: &pb.Detection{}, changed: "x", want: "ran true test; dropped no-such-linter"},
 		"and keeps its place in the order": {given: list{test}, found: list{lint, test}, detection: &pb.Detection{}, changed: "x", want: "ran true lint, true test; new true lint"},
 		"a task cannot remove one":         {given: list{broken}, detection: &pb.Detection{}, changed: "x", want: "ran false lint RED"},
 		"but can remove its folder":        {given: list{test, gone}, detection: &pb.Detection{}, changed: "x", want: "ran true test; skipped 1"},

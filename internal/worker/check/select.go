@@ -62,15 +62,16 @@ func Select(settings *pb.RunSettings, detection *pb.Detection, subject Subject) 
 		})
 	}
 	// What a commit's files suggest comes in their order, since a build that a task adds must precede the tests.
-	next := 0
+	var ordered []Selected
 	for _, c := range subject.Found {
 		if i := s.index(c); i >= 0 {
-			next = i + 1
+			ordered = append(ordered, s.Checks[i])
+			s.Checks = slices.Delete(s.Checks, i, i+1)
 		} else if !c.GetOptional() || !dropped(c) {
-			s.Checks = slices.Insert(s.Checks, next, Selected{Check: c, New: true, OnTrial: c.GetOptional() && subject.Base, Unproven: c.GetOptional()})
-			next++
+			ordered = append(ordered, Selected{Check: c, New: true, OnTrial: c.GetOptional() && subject.Base, Unproven: c.GetOptional()})
 		}
 	}
+	s.Checks = append(ordered, s.Checks...)
 	// In a new project the plan's commands begin to pass later, and may be the only checks that it ever has.
 	none := len(s.Checks) == 0
 	for _, c := range detection.GetFromPlan() {

@@ -59,12 +59,12 @@ func (w *Worktree) Reparent(ctx context.Context, work Work, files git.Commit) (g
 	if parent, err := w.unchangedParent(ctx, work, files); err != nil || parent != "" {
 		return parent, err
 	}
-	author, message, err := w.clone.repo.Authorship(ctx, work.Start)
+	described, err := w.clone.repo.Describe(ctx, work.Start)
 	parents, failure := w.parents(ctx, work)
 	if err := errors.Join(err, failure); err != nil {
 		return "", err
 	}
-	return w.keep(ctx, files, message, author, parents)
+	return w.keep(ctx, files, described[work.Start].Message, described[work.Start].Author, parents)
 }
 
 // unchangedParent returns the finished commit's only parent if that has the same files, so that no commit is needed.
