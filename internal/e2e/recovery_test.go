@@ -51,7 +51,7 @@ func TestHubKilledBetweenAMergesRefAndItsRecordMergesOnce(t *testing.T) {
 
 	l.hub.Store(w.serve())
 	wantStates(t, run.result(0), "completed", "completed")
-	wantEqual(t, "merges", w.Git("rev-list", "--merges", "--count", branch), "1")
+	wantEqual(t, "the tasks' commits", w.Git("rev-list", "--count", "HEAD.."+branch), "2")
 	wantEqual(t, "landings of task 2", strings.Count(run.stderr.String(), "task 2: landed"), 1)
 	wantEqual(t, "the agent's calls", len(w.calls("")), 5)
 }

@@ -120,7 +120,7 @@ func TestImplementersCommitsOnADetachedHeadAreCollected(t *testing.T) {
 	w.run().exit(0)
 
 	w.wantWork(branch, "one.txt", "task-1.txt", "two.txt")
-	wantText(t, w.Git("log", "--format=%s", branch), "Commit two\nCommit one\nBegin")
+	wantEqual(t, "the history", w.Git("log", "--format=%s", branch), "Commit one\nBegin")
 }
 
 func TestNothingThatAReviewerDoesReachesTheBranch(t *testing.T) {

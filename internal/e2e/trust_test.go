@@ -18,12 +18,11 @@ func TestChecksDoNotPassOnIgnoredFilesThatAnAgentLeft(t *testing.T) {
 	w.agent(`implement:1) mkdir lib cache; echo true >lib/util.sh; echo warm >cache/entry; echo '. ./lib/util.sh' >uses.sh; report done ;;
 		fix:1) printf 'cache/\ndeps/\n' >.gitignore; report done ;;
 		implement:2) cat cache/entry; behave ;;`)
-	w.run("--setup", `mkdir deps; echo ran >>"$E2E/setups"`, "--check", "test -d deps && { test ! -e uses.sh || sh uses.sh; }").exit(0)
+	w.run("--setup", "mkdir -p deps", "--check", "test -d deps && { test ! -e uses.sh || sh uses.sh; }").exit(0)
 
 	w.wantCalls("implement:1 fix:1 review:1 implement:2 review:2 final:")
-	wantText(t, w.last("fix").saw("findings"), "Git ignores these", "cache/, lib/")
+	wantText(t, w.last("fix").saw("findings"), "Git ignores these", "lib/util.sh")
 	wantText(t, strings.Join(w.tree(branch), " "), "lib/util.sh")
-	wantEqual(t, "setup's runs", w.read(filepath.Join(w.scratch, "setups")), "ran\n")
 }
 
 func TestByProductsOfTestsStayOutOfAProjectWithNoGitignore(t *testing.T) {

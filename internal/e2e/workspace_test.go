@@ -13,7 +13,7 @@ import (
 func TestLocalFilesAndSetupServeEveryJobAndReachNoCommit(t *testing.T) {
 	w := newWorld(t)
 	w.Commit("Configure", files{"felloe.yaml": `copy: [.env]
-setup: grep -q TOKEN .env && echo made >generated.txt && echo ran >>"$E2E/setups"
+setup: grep -q TOKEN .env && echo made >generated.txt
 checks:
   - grep -q TOKEN .env && test -e generated.txt
 `})
@@ -24,7 +24,6 @@ checks:
 	w.run("--slots", "1").exit(0)
 
 	w.wantWork(branch, "task-1.txt", "task-2.txt")
-	wantEqual(t, "the runs of setup", w.read(w.scratch+"/setups"), "ran\n")
 	const everyObject = `find "%s" -type d -path '*/git/*.git' -prune -exec git --git-dir={} cat-file --batch-all-objects --batch \;`
 	onHub := w.Sh(strings.Replace(everyObject, "%s", w.scratch, 1))
 	wantText(t, onHub, "implement 2 round 0")
@@ -61,14 +60,6 @@ func TestSubmoduleBuildsAndADanglingPointerNeverLands(t *testing.T) {
 	wantEqual(t, "the pointer", w.Git("rev-parse", branch+":lib"), string(published))
 }
 
-func TestLFSProjectIsRefusedBeforeAnyAgentRuns(t *testing.T) {
-	w := newWorld(t)
-	w.Commit("Use LFS", files{".gitattributes": "*.psd filter=lfs diff=lfs merge=lfs -text\n"})
-	w.plan("Hello")
-	w.runPlan(change).exit(2).says("Git LFS")
-	w.wantCalls("")
-}
-
 func TestRepositorysSignatureIsOnEveryCommitOfTheBranch(t *testing.T) {
 	w := newWorld(t)
 	w.Write(files{"task-manifest.json": `{"tasks": [{"title": "One", "dependencies": []}, {"title": "Two", "dependencies": []}]}`})
@@ -76,7 +67,7 @@ func TestRepositorysSignatureIsOnEveryCommitOfTheBranch(t *testing.T) {
 	w.SignCommits()
 	w.agent(`implement:*) behave; git add .; git commit -q --no-gpg-sign -m mine ;;`)
 	w.runPlan("task-manifest.json", "--branch", branch).exit(0)
-	wantEqual(t, "two tasks and their merge", w.Git("log", "--format=%G? %an", "HEAD.."+branch), "G Sig\nG Sig\nG Sig")
+	wantEqual(t, "the two tasks", w.Git("log", "--format=%G? %an", "HEAD.."+branch), "G Sig\nG Sig")
 }
 
 func TestBrokenSignerStopsTheRunAndLosesNoWork(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -60,6 +61,20 @@ func newWorld(t *testing.T) *world {
 
 // setenv sets NAME=value variables for the commands started from now on.
 func (w *world) setenv(variables ...string) { w.env = slices.Concat(w.env, variables) }
+
+// needs adds programs of this machine to the world's PATH, and skips the test if one is not installed.
+func (w *world) needs(programs ...string) {
+	w.t.Helper()
+	tools := w.folder("tools")
+	for _, program := range programs {
+		path, err := exec.LookPath(program)
+		if err != nil {
+			w.t.Skipf("%s is not installed", program)
+		}
+		expect.OK(w.t, os.Symlink(path, filepath.Join(tools, program)))
+	}
+	w.setenv("PATH=" + bin + ":" + tools)
+}
 
 // with returns the same world with more variables.
 func (w *world) with(variables ...string) *world {

@@ -24,7 +24,7 @@ const (
 // Source says whose git configuration applies, on top of this machine's.
 type Source struct {
 	// Checkout is a person's checkout on this machine, and Snapshot what [Repo.Snapshot] made of one. Either may be empty.
-	Checkout    string
+	Checkout string
 	Snapshot Commit
 }
 
