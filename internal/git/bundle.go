@@ -2,6 +2,7 @@ package git
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,9 @@ import (
 
 // bundleSignature opens a bundle. A line for each ref follows, then a blank line and a pack: see gitformat-bundle(5).
 const bundleSignature = "# v2 git bundle\n"
+
+// cutPrefix starts the names under which a bundle lists the cuts among its refs. The format has no other place for them.
+const cutPrefix = "refs/shallow/"
 
 // WriteBundle writes one of Felloe's repositories, which may be in use, as a bundle. Unlike
 // "git bundle", it takes every commit, so a ref that is replaced meanwhile costs none.
@@ -32,10 +36,19 @@ func (r *Repo) WriteBundle(ctx context.Context, w io.Writer) error {
 			commits = append(commits, Commit(id))
 		}
 	}
-	if _, err := io.WriteString(w, bundleSignature+refs+"\n"); err != nil {
+	// Read after the commits, since a cut is listed before it arrives.
+	cuts, err := r.Cuts()
+	if err != nil {
 		return err
 	}
-	return r.git.pack(ctx, w, commits, nil)
+	header := bytes.NewBufferString(bundleSignature + refs)
+	for _, cut := range cuts {
+		fmt.Fprintf(header, "%s %s%[1]s\n", cut, cutPrefix)
+	}
+	if _, err := fmt.Fprintln(w, header); err != nil {
+		return err
+	}
+	return r.Ship(ctx, w, Shipment{Wants: commits, Cuts: cuts})
 }
 
 // ReadBundle checks what WriteBundle wrote, and adds its objects and refs to the repository.
@@ -45,8 +58,8 @@ func (r *Repo) ReadBundle(ctx context.Context, bundle io.Reader) error {
 		return fmt.Errorf("%w: it is no bundle", ErrBadPack)
 	}
 	var (
-		edits []refEdit
-		wants []Commit
+		edits       []refEdit
+		wants, cuts []Commit
 	)
 	for {
 		line, err := buffered.ReadString('\n')
@@ -57,9 +70,13 @@ func (r *Repo) ReadBundle(ctx context.Context, bundle io.Reader) error {
 		if err := errors.Join(err, validate(Commit(id)), checkRef(ref)); err != nil {
 			return fmt.Errorf("%w: %w", ErrBadPack, err)
 		}
-		edits, wants = append(edits, refEdit{ref, Commit(id)}), append(wants, Commit(id))
+		if strings.HasPrefix(ref, cutPrefix) {
+			cuts = append(cuts, Commit(id))
+		} else {
+			edits, wants = append(edits, refEdit{ref, Commit(id)}), append(wants, Commit(id))
+		}
 	}
-	if err := r.Unpack(ctx, buffered, distinct(wants)...); err != nil {
+	if err := r.Receive(ctx, buffered, distinct(wants), cuts); err != nil {
 		return err
 	}
 	return r.editRefs(ctx, edits)

@@ -56,8 +56,8 @@ func (g runner) lookUp(ctx context.Context, names string) ([]Commit, error) {
 	if names == "" {
 		return nil, nil
 	}
-	// A partial clone would otherwise ask its remote about each missing commit.
-	out, err := g.with("GIT_NO_LAZY_FETCH=1").feed(ctx, names, "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)")
+	// A partial clone would otherwise ask its remote about each missing commit. Before 2.39.4, git knows only the second way to stop that.
+	out, err := g.with("GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=").feed(ctx, names, "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)")
 	if err != nil {
 		return nil, err
 	}
@@ -70,9 +70,31 @@ func (g runner) lookUp(ctx context.Context, names string) ([]Commit, error) {
 	return found, nil
 }
 
-// Landmarks samples the history of some commits, ever more thinly, for another
-// repository to say which it has. Missing commits are ignored. When that leaves
-// none, it samples the history of HEAD and of the most recent refs.
+// lineage holds the parents of some commits.
+type lineage map[Commit][]Commit
+
+// parseLineage reads what "git rev-list --parents" printed.
+func parseLineage(out string, err error) (lineage, error) {
+	found := lineage{}
+	for line := range strings.Lines(out) {
+		ids := parseIDs(line)
+		found[ids[0]] = ids[1:]
+	}
+	return found, err
+}
+
+// parents leaves out the commits that are missing here. A cut has no parents.
+func (g runner) parents(ctx context.Context, commits []Commit) (lineage, error) {
+	if len(commits) == 0 {
+		return nil, nil
+	}
+	// With --missing, a partial clone downloads nothing.
+	return parseLineage(g.feed(ctx, lines("", commits), "rev-list", "--no-walk", "--parents", "--ignore-missing", "--missing=allow-any", "--stdin"))
+}
+
+// Landmarks samples the history of some commits, from their parents on and ever more thinly,
+// for another repository to say which it has. Missing commits are ignored. When that
+// leaves none, it samples the history of HEAD and of the most recent refs.
 func (r *Repo) Landmarks(ctx context.Context, from ...Commit) ([]Commit, error) {
 	tips, err := r.Known(ctx, distinct(from))
 	if err == nil && len(tips) == 0 {
@@ -82,11 +104,18 @@ func (r *Repo) Landmarks(ctx context.Context, from ...Commit) ([]Commit, error) 
 		return nil, err
 	}
 	tips = tips[:min(len(tips), landmarkTips)]
-	out, err := r.git.feed(ctx, lines("", tips), "rev-list", fmt.Sprint("--max-count=", landmarkDepth), "--stdin")
+	out, err := r.git.feed(ctx, lines("", tips), "rev-list", "--parents", fmt.Sprint("--max-count=", landmarkDepth), "--stdin")
 	if err != nil {
 		return nil, err
 	}
-	return distinct(append(tips, thin(parseIDs(out))...)), nil
+	var history, parents []Commit
+	for line := range strings.Lines(out) {
+		ids := parseIDs(line)
+		if history = append(history, ids[0]); slices.Contains(tips, ids[0]) {
+			parents = append(parents, ids[1:]...)
+		}
+	}
+	return distinct(slices.Concat(tips, parents, thin(history))), nil
 }
 
 func (r *Repo) recentTips(ctx context.Context) ([]Commit, error) {

@@ -36,29 +36,55 @@ const (
 // ErrBadPack means that a pack was refused for what it holds or lacks.
 var ErrBadPack = errors.New("the pack is damaged or incomplete")
 
+// Shipment describes a pack: what leads to Wants and not to Haves, in a history that ends at Cuts.
+type Shipment struct{ Wants, Haves, Cuts []Commit }
+
 // Pack writes a thin pack of what leads to wants and not to haves. Haves that are missing here are ignored.
 func (r *Repo) Pack(ctx context.Context, w io.Writer, wants, haves []Commit) error {
-	if err := validate(wants...); err != nil {
-		return err
-	}
-	haves, err := r.Known(ctx, haves)
+	return r.Ship(ctx, w, Shipment{Wants: wants, Haves: haves})
+}
+
+// Ship is Pack for a history that may be cut off.
+func (r *Repo) Ship(ctx context.Context, w io.Writer, s Shipment) error {
+	err := validate(slices.Concat(s.Wants, s.Cuts)...)
 	if err != nil {
 		return err
 	}
-	return r.git.pack(ctx, w, wants, haves)
+	if s.Haves, err = r.Known(ctx, s.Haves); err != nil {
+		return err
+	}
+	if r.isPartial() {
+		// To make a pack thin, git would download the older versions of its files.
+		return r.git.ship(ctx, w, s, "--no-thin")
+	}
+	return r.git.ship(ctx, w, s, "--thin")
 }
 
 func (g runner) pack(ctx context.Context, w io.Writer, wants, haves []Commit) error {
-	revisions := strings.NewReader(lines("", wants) + lines("^", haves))
-	return g.stream(ctx, revisions, w, "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout")
+	return g.ship(ctx, w, Shipment{Wants: wants, Haves: haves}, "--thin")
+}
+
+func (g runner) ship(ctx context.Context, w io.Writer, s Shipment, thinness string) error {
+	revisions := strings.NewReader(lines("--shallow ", s.Cuts) + lines("", s.Wants) + lines("^", s.Haves))
+	return g.stream(ctx, revisions, w, "pack-objects", "--quiet", "--revs", thinness, "--delta-base-offset", "--stdout")
 }
 
 // Unpack checks a pack and adds it to the repository, which then has wants and
 // all their history on disk. The objects arrive all at once or not at all.
 func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) error {
-	if err := validate(wants...); err != nil {
+	return r.Receive(ctx, pack, wants, nil)
+}
+
+// Receive is Unpack for a pack that may leave out the parents of some cuts. The user's repository must have those parents.
+func (r *Repo) Receive(ctx context.Context, pack io.Reader, wants, cuts []Commit) error {
+	if err := validate(slices.Concat(wants, cuts)...); err != nil {
 		return err
 	}
+	own, err := r.Cuts()
+	if err != nil {
+		return err
+	}
+	shallow := len(own)+len(cuts) > 0
 	quarantine, err := os.MkdirTemp(r.objectDir(), quarantinePrefix)
 	if err != nil {
 		return err
@@ -73,9 +99,17 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 		if _, gone := os.Stat(witness); gone != nil {
 			return fmt.Errorf("the pack was cleared away on its way in, as by a hub that took over: %w", gone)
 		}
-		return blamePack(err)
+		if err = blamePack(err); shallow && !r.owned && errors.Is(err, ErrBadPack) {
+			return fmt.Errorf("the commits build on history that this clone lacks: run `git fetch`, with --unshallow in a shallow clone, and try again (%w)", err)
+		}
+		return err
 	}
 	g := r.git.writingTo(quarantine, r.objectDir())
+	if shallow && r.owned {
+		if g, err = g.assumingCuts(quarantine, slices.Concat(own, cuts)); err != nil {
+			return blame(err)
+		}
+	}
 
 	buffered := bufio.NewReader(pack)
 	header, err := buffered.Peek(len(emptyPackHeader))
@@ -85,7 +119,11 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	hasObjects := len(header) > 0 && string(header) != emptyPackHeader
 	if len(header) > 0 {
 		// With --strict, whatever any object refers to must be in the pack or in the repository.
-		if err := g.with(allocationLimit).stream(ctx, buffered, io.Discard, "index-pack", "--stdin", "--fix-thin", "--strict="+oddities); err != nil {
+		rigor := "--strict=" + oddities
+		if r.isPartial() {
+			rigor = "--fsck-objects"
+		}
+		if err := g.with(allocationLimit).stream(ctx, buffered, io.Discard, "index-pack", "--stdin", "--fix-thin", rigor); err != nil {
 			return blame(err)
 		}
 	}
@@ -95,7 +133,12 @@ func (r *Repo) Unpack(ctx context.Context, pack io.Reader, wants ...Commit) erro
 	if !hasObjects {
 		return nil
 	}
-	if err := r.admit(filepath.Join(quarantine, "pack")); err != nil {
+	if from := filepath.Join(quarantine, "pack"); shallow && r.owned {
+		err = r.admitWithCuts(ctx, g, from, cuts)
+	} else {
+		err = r.admit(from)
+	}
+	if err != nil {
 		return err
 	}
 	// The objects are safe whether or not this works, and the next pack tries again.
@@ -147,7 +190,8 @@ func (r *Repo) admit(from string) error {
 	if err := os.MkdirAll(to, 0o777); err != nil {
 		return err
 	}
-	for _, extension := range []string{".pack", ".rev", ".idx"} {
+	// What a partial clone downloaded during the checks is here too, marked by a .promisor file.
+	for _, extension := range []string{".promisor", ".pack", ".rev", ".idx"} {
 		for _, file := range files {
 			if filepath.Ext(file.Name()) != extension {
 				continue
@@ -172,6 +216,7 @@ func (r *Repo) tidy(ctx context.Context) error {
 	if err != nil || len(packs) <= maxPacks {
 		return err
 	}
-	_, err = r.git.run(ctx, "repack", "--quiet", "--geometric=2", "-d", "-n", "--no-write-bitmap-index")
+	// Without --keep-unreachable, git would rewrite the list of cuts, and drop one whose commit is about to arrive.
+	_, err = r.git.run(ctx, "repack", "--quiet", "--geometric=2", "-d", "--keep-unreachable", "-n", "--no-write-bitmap-index")
 	return err
 }

@@ -162,8 +162,10 @@ func TestAStreamsOwnErrorIsReported(t *testing.T) {
 
 func TestManyConcurrentUploadsLeaveFewPacks(t *testing.T) {
 	t.Parallel()
-	user := gittest.New(t)
-	history, source := chain(user, 80), user.Open()
+	origin := gittest.New(t)
+	history := chain(origin, 81)[1:]
+	user := shallowClone(t, origin, len(history))
+	source := user.Open()
 	hub, hubDir := newBare(t)
 	user.CopyTo(hub, history[0])
 	var uploads errgroup.Group
@@ -179,6 +181,29 @@ func TestManyConcurrentUploadsLeaveFewPacks(t *testing.T) {
 	if packs := strings.Count(hubDir.Sh("ls objects/pack"), ".pack"); packs > 50 {
 		t.Errorf("%d packs are left", packs)
 	}
+	expect.Equal(t, expect.Must(hub.Cuts()), history[:1])
+}
+
+func shallowClone(t *testing.T, origin *gittest.Repo, depth int) *gittest.Repo {
+	clone := gittest.At(t, t.TempDir())
+	clone.Git("clone", "--quiet", fmt.Sprint("--depth=", depth), "file://"+origin.Dir, ".")
+	return clone
+}
+
+func TestABundleKeepsTheCuts(t *testing.T) {
+	t.Parallel()
+	origin := gittest.New(t)
+	history := chain(origin, 4)
+	hub, _ := newBare(t)
+	shallowClone(t, origin, 2).CopyTo(hub, history[3])
+	expect.OK(t, hub.SetRef(t.Context(), "refs/tip", history[3]))
+	var bundle bytes.Buffer
+	expect.OK(t, hub.WriteBundle(t.Context(), &bundle))
+
+	restored, dir := newBare(t)
+	expect.OK(t, restored.ReadBundle(t.Context(), &bundle))
+	expect.Equal(t, expect.Must(restored.Cuts()), history[2:3])
+	expect.Equal(t, dir.Sh("git fsck --strict 2>/dev/null; git for-each-ref --format='%(refname)'"), "refs/tip")
 }
 
 func TestLandmarksAreFewAndThinOut(t *testing.T) {

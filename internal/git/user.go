@@ -8,22 +8,20 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-// Head returns the commit that is checked out. It refuses a repository whose history cannot be copied.
+// Head returns the commit that is checked out. It refuses a repository whose commits cannot be copied.
 func (r *Repo) Head(ctx context.Context) (Commit, error) {
-	out, err := r.git.run(ctx, "rev-parse", "--is-shallow-repository", "--show-object-format", "--verify", "--quiet", "HEAD^{commit}")
+	out, err := r.git.run(ctx, "rev-parse", "--show-object-format", "--verify", "--quiet", "HEAD^{commit}")
 	if err != nil && !answeredNo(err) {
 		return "", err
 	}
 	facts := strings.Fields(out)
 	switch {
-	case len(facts) < 3:
+	case len(facts) < 2:
 		return "", fmt.Errorf("the current branch of %s has no commits: commit your files, or run `git commit --allow-empty -m start`", r.root)
-	case facts[0] == "true":
-		return "", fmt.Errorf("%s is a shallow clone, and the whole history is needed: run `git fetch --unshallow`", r.root)
-	case facts[1] != "sha1":
+	case facts[0] != "sha1":
 		return "", fmt.Errorf("%s uses SHA-256 object ids, which are not supported: copy it with `git fast-export --all` and `git fast-import` into a repository made by `git init --object-format=sha1`", r.root)
 	}
-	return ParseCommit(facts[2])
+	return ParseCommit(facts[1])
 }
 
 // Origin returns the address of the remote "origin" with no credentials, or nothing when there is none.

@@ -57,16 +57,11 @@ func TestUnusableRepositoriesSayWhatToDo(t *testing.T) {
 	_, err = git.Discover(ctx, filepath.Join(user.Dir, ".git"))
 	expect.Error(t, err, "change to your project's folder")
 
-	user.Commit("one", nil)
-	user.Commit("two", nil)
-	elsewhere.Git("clone", "--depth=1", "file://"+user.Dir, "shallow")
 	elsewhere.Sh("git init --bare bare; git init --object-format=sha256 long; git -C long commit --allow-empty -m one")
 	_, err = git.Discover(ctx, filepath.Join(elsewhere.Dir, "bare"))
 	expect.Error(t, err, "clone it")
-	for dir, advice := range map[string]string{"shallow": "--unshallow", "long": "SHA-256"} {
-		_, err = expect.Must(git.Discover(ctx, filepath.Join(elsewhere.Dir, dir))).Head(ctx)
-		expect.Error(t, err, advice)
-	}
+	_, err = expect.Must(git.Discover(ctx, filepath.Join(elsewhere.Dir, "long"))).Head(ctx)
+	expect.Error(t, err, "SHA-256")
 }
 
 func TestInheritedGitVariablesAreIgnored(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/chunk"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -86,16 +87,27 @@ func (h *Hub) FindCommits(ctx context.Context, req *pb.FindCommitsRequest) (*pb.
 		return nil, err
 	}
 	known, err := repo.Known(ctx, commits)
-	res := &pb.FindCommitsResponse{}
-	for _, commit := range known {
-		res.Commits = append(res.Commits, string(commit))
+	if err != nil {
+		return nil, err
 	}
-	return res, err
+	// Read second, since a cut is listed before it arrives.
+	cuts, err := repo.Cuts()
+	return &pb.FindCommitsResponse{Commits: idsOf(known), Shallow: idsOf(cuts)}, err
+}
+
+func idsOf(commits []git.Commit) (ids []string) {
+	for _, commit := range commits {
+		ids = append(ids, string(commit))
+	}
+	return ids
 }
 
 // Upload takes a pack. It returns once the commit is checked, synced and safe from garbage collection.
 func (h *Hub) Upload(ctx context.Context, header *pb.PushHeader, pack io.Reader) error {
 	if header.GetFence() != nil {
+		if len(header.GetShallow()) > 0 {
+			return refuse(Invalid, "a worker's upload may not cut off history: leave shallow empty")
+		}
 		return h.upload(ctx, header, pack, maxWorkerUpload)
 	}
 	return h.upload(ctx, header, pack, maxUpload)
@@ -110,11 +122,15 @@ func (h *Hub) upload(ctx context.Context, header *pb.PushHeader, pack io.Reader,
 	if err != nil {
 		return err
 	}
+	cuts, err := parseCommits(header.GetProject(), header.GetShallow())
+	if err != nil {
+		return err
+	}
 	repo, err := h.repos.Open(ctx, header.GetProject())
 	if err != nil {
 		return h.blameDisk(err)
 	}
-	err = repo.Unpack(ctx, http.MaxBytesReader(nil, io.NopCloser(pack), limit), commits...)
+	err = repo.Receive(ctx, http.MaxBytesReader(nil, io.NopCloser(pack), limit), commits, cuts)
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch err = h.blameDisk(err); {
 	case tooLarge:
@@ -143,14 +159,24 @@ func (h *Hub) uploadNamespace(who *pb.Identity, header *pb.PushHeader) (namespac
 	return namespace, err
 }
 
-// Download writes a pack with what leads to some commits.
-func (h *Hub) Download(ctx context.Context, req *pb.FetchRequest, pack io.Writer) error {
+// Download sends a pack with what leads to some commits.
+func (h *Hub) Download(ctx context.Context, req *pb.FetchRequest, send func(*pb.FetchResponse) error) error {
 	repo, commits, err := h.open(ctx, req.GetProject(), slices.Concat(req.GetWants(), req.GetHaves()))
 	if err != nil {
 		return err
 	}
 	wants, haves := commits[:len(req.GetWants())], commits[len(req.GetWants()):]
-	if err := repo.Pack(ctx, pack, wants, haves); err != nil {
+	cuts, err := repo.Cuts()
+	if err != nil {
+		return err
+	}
+	unsaid := idsOf(cuts)
+	pack := chunk.Writer(func(piece []byte) error {
+		message := &pb.FetchResponse{Chunk: piece, Shallow: unsaid}
+		unsaid = nil
+		return send(message)
+	})
+	if err := repo.Ship(ctx, pack, git.Shipment{Wants: wants, Haves: haves, Cuts: cuts}); err != nil {
 		return errors.Join(missing(ctx, repo, wants), err)
 	}
 	return nil

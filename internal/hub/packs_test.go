@@ -12,12 +12,22 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/git/gittest"
 	"github.com/felloe-hq/felloe/internal/hub"
 )
+
+// into gathers a download's pack.
+func into(pack *bytes.Buffer) func(*pb.FetchResponse) error {
+	return func(message *pb.FetchResponse) error {
+		_, err := pack.Write(message.GetChunk())
+		return err
+	}
+}
 
 // swollenPack is a few hundred bytes: a blob, and a delta that repeats it up to 2 GiB.
 func swollenPack() []byte {
@@ -53,6 +63,9 @@ func TestBadPacksFromAWorkerLeaveNothingAndTheRunGoesOn(t *testing.T) {
 
 		w.refused(w.UploadWithin(fleet, header, bytes.NewReader(pack.Bytes()), 1<<20), hub.Invalid, "over the limit of 1 MiB")
 		w.refused(w.Upload(fleet, header, bytes.NewReader(swollenPack())), hub.Invalid, "over limit")
+		cutOff := proto.CloneOf(header)
+		cutOff.Shallow = []string{string(commit)}
+		w.refused(w.Upload(fleet, cutOff, bytes.NewReader(pack.Bytes())), hub.Invalid, "may not cut off history")
 		for _, bad := range [][]byte{noise, pack.Bytes()[:pack.Len()/2], slices.Concat(pack.Bytes()[:1000], noise[:8], pack.Bytes()[1008:])} {
 			w.refused(w.Upload(fleet, header, bytes.NewReader(bad)), hub.Invalid, "damaged or incomplete")
 		}

@@ -91,7 +91,7 @@ func TestTheLastLastingSuperuserCannotBeRevoked(t *testing.T) {
 func TestALimitedTokensRunsArePagedNewestFirst(t *testing.T) {
 	inWorld(t, func(w *world) {
 		var pack bytes.Buffer
-		w.ok(w.Download(w.ctx, &pb.FetchRequest{Project: project, Wants: []string{w.base}}, &pack))
+		w.ok(w.Download(w.ctx, &pb.FetchRequest{Project: project, Wants: []string{w.base}}, into(&pack)))
 		for _, name := range []string{"a", "b", "c", "a", "c", "b"} {
 			w.ok(w.Upload(w.ctx, &pb.PushHeader{Project: name, Commit: w.base}, bytes.NewReader(pack.Bytes())))
 			req := w.request("")

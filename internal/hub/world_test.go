@@ -192,7 +192,7 @@ func (w *world) upload(ctx context.Context, from *gittest.Repo, commit git.Commi
 func (w *world) clone() *gittest.Repo {
 	clone := gittest.New(w.t)
 	var pack bytes.Buffer
-	w.ok(w.Download(w.ctx, &pb.FetchRequest{Project: project, Wants: []string{w.base}}, &pack))
+	w.ok(w.Download(w.ctx, &pb.FetchRequest{Project: project, Wants: []string{w.base}}, into(&pack)))
 	w.ok(clone.Open().Unpack(w.ctx, &pack, git.Commit(w.base)))
 	clone.Git("checkout", "--quiet", w.base)
 	return clone

@@ -144,11 +144,16 @@ func (r *Repo) Open() *git.Repo {
 // CopyTo puts commits and their history into another repository.
 func (r *Repo) CopyTo(to *git.Repo, commits ...git.Commit) {
 	r.t.Helper()
-	var pack bytes.Buffer
-	if err := r.Open().Pack(r.t.Context(), &pack, commits, nil); err != nil {
+	from := r.Open()
+	cuts, err := from.Cuts()
+	if err != nil {
 		r.t.Fatal(err)
 	}
-	if err := to.Unpack(r.t.Context(), &pack, commits...); err != nil {
+	var pack bytes.Buffer
+	if err := from.Pack(r.t.Context(), &pack, commits, nil); err != nil {
+		r.t.Fatal(err)
+	}
+	if err := to.Receive(r.t.Context(), &pack, commits, cuts); err != nil {
 		r.t.Fatal(err)
 	}
 }

@@ -84,7 +84,7 @@ func (s service) Push(stream pb.GitService_PushServer) error {
 }
 
 func (s service) Fetch(req *pb.FetchRequest, stream pb.GitService_FetchServer) error {
-	return s.Download(stream.Context(), req, chunk.Writer(func(data []byte) error { return stream.Send(&pb.FetchResponse{Chunk: data}) }))
+	return s.Download(stream.Context(), req, stream.Send)
 }
 
 func (s service) Diff(req *pb.DiffRequest, stream pb.GitService_DiffServer) error {
