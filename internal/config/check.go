@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net/url"
 	"strings"
 
@@ -10,27 +11,56 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-// check reads a command, {run: COMMAND} or {http: {...}}.
+// checks refuses a name that two checks of one folder share, since reports could not tell them apart.
+func checks(v value) ([]*pb.Check, error) {
+	seen := map[[2]string]bool{}
+	return each(v, func(v value) (*pb.Check, error) {
+		c, err := check(v)
+		id := [2]string{c.GetName(), c.GetDir()}
+		if c.GetName() != "" && seen[id] {
+			return nil, v.errorf("has the name %q twice; give each check its own", c.GetName())
+		}
+		seen[id] = true
+		return c, err
+	})
+}
+
+// check reads a command, or a mapping with run or http.
 func check(v value) (*pb.Check, error) {
-	if v.node.Kind != yaml.MappingNode {
-		command, err := v.word()
-		return &pb.Check{Action: &pb.Check_Command{Command: command}}, err
-	}
-	if len(v.node.Content) > 0 && strings.Contains(v.node.Content[0].Value, " ") {
-		return nil, v.errorf(`has a command with ": " in it, which YAML reads as a key; put the command in quotes`)
-	}
+	c := &pb.Check{}
 	var command string
 	var call *pb.HttpCall
-	err := v.fields([]key{{"run", into(&command, value.word)}, {"http", into(&call, httpCall)}})
+	var err error
+	switch {
+	case v.node.Kind != yaml.MappingNode:
+		command, err = v.word()
+	case len(v.node.Content) > 0 && strings.Contains(v.node.Content[0].Value, " "):
+		err = v.errorf(`has a command with ": " in it, which YAML reads as a key; put the command in quotes`)
+	default:
+		err = v.fields([]key{
+			{"run", into(&command, value.word)},
+			{"http", into(&call, httpCall)},
+			{"name", into(&c.Name, value.word)},
+			{"dir", into(&c.Dir, checkDir)},
+			{"paths", into(&c.Paths, checkPaths)},
+		})
+	}
 	switch {
 	case err != nil:
 		return nil, err
 	case (command == "") == (call == nil):
 		return nil, v.errorf("needs either run or http in each entry")
+	case call != nil && c.GetDir() != "":
+		return nil, v.errorf("has dir beside http, which runs in no folder; remove dir")
 	case call != nil:
-		return &pb.Check{Action: &pb.Check_Http{Http: call}}, nil
+		c.Action = &pb.Check_Http{Http: call}
+		return c, nil
 	}
-	return &pb.Check{Action: &pb.Check_Command{Command: command}}, nil
+	c.Action = &pb.Check_Command{Command: command}
+	if c.Dir = cmp.Or(c.GetDir(), v.dir); c.GetDir() == "." {
+		c.Dir = ""
+	}
+	return c, nil
 }
 
 func httpCall(v value) (*pb.HttpCall, error) {

@@ -1,4 +1,4 @@
-// Package config reads felloe.yaml, the optional settings at a repository's root, and
+// Package config reads felloe.yaml, the optional settings of a repository or of a package in it, and
 // worker.yaml, those of a machine. It reports only what a file sets, and applies no defaults.
 package config
 
@@ -24,7 +24,7 @@ const Name = "felloe.yaml"
 // maxBytes bounds the settings file and each prompt template.
 const maxBytes = 1 << 20
 
-// File is what felloe.yaml sets. A zero value means that the file does not say.
+// File is what felloe.yaml sets, with every path from the repository's root. A zero value means that the file does not say.
 type File struct {
 	Project, Branch, Out string
 	Slots                int
@@ -34,29 +34,59 @@ type File struct {
 	Copy, Env []string
 	// Settings is never nil.
 	Settings *pb.RunSettings
+	Origin
 }
 
-// Load reads the settings of the repository at root. A missing or empty file sets nothing.
-func Load(root fs.FS) (File, error) {
+// Origin says where settings were read, by paths from the repository's root.
+type Origin struct {
+	// Package is the folder whose file lies over the root's, if one does.
+	Package string
+	// Read lists the settings files, and the templates and workflows that they name.
+	Read []string
+	// ChecksFile and JoinFile are the files that set those keys.
+	ChecksFile, JoinFile string
+	Warnings             []string
+}
+
+// Load reads the settings at a repository's root. A missing or empty file sets nothing.
+func Load(root fs.FS) (File, error) { return LoadNearest(root, ".") }
+
+// LoadNearest reads the root's settings, and lays over them those of the nearest folder, from dir upwards, that has its own.
+func LoadNearest(root fs.FS, dir string) (File, error) {
 	file := File{Settings: &pb.RunSettings{}}
-	text, err := readText(root, Name)
-	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := fs.Stat(root, "felloe.yml"); err == nil {
-			return file, fmt.Errorf("felloe.yml is not read; rename it to %s", Name)
+	_, err := file.lay(root, ".")
+	for found := false; err == nil && !found && dir != path.Dir(dir); dir = path.Dir(dir) {
+		if found, err = file.lay(root, dir); found {
+			file.Package = dir
 		}
-		return file, nil
 	}
 	if err != nil {
-		return file, err
-	}
-	top, err := parse(Name, text)
-	if err != nil || top.absent() {
-		return file, err
-	}
-	if err := top.fields(file.keys(root)); err != nil {
 		return File{Settings: &pb.RunSettings{}}, err
 	}
 	return file, nil
+}
+
+// lay sets the keys that the file in dir has, and leaves the others.
+func (f *File) lay(root fs.FS, dir string) (found bool, err error) {
+	name := path.Join(dir, Name)
+	text, err := readText(root, name)
+	if errors.Is(err, fs.ErrNotExist) || !fs.ValidPath(name) {
+		misnamed := path.Join(dir, "felloe.yml")
+		if _, err := fs.Stat(root, misnamed); err == nil {
+			return false, fmt.Errorf("%s is not read; rename it to %s", misnamed, Name)
+		}
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	f.Read = append(f.Read, name)
+	top, err := parse(name, text)
+	if err != nil || top.absent() {
+		return true, err
+	}
+	top.dir = dir
+	return true, top.fields(f.keys(root))
 }
 
 func readText(root fs.FS, name string) (string, error) {
@@ -77,7 +107,7 @@ func readText(root fs.FS, name string) (string, error) {
 // parse returns the file's one YAML document.
 func parse(file, text string) (value, error) {
 	var top value
-	from := &source{file, strings.Split(text, "\n")}
+	from := &source{file: file, dir: ".", lines: strings.Split(text, "\n")}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
 		var document yaml.Node
@@ -111,17 +141,17 @@ func syntaxError(file string, err error) error {
 func (f *File) keys(root fs.FS) []key {
 	s := f.Settings
 	return []key{
-		{"project", into(&f.Project, value.word)},
+		{"project", f.setProject},
 		{"branch", into(&f.Branch, value.word)},
-		{"out", into(&f.Out, value.word)},
+		{"out", into(&f.Out, out)},
 		{"slots", into(&f.Slots, slots)},
 		{"copy", into(&f.Copy, list(localPath))},
 		{"env", into(&f.Env, list(variablePattern))},
 		{"agent", into(&s.Agent, value.word)},
 		{"reviewer", into(&s.Reviewer, value.word)},
 		{"checks", func(v value) (err error) {
-			s.Checks, err = each(v, check)
-			s.NoChecks = len(s.Checks) == 0
+			s.Checks, err = checks(v)
+			s.NoChecks, f.ChecksFile = len(s.Checks) == 0, v.file
 			return err
 		}},
 		{"setup", into(&s.Setup, setup)},
@@ -140,14 +170,34 @@ func (f *File) keys(root fs.FS) []key {
 		{"labels", into(&s.Labels, list(value.word))},
 		{"tick", into(&s.NoTick, off)},
 		{"red_proof", into(&s.NoRedProof, off)},
-		{"join", into(&f.Join, list(joinGroup))},
-		{"pipeline", into(&s.Pipeline, lowered)},
-		{"workflow", into(&s.Workflow, func(v value) (*pb.Workflow, error) { return projectWorkflow(v, root) })},
-		{"prompts", func(v value) (err error) {
-			s.Prompts, err = prompts(v, root)
+		{"join", func(v value) (err error) {
+			f.Join, err = each(v, joinGroup)
+			f.JoinFile = v.file
 			return err
 		}},
+		{"pipeline", into(&s.Pipeline, lowered)},
+		{"workflow", func(v value) error { return f.layWorkflow(v, root) }},
+		{"prompts", func(v value) error { return f.layPrompts(v, root) }},
 	}
+}
+
+// setProject takes only the root's word, so that a repository has the same runs from every folder.
+func (f *File) setProject(v value) error {
+	name, err := v.word()
+	if v.dir == "." {
+		f.Project = name
+	} else if name != f.Project {
+		f.Warnings = append(f.Warnings, v.errorf("is not read here, since it names the whole repository; set it in the root's %s", Name).Error())
+	}
+	return err
+}
+
+func out(v value) (string, error) {
+	dir, err := v.word()
+	if path.IsAbs(dir) {
+		return dir, err
+	}
+	return path.Join(v.dir, dir), err
 }
 
 func setup(v value) (*string, error) {
@@ -155,7 +205,11 @@ func setup(v value) (*string, error) {
 		return proto.String(""), nil
 	}
 	command, err := v.text()
-	return proto.String(strings.TrimSpace(command)), err
+	if command = strings.TrimSpace(command); command != "" && v.dir != "." {
+		// "&&" would guard only the first of several commands.
+		command = "cd './" + strings.ReplaceAll(v.dir, "'", `'\''`) + "' || exit; " + command
+	}
+	return &command, err
 }
 
 func slots(v value) (int, error) {
@@ -182,36 +236,38 @@ func joinGroup(v value) ([]string, error) {
 	return ids, err
 }
 
-func prompts(v value, root fs.FS) (map[string]string, error) {
-	templates := map[string]string{}
+func (f *File) layPrompts(v value, root fs.FS) error {
+	if f.Settings.Prompts == nil {
+		f.Settings.Prompts = map[string]string{}
+	}
 	var keys []key
 	for _, kind := range []vocab.JobKind{vocab.Implement, vocab.Fix, vocab.Review, vocab.Rereview, vocab.Final} {
 		keys = append(keys, key{string(kind), func(v value) (err error) {
-			templates[string(kind)], err = namedFile(v, root)
+			_, f.Settings.Prompts[string(kind)], err = f.namedFile(v, root)
 			return err
 		}})
 	}
-	return templates, v.fields(keys)
+	return v.fields(keys)
 }
 
 // namedFile reads the file of the repository that a value names.
-func namedFile(v value, root fs.FS) (string, error) {
+func (f *File) namedFile(v value, root fs.FS) (name, text string, err error) {
 	written, err := v.word()
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	name := path.Clean(strings.ReplaceAll(written, `\`, "/"))
-	if !fs.ValidPath(name) {
-		return "", v.errorf("names %q, which leaves the repository; give a path from its root", written)
+	if name, err = v.fromRoot(written); err != nil {
+		return "", "", err
 	}
-	text, err := readText(root, name)
+	text, err = readText(root, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return "", v.errorf("names %q, which does not exist; give a file's path from the repository's root", written)
+		return "", "", v.errorf("names %q, which does not exist; give a file's path from this file's folder", written)
 	case err != nil:
-		return "", v.errorf("cannot be read: %v", err)
+		return "", "", v.errorf("cannot be read: %v", err)
 	case strings.TrimSpace(text) == "":
-		return "", v.errorf("names %q, which is empty; write it or remove the key", written)
+		return "", "", v.errorf("names %q, which is empty; write it or remove the key", written)
 	}
-	return text, nil
+	f.Read = append(f.Read, name)
+	return name, text, nil
 }

@@ -4,9 +4,11 @@
 {plans}
 
 # What every commit must pass before it lands. Felloe runs these itself, in order.
+# Once set, they are the only ones: none is detected, or taken from a plan.
 {checks}
 
-# Prepares a new worktree, and runs again when a lockfile changes. Left out, it is detected.
+# Runs before every agent job, and in a clean tree for every commit that is checked.
+# Left out, it is detected.
 {setup}
 
 # Who writes the code, and who reviews it. {agents}

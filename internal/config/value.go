@@ -22,7 +22,9 @@ type value struct {
 
 // source is the file that a value is written in.
 type source struct {
-	file  string
+	file string
+	// dir is the folder, from the repository's root, that its paths start from.
+	dir   string
 	lines []string
 }
 

@@ -140,15 +140,18 @@ func folder(v value, dir string) (string, error) {
 	return path, nil
 }
 
-// localPath reads a path or a glob that stays inside its folder.
+// localPath reads a path or a glob that stays inside the checkout.
 func localPath(v value) (string, error) {
 	written, err := v.word()
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Clean(written)
-	if !filepath.IsLocal(path) || path == "." || slices.Contains(strings.Split(path, "/"), ".git") {
-		return "", v.errorf("names %q; give a path inside the checkout, from its root, and outside .git", written)
+	path := filepath.Join(literally(v.dir), written)
+	if filepath.IsAbs(written) || !filepath.IsLocal(path) {
+		return "", v.errorf("names %q, which leaves the repository; give a path inside the checkout", written)
+	}
+	if path == "." || slices.Contains(strings.Split(path, "/"), ".git") {
+		return "", v.errorf("names %q; give a path inside the checkout, and outside .git", written)
 	}
 	if _, err := filepath.Match(path, ""); err != nil {
 		return "", v.errorf("has %q, which is not a valid glob; close its bracket, or put a backslash before it", written)

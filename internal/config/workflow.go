@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
@@ -17,27 +18,46 @@ func LoadWorkflow(root fs.FS, name string) (*pb.Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseWorkflow(name, text)
+	return parseWorkflow(name, ".", text)
 }
 
-func parseWorkflow(name, text string) (*pb.Workflow, error) {
+func parseWorkflow(name, dir, text string) (*pb.Workflow, error) {
 	top, err := parse(name, text)
 	if err != nil || top.absent() {
 		return &pb.Workflow{}, err
 	}
+	top.dir = dir
 	return layer(top)
 }
 
+// layWorkflow lays a layer over that of the root's file. As between any two layers, states and stages replace, and the rest adds.
+func (f *File) layWorkflow(v value, root fs.FS) error {
+	over, err := f.projectWorkflow(v, root)
+	if err != nil {
+		return err
+	}
+	if under := f.Settings.GetWorkflow(); under != nil {
+		if len(over.GetStates()) > 0 {
+			under.States = nil
+		}
+		if len(over.GetStages()) > 0 {
+			under.Stages = nil
+		}
+	}
+	proto.Merge(f.Settings, &pb.RunSettings{Workflow: over})
+	return nil
+}
+
 // projectWorkflow reads a layer that is written in place, or in the file named.
-func projectWorkflow(v value, root fs.FS) (*pb.Workflow, error) {
+func (f *File) projectWorkflow(v value, root fs.FS) (*pb.Workflow, error) {
 	if v.node.Kind != yaml.ScalarNode {
 		return layer(v)
 	}
-	text, err := namedFile(v, root)
+	name, text, err := f.namedFile(v, root)
 	if err != nil {
 		return nil, err
 	}
-	return parseWorkflow(v.node.Value, text)
+	return parseWorkflow(name, v.dir, text)
 }
 
 func layer(v value) (*pb.Workflow, error) {
@@ -134,21 +154,4 @@ func gate(v value) (_ *pb.Gate, err error) {
 		err = v.errorf(`has a gate with no "before": give a stage, land or finish`)
 	}
 	return g, err
-}
-
-// gatePaths splits "db/, api/" as well, since a pattern that matches nothing would leave its gate open without a word.
-func gatePaths(v value) (paths []string, err error) {
-	written, err := each(v, value.word)
-	for _, line := range written {
-		braces := 0
-		for _, path := range strings.FieldsFunc(strings.ReplaceAll(line, `\`, "/"), func(r rune) bool {
-			braces += strings.Count(string(r), "{") - strings.Count(string(r), "}")
-			return r == '\n' || braces == 0 && separates(r)
-		}) {
-			if path = strings.TrimSpace(path); path != "" {
-				paths = append(paths, path)
-			}
-		}
-	}
-	return paths, err
 }

@@ -3,13 +3,23 @@ package report
 import (
 	"cmp"
 	"net/url"
+	"path"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-// CheckName returns what a check is called: its command, or its method and its URL without the parts that may be secret.
+// CheckName returns what a check is called: its name, else what it does, and then its folder if it has one.
 func CheckName(check *pb.Check) string {
+	name := cmp.Or(OneLine(check.GetName()), CheckAction(check))
+	if dir := path.Clean(check.GetDir()); dir != "." {
+		name += " (in " + dir + ")"
+	}
+	return name
+}
+
+// CheckAction returns a check's command, or its method and its URL without the parts that may be secret.
+func CheckAction(check *pb.Check) string {
 	call := check.GetHttp()
 	if call == nil {
 		return check.GetCommand()

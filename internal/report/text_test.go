@@ -98,5 +98,8 @@ func TestCheckNamesLeaveOutWhatMayBeSecret(t *testing.T) {
 	checks := parse(t, `checks {command: "make test"} checks {http {url: "https://me:secret@example.com/a%2Fb?key=secret#secret"}}
 		checks {http {method: "post" url: "secret"}}`, &pb.RunSettings{}).GetChecks()
 	same(t, "the gate", report.Gate(checks, "npm ci"), "checks: `make test`, `GET https://example.com/a%2Fb`, `POST (invalid URL)`; setup: `npm ci`")
+	inFolder := &pb.Check{Action: checks[0].GetAction(), Dir: "web"}
+	named := &pb.Check{Action: checks[0].GetAction(), Dir: "api", Name: "unit"}
+	same(t, "names and folders", report.Gate([]*pb.Check{inFolder, named}, ""), "checks: `make test (in web)`, `unit (in api)`")
 	same(t, "no gate", report.Gate(nil, ""), "no checks")
 }
