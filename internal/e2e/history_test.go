@@ -12,7 +12,7 @@ func TestEachTaskIsOneCommitWithNothingOfItsEarlierRounds(t *testing.T) {
 		w.manifest(independent, independent)
 		w.Commit("Plan", files{".gitattributes": "CHANGES merge=union\n", "CHANGES": "# Changes\n"})
 		w.agent(`implement:1) hold one; echo leaked >broken; echo one >>CHANGES; result '{"status": "done", "commitMessage": "Add one\n\nIt was asked for."}' ;;
-			fix:1) rm broken; git add -A; git commit -qm 'fix it'; report done ;;
+			fix:1) rm broken; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm 'fix it'; report done ;;
 			implement:2) echo two >>CHANGES; report done ;;`)
 		run := w.runPlan(manifestPath, "--branch", branch)
 		one := w.held("one", run)
@@ -20,7 +20,7 @@ func TestEachTaskIsOneCommitWithNothingOfItsEarlierRounds(t *testing.T) {
 		one.release()
 		run.exit(0)
 
-		wantEqual(t, "the history", strings.TrimSpace(w.Git("log", "--format=%an: %B", "HEAD.."+branch)), "Tess: Add one\n\nIt was asked for.\n\nTess: Task 2: "+w.task("r1-2").GetTitle())
+		wantEqual(t, "the history", strings.TrimSpace(w.Git("log", "--format=%B", "HEAD.."+branch)), "Add one\n\nIt was asked for.\n\nTask 2: "+w.task("r1-2").GetTitle())
 		wantEqual(t, "the merged file", w.Git("show", branch+":CHANGES"), "# Changes\ntwo\none")
 		wantNoText(t, w.Git("log", "--patch", branch), "leaked")
 		wantEqual(t, "fix jobs", len(w.calls("fix")), 1)

@@ -5,7 +5,7 @@ import "testing"
 // detecting returns a world with no felloe.yaml.
 func detecting(t *testing.T, project files) *world {
 	w := newWorld(t)
-	w.needs("make")
+	w.needs("make", "test")
 	w.Git("rm", "--quiet", "felloe.yaml", "check.sh")
 	w.Commit("A project", project)
 	return w
@@ -40,7 +40,7 @@ func TestASuiteThatATaskAddsRunsFromThenOn(t *testing.T) {
 func TestLintAndThePlansCommandsCountWhereTheyPassOnTheBase(t *testing.T) {
 	for _, fault := range []string{"untidy", "invalid"} {
 		t.Run(fault, func(t *testing.T) {
-			w := detecting(t, files{"Makefile": "test:\n\t@true\nlint:\n\ttest ! -e untidy\ntypecheck:\n\tfalse\n"})
+			w := detecting(t, files{"Makefile": "test:\n\ttest -e Makefile\nlint:\n\ttest ! -e untidy\ntypecheck:\n\ttest -e absent\n"})
 			w.Write(files{"plan.md": "# Plan\n\n### Task 1: Hello\n\n- [ ] Do it\n\n### Task 2: Goodbye\n\n- [ ] Do it\n\n" +
 				"## Validation Commands\n\n- `cd " + w.Dir + " && test ! -e invalid`\n- `sh absent.sh`\n"})
 			w.agent(`implement:2) : >` + fault + `; report done ;;`)
