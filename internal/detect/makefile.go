@@ -1,68 +1,71 @@
 package detect
 
 import (
-	"io/fs"
 	"regexp"
 	"strings"
 )
 
-// makefiles returns the names that make looks for, in its order.
-func makefiles() []string { return []string{"GNUmakefile", "makefile", "Makefile"} }
+// maxVariable is enough of a variable for a command or a list of folders, and keeps nested ones from growing without end.
+const maxVariable = 500
 
-// rule is what one line of a Makefile, and the recipe below it, says of its targets.
-type rule struct {
-	prerequisites []string
-	recipe        []string
-	visited       bool
-}
+var (
+	makeAssignment = regexp.MustCompile(`^\s*(?:export\s+|override\s+)?([\w-]+)\s*([:?+!]*)=\s*(.*)`)
+	makeReference  = regexp.MustCompile(`\$[({][\w-]+[)}]`)
+	makeInclude    = regexp.MustCompile(`(?m)^-?include +[\w./-]+ *$`)
+)
 
-// makeTestRecipe reports whether there is a target "test", and roughly what it and its prerequisites run.
-func makeTestRecipe(root fs.FS) (recipe string, ok bool) {
-	rules, variables := parseMakefile(string(read(root, firstFile(root, makefiles()...))))
-	ok = len(rules["test"]) > 0
-	var commands strings.Builder
-	for queue := []string{"test"}; len(queue) > 0; queue = queue[1:] {
-		for _, r := range rules[queue[0]] {
-			if !r.visited {
-				r.visited = true
-				commands.WriteString(strings.Join(r.recipe, ""))
-				queue = append(queue, r.prerequisites...)
-			}
-		}
-		delete(rules, queue[0])
-	}
-	// A variable stands for its own name too, so $(GO) test reads as go test however GO is set.
-	recipe = regexp.MustCompile(`\$[({]\w+[)}]`).ReplaceAllStringFunc(commands.String(), func(reference string) string {
+type makeVariables map[string]string
+
+// expand lets a variable that make or the shell would work out stand for its own name, so that $(GO) test reads as go test.
+func (variables makeVariables) expand(text string) string {
+	return makeReference.ReplaceAllStringFunc(text, func(reference string) string {
 		name := reference[2 : len(reference)-1]
-		return variables[name] + " " + strings.ToLower(name)
+		if value, ok := variables[name]; ok && !strings.Contains(value, "$(shell") {
+			return value
+		}
+		return strings.ToLower(name)
 	})
-	return recipe, ok
 }
 
-func parseMakefile(text string) (rules map[string][]*rule, variables map[string]string) {
-	// A program and its first arguments fit in this much of a variable.
-	assignment := regexp.MustCompile(`^\s*(?:export\s+)?(\w+)\s*[:?+!]*=\s*(.{0,80})`)
-	rules, variables = map[string][]*rule{}, map[string]string{}
-	current := &rule{}
-	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(text)) {
+func (all tasks) addMakefile(f *folder) {
+	file := f.first("GNUmakefile", "makefile", "Makefile")
+	if file == "" {
+		return
+	}
+	text := makeInclude.ReplaceAllStringFunc(f.read(file), func(line string) string { return f.read(strings.Fields(line)[1]) })
+	variables, recipes := makeVariables{}, map[string][]string{}
+	var targets []string
+	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
 		if strings.HasPrefix(line, "\t") {
-			current.recipe = append(current.recipe, line)
+			for _, target := range targets {
+				recipes[target] = append(recipes[target], line)
+			}
 			continue
 		}
 		line, _, _ = strings.Cut(line, "#")
-		if match := assignment.FindStringSubmatch(line); match != nil {
-			variables[match[1]] = match[2]
+		if match := makeAssignment.FindStringSubmatch(line); match != nil {
+			value := variables.expand(match[3])
+			if match[2] == "+" {
+				value = variables[match[1]] + " " + value
+			}
+			variables[match[1]] = value[:min(len(value), maxVariable)]
 			continue
 		}
-		targets, rest, isRule := strings.Cut(line, ":")
+		names, rest, isRule := strings.Cut(variables.expand(line), ":")
 		prerequisites, inline, _ := strings.Cut(strings.TrimPrefix(rest, ":"), ";")
-		if !isRule || strings.Contains(prerequisites, "=") {
+		if !isRule || strings.Contains(prerequisites, "=") || strings.Contains(names, "$(") {
 			continue
 		}
-		current = &rule{prerequisites: strings.Fields(prerequisites), recipe: []string{inline}}
-		for target := range strings.FieldsSeq(targets) {
-			rules[target] = append(rules[target], current)
+		targets = strings.Fields(names)
+		for _, target := range targets {
+			id := taskID{byMake, target}
+			all[id] = task{line: "make " + target, source: f.join(file), calls: append(all[id].calls, strings.Fields(prerequisites)...)}
+			recipes[target] = append(recipes[target], inline+"\n")
 		}
 	}
-	return rules, variables
+	for target, recipe := range recipes {
+		t := all[taskID{byMake, target}]
+		t.body = strings.ReplaceAll(variables.expand(strings.Join(recipe, "")), "$@", target)
+		all[taskID{byMake, target}] = t
+	}
 }

@@ -16,12 +16,12 @@ func IsSource(name string) bool {
 }
 
 // FirstSource returns a file of the project's own code, or nothing when it has none.
-// Dot folders do not count, since tools such as Spec Kit keep their scripts there.
+// Installed dependencies do not count, nor do dot folders, since tools such as Spec Kit keep their scripts there.
 func FirstSource(root fs.FS) (found string) {
 	_ = fs.WalkDir(root, ".", func(file string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && file != "." && strings.HasPrefix(entry.Name(), "."):
+		case entry.IsDir() && file != "." && hiddenOrInstalled(entry.Name()):
 			return fs.SkipDir
 		case !entry.IsDir() && IsSource(file):
 			found = file
