@@ -30,7 +30,7 @@ func TestInitWritesSettingsThatLoadAndNeverOverwrites(t *testing.T) {
 	wantEqual(t, "the file", w.read("felloe.yaml"), printed+"\n")
 	wantText(t, printed, "\nchecks:\n  - pnpm test\n", "\nsetup: pnpm install --frozen-lockfile\n", "#   "+change, "#agent: codex")
 	expect.OK(t, os.Remove(filepath.Join(w.Dir, "package.json")))
-	wantText(t, w.hub("plan").ok(), "checks: `pnpm test`; setup: `pnpm install --frozen-lockfile`")
+	wantText(t, w.hub("plan").ok(), "`pnpm test` [from felloe.yaml]", "setup: `pnpm install --frozen-lockfile`")
 	if _, err := os.Stat(filepath.Join(w.scratch, "ran")); err == nil {
 		t.Error("init ran the agent")
 	}

@@ -158,22 +158,3 @@ func (s *shelf) gather(at location, d *draft, siblings []string) {
 		}
 	}
 }
-
-// ownPaths returns all that is in the plan's folder if nothing else lives there, and otherwise its task files and the
-// documents listed for it. It never names the folder itself, since a task may be to add a document to it.
-func ownPaths(at location, siblings, listed []string) []string {
-	isCode := func(file string) bool {
-		name := relative(at.dir, file)
-		return !isProse(name) && !strings.HasPrefix(name, "contracts/") && !strings.HasPrefix(path.Base(name), ".") &&
-			!slices.Contains([]string{".json", ".yaml", ".yml", ".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".mmd"}, strings.ToLower(path.Ext(name)))
-	}
-	toolOwned := changeFolder.MatchString(at.dir) || kiroFolder.MatchString(at.dir)
-	if at.dedicated && (toolOwned || !slices.ContainsFunc(siblings, isCode)) {
-		return distinct(slices.Concat(at.files, siblings))
-	}
-	own := slices.Clone(at.files)
-	for _, name := range listed {
-		own = append(own, path.Join(at.dir, name))
-	}
-	return distinct(own)
-}

@@ -27,6 +27,7 @@ type draft struct {
 	format   format
 	preamble string
 	units    []*unit
+	checks   []*pb.Check
 	// variant tells apart the plans that share one file.
 	variant string
 	// linked lists the design documents that the plan points to.
@@ -115,6 +116,7 @@ func (w *warnings) list() []string {
 
 // source is a decoded file.
 type source struct {
+	Options
 	// path is its name in the file system, and shown its name in messages.
 	path, shown string
 	text        string

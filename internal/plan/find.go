@@ -9,11 +9,14 @@ import (
 
 // Find returns the plans in a repository, as paths for Read. It leaves out those that were archived
 // or moved to a "completed" folder, and looks only where the formats keep their plans.
-func Find(fsys fs.FS) ([]string, error) {
-	if _, err := fs.ReadDir(fsys, "."); err != nil {
+func Find(fsys fs.FS) ([]string, error) { return FindUnder(fsys, ".") }
+
+// FindUnder is Find for the project in one folder of a repository.
+func FindUnder(fsys fs.FS, dir string) ([]string, error) {
+	if _, err := fs.ReadDir(fsys, dir); err != nil {
 		return nil, err
 	}
-	return newReader(fsys, Options{}).plansUnder("."), nil
+	return newReader(fsys, Options{}).plansUnder(dir), nil
 }
 
 // searchDepth lets a project sit three folders down in a larger repository.
@@ -30,7 +33,7 @@ func (r *reader) plansUnder(root string) []string {
 				return fs.SkipDir
 			}
 		default:
-			if plan := r.planOf(name); plan != "" {
+			if plan := r.planOf(root, name); plan != "" {
 				plans = append(plans, plan)
 			}
 		}
@@ -59,15 +62,15 @@ func (r *reader) isRepository(dir string) bool {
 }
 
 // planOf returns the path of the plan that file is the task file of, or "".
-func (r *reader) planOf(file string) string {
+func (r *reader) planOf(root, file string) string {
 	dir, name := path.Dir(file), strings.ToLower(path.Base(file))
 	_, folder := homeOf(file)
 	switch {
 	case folder != "" && isGeneric(file):
 		return folder
 	case name == manifestFile,
-		name == "tasks.json" && (dir == "tasks" || strings.HasSuffix("/"+dir, "/.taskmaster/tasks")),
-		name == tasksFile && dir == "." && r.holdsTasks(file, true),
+		name == "tasks.json" && (dir == path.Join(root, "tasks") || strings.HasSuffix("/"+dir, "/.taskmaster/tasks")),
+		name == tasksFile && dir == root && r.holdsTasks(file, true),
 		path.Ext(name) == ".md" && (strings.HasSuffix("/"+dir, "/docs/plans") || strings.HasSuffix("/"+dir, "/superpowers/plans")) && r.holdsTasks(file, false):
 		return file
 	}

@@ -13,7 +13,7 @@ func TestOpenSpecChangeCarriesItsSpecs(t *testing.T) {
 	same(t, "tasks", outline(p), []string{"1 Passwords DONE steps=1.1x,1.2x", "2 Sessions steps=2.1x,2.2", "3 Documentation steps=_"})
 	same(t, "criteria", criterionIDs(p.Criteria), []string{"auth/idle-sessions-expire", "auth/guest-access"})
 	same(t, "documents", documentPaths(p), []string{"tasks.md", "proposal.md", "specs/auth/spec.md"})
-	same(t, "own paths", p.OwnPaths, []string{openSpecFile, "openspec/changes/add-auth/proposal.md", "openspec/changes/add-auth/specs/auth/spec.md"})
+	same(t, "own paths", p.OwnPaths, []string{openSpecFile})
 	same(t, "warnings", p.Warnings, nil)
 
 	sessions := p.Tasks[1]

@@ -34,17 +34,20 @@ func readMarkdown(src source) (*draft, error) {
 	if home == openSpec || home == kiro {
 		d.format = home
 	}
+	validation := m.readValidation(d)
 	var taken []span
 	for _, u := range d.units {
 		taken = append(taken, u.span)
 	}
 	var rest []string
 	for _, gap := range m.all().without(taken) {
-		m.warnUnread(gap, d.format)
+		for _, unread := range gap.without(within(validation, gap)) {
+			m.warnUnread(unread, d.format)
+		}
 		rest = append(rest, m.background(gap))
 		for _, f := range m.fields(gap) {
 			if f.kind == designField {
-				d.linked = append(d.linked, mentionedPaths(strings.NewReplacer("](", " ", "#", " ").Replace(f.value))...)
+				d.linked = append(d.linked, mentionedPaths(strings.NewReplacer("](", " ", "#", " ").Replace(m.Checkout.relative(f.value, ".")))...)
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 const partBreak = "\n\n<!-- joined with the next task -->\n\n"
 
 // join merges each red phase with the next, and each of groups, into one task at its first part's place.
-func join(units []*unit, groups [][]string, w *warnings) ([]*unit, error) {
+func join(units []*unit, groups [][]string, settingsFile string, w *warnings) ([]*unit, error) {
 	sets := newSets(len(units))
 	for i, u := range units {
 		switch {
@@ -24,7 +24,7 @@ func join(units []*unit, groups [][]string, w *warnings) ([]*unit, error) {
 	}
 	ids := indexUnits(units)
 	for _, group := range groups {
-		members, err := ids.joined(group, w)
+		members, err := ids.joined(group, place{file: settingsFile}, w)
 		if err != nil {
 			return nil, err
 		}
@@ -57,8 +57,7 @@ func join(units []*unit, groups [][]string, w *warnings) ([]*unit, error) {
 }
 
 // joined returns the positions of a join's tasks, in order.
-func (x index) joined(group []string, w *warnings) ([]int, error) {
-	settings := place{file: "felloe.yaml"}
+func (x index) joined(group []string, settings place, w *warnings) ([]int, error) {
 	var members []int
 	var missing []string
 	for _, id := range group {
@@ -73,7 +72,7 @@ func (x index) joined(group []string, w *warnings) ([]int, error) {
 	switch file := x.units[0].at.file; {
 	case len(members) == 0:
 		// The settings serve every plan in the repository.
-		w.add(place{file: file}, "the join of %s in felloe.yaml names no task of this plan", strings.Join(group, ", "))
+		w.add(place{file: file}, "the join of %s in %s names no task of this plan", strings.Join(group, ", "), settings)
 	case len(missing) > 0:
 		return nil, settings.errorf("join names %q, which is no task of %s; correct or remove it", missing[0], file)
 	}

@@ -11,10 +11,11 @@ var (
 		`no changes?|unchanged|do not \w+|参考|读取|只读|验证|检查)(?:\s[\w ]{0,20})?\**\s*[:：|]`)
 	writeVerb = regexp.MustCompile(`^\**\pL[\pL /+-]{0,30}\**\s*(?:[:：]\**\s|：\**)|^\**(?i:create|modify|test|delete|move|new|update|add|rename)\**\s`)
 	// between matches what joins the paths of one entry. Other text starts a remark.
-	between   = regexp.MustCompile(`^(?:[\s,，、;；+&|]|and|or|to|和|→|->|=>)*$`)
-	lineRange = regexp.MustCompile(`(?::~?L?\d[\d,~–L: -]*|#L\d.*|::.*)$`)
-	fileName  = regexp.MustCompile(`(?:\.[A-Za-z][\w-]{0,11}|^(?:[A-Z]\w*file|LICENSE|README|CODEOWNERS|VERSION))$`)
-	driveName = regexp.MustCompile(`^[A-Za-z]:/`)
+	between    = regexp.MustCompile(`^(?:[\s,，、;；+&|]|and|or|to|和|→|->|=>)*$`)
+	lineRange  = regexp.MustCompile(`(?::~?L?\d[\d,~–L: -]*|#L\d.*|::.*)$`)
+	fileName   = regexp.MustCompile(`(?:\.[A-Za-z][\w-]{0,11}|^(?:[A-Z]\w*file|LICENSE|README|CODEOWNERS|VERSION))$`)
+	workingDir = regexp.MustCompile(`^\$(?:PWD|\{PWD\}|\(pwd\))/`)
+	driveName  = regexp.MustCompile(`^[A-Za-z]:/`)
 )
 
 // declaredPaths returns the paths that a Files field says its task writes.

@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -21,6 +22,11 @@ import (
 type Options struct {
 	// Join lists groups of task ids, each to be run as one task.
 	Join [][]string
+	// JoinFile is the file that says so, for messages.
+	JoinFile string
+	// Package is the folder, from the root, in which the plan's commands start. Empty means the root.
+	Package  string
+	Checkout Checkout
 	// Outside means that the file system is the machine's and not a repository's.
 	// The plan then has no own paths, and its paths are shown with a leading slash.
 	Outside bool
@@ -67,7 +73,7 @@ func (r *reader) show(name string) string {
 // open reads a task file of at most limit bytes.
 func (r *reader) open(file string, limit int) ([]byte, source, error) {
 	raw, text, err := readText(r.fsys, file, limit)
-	src := source{path: file, shown: r.show(file), text: text, warnings: r.warnings}
+	src := source{Options: r.Options, path: file, shown: r.show(file), text: text, warnings: r.warnings}
 	switch at := (place{file: src.shown}); {
 	case errors.Is(err, errTooLarge), len(text) > maxDocumentBytes-len(file):
 		err = at.errorf("the plan is larger than the limit of %d MiB; split it", MaxBytes>>20)
@@ -101,6 +107,7 @@ func (s *shelf) readTasks(at location) (*draft, error) {
 			whole = d
 		default:
 			whole.units, whole.preamble = append(whole.units, d.units...), paragraphs(whole.preamble, d.preamble)
+			whole.checks = append(whole.checks, d.checks...)
 		}
 	}
 	return whole, nil
@@ -127,14 +134,14 @@ func (r *reader) parse(src source) (*draft, error) {
 
 // assemble turns a draft into a Plan. listed names further documents, from the plan's folder.
 func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, error) {
-	plan := &pb.Plan{Format: string(d.format), Name: safeName(at.name + "-" + d.variant), Source: s.show(at.dir), Preamble: d.preamble}
+	plan := &pb.Plan{Format: string(d.format), Name: safeName(at.name + "-" + d.variant), Source: s.show(at.dir), Preamble: d.preamble, Checks: distinctChecks(d.checks)}
 	if len(at.files) > 0 {
 		plan.Source = s.show(at.files[0])
 	}
 	if err := d.checkSize(place{file: plan.Source}); err != nil {
 		return nil, err
 	}
-	units, err := join(d.units, s.Join, s.warnings)
+	units, err := join(d.units, s.Join, cmp.Or(s.JoinFile, "felloe.yaml"), s.warnings)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +151,7 @@ func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, erro
 		return nil, err
 	}
 	for _, u := range units {
-		if err := u.resolveFiles(s.warnings); err != nil {
+		if err := s.resolveFiles(u); err != nil {
 			return nil, err
 		}
 		if u.task.Tier == "" && needsJudgement(u.task) {
@@ -156,13 +163,12 @@ func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, erro
 	for _, name := range listed {
 		s.load(path.Join(at.dir, name), name)
 	}
-	siblings := s.siblings(at)
-	s.gather(at, d, siblings)
+	s.gather(at, d, s.siblings(at))
 	if err := attachSpecification(plan, units, readSpecification(d.format, s.documents[len(at.files):]), s.warnings); err != nil {
 		return nil, err
 	}
 	if !s.Outside {
-		plan.OwnPaths = ownPaths(at, siblings, listed)
+		plan.OwnPaths = at.files
 	}
 	plan.Documents, plan.Warnings = s.documents, s.warnings.list()
 	if err := checkWireSize(plan); err != nil {
@@ -172,14 +178,18 @@ func (s *shelf) assemble(at location, d *draft, listed []string) (*pb.Plan, erro
 }
 
 // resolveFiles sets the task's files, and refuses one that is outside the repository.
-func (u *unit) resolveFiles(w *warnings) error {
+func (r *reader) resolveFiles(u *unit) error {
 	const outside = "task %s declares %q, which is outside the repository; give a path from its root"
 	var files []string
 	for _, written := range u.paths {
-		clean, inside := repositoryPath(written.text)
+		name := r.Checkout.relative(strings.TrimSpace(written.text), ".")
+		if here := workingDir.FindString(name); here != "" {
+			name = path.Join(r.Package, name[len(here):])
+		}
+		clean, inside := repositoryPath(name)
 		switch {
 		case !inside && u.task.Done:
-			w.add(written.at, outside, u.task.Id, written.text)
+			r.warnings.add(written.at, outside, u.task.Id, written.text)
 		case !inside:
 			return written.at.errorf(outside, u.task.Id, written.text)
 		case clean == ".":

@@ -64,12 +64,12 @@ func TestFolderWithoutOnePlanSaysWhatToName(t *testing.T) {
 	}
 }
 
-func TestPlanOwnsOnlyWhatIsThePlan(t *testing.T) {
+func TestPlanOwnsOnlyItsTaskFiles(t *testing.T) {
 	for _, c := range []struct{ file, beside, name, own string }{
 		{"tasks.md", "main.go", "tasks", "tasks.md"},
 		{"docs/tasks.md", "docs/design.md", "docs", "docs/tasks.md"},
 		{"specs/login/tasks.md", "specs/login/login_spec.rb", "login", "specs/login/tasks.md"},
-		{"shop/changes/init/tasks.md", "shop/changes/init/design.md", "init", "shop/changes/init/tasks.md shop/changes/init/design.md"},
+		{"shop/changes/init/tasks.md", "shop/changes/init/design.md", "init", "shop/changes/init/tasks.md"},
 		{"a/.. my plan (v2).lock.md", "a/b.md", "my-plan-v2-lock", "a/.. my plan (v2).lock.md"},
 		{"a/v1.2..lock.md", "a/b.md", "v1.2-lock", "a/v1.2..lock.md"},
 	} {
@@ -181,7 +181,7 @@ func TestInlineTasksGetTheirCriteriaFromTheDocuments(t *testing.T) {
 		{Id: "AC-1", Text: "The cart adds up."}, {Id: "AC-9", Text: "AC-9"}, {Id: "Task-001.AC3", Text: "Is quick"},
 	})
 	same(t, "documents", documentPaths(p), []string{"extra.txt", "design.md", "tasks.md", "specs/requirements.md"})
-	same(t, "own paths", p.OwnPaths, []string{"shop/extra.txt"})
+	same(t, "own paths", p.OwnPaths, nil)
 	holds(t, p.Preamble, "Project: 商店", `{"a":"<x>","b":1}`, "`extra.txt`: Prices")
 	holds(t, strings.Join(p.Warnings, "\n"), "shop/gone.md:1:", "no document defines the criterion AC-9")
 }

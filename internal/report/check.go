@@ -18,6 +18,25 @@ func CheckName(check *pb.Check) string {
 	return name
 }
 
+// CheckLine says on one line what a check runs, where, on whose word, and when.
+func CheckLine(check *pb.Check) string {
+	line := "`" + CheckAction(check) + "`"
+	if check.GetName() != "" {
+		line = check.GetName() + ": " + line
+	}
+	if check.GetDir() != "" {
+		line += " in " + check.GetDir()
+	}
+	facts := []string{"from " + check.GetSource()}
+	if len(check.GetPaths()) > 0 {
+		facts = append(facts, "only for changes to "+strings.Join(check.GetPaths(), ", "))
+	}
+	if check.GetOptional() {
+		facts = append(facts, "kept only if it passes on the base")
+	}
+	return OneLine(line + " [" + strings.Join(facts, "; ") + "]")
+}
+
 // CheckAction returns a check's command, or its method and its URL without the parts that may be secret.
 func CheckAction(check *pb.Check) string {
 	call := check.GetHttp()

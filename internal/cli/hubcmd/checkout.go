@@ -17,7 +17,8 @@ import (
 	"github.com/felloe-hq/felloe/internal/plan"
 )
 
-// folder is where plans and felloe.yaml are read from: a repository's root, or with none the current directory.
+// folder is where plans are read from: a repository's root, or with none the current directory.
+// Its settings are those that hold in the current directory.
 type folder struct {
 	root   string
 	config config.File
@@ -28,8 +29,33 @@ func openFolder(root string) (folder, error) {
 	if err != nil {
 		return folder{}, err
 	}
-	file, err := config.Load(os.DirFS(root))
+	file, err := config.LoadNearest(os.DirFS(root), currentDirIn(root))
 	return folder{root, file}, cli.Input(err)
+}
+
+// currentDirIn returns the current directory's path from root. It is "." elsewhere, as GIT_WORK_TREE allows.
+func currentDirIn(root string) string {
+	if here, err := resolve("."); err == nil {
+		if inside, err := filepath.Rel(root, here); err == nil && filepath.IsLocal(inside) {
+			return filepath.ToSlash(inside)
+		}
+	}
+	return "."
+}
+
+// isRoot is a plan.Checkout.
+func (f folder) isRoot(path string) (isRoot, exists bool) {
+	for _, home := range []string{"~", "$HOME", "${HOME}"} {
+		if rest, inHome := strings.CutPrefix(path, home); inHome {
+			path = os.Getenv("HOME") + rest
+		}
+	}
+	named, err := os.Stat(path)
+	if err != nil {
+		return false, false
+	}
+	root, err := os.Stat(f.root)
+	return err == nil && os.SameFile(named, root), true
 }
 
 // currentFolder is for commands that need no repository.
@@ -80,7 +106,7 @@ func resolve(path string) (string, error) {
 
 // locate turns a path that the user gave into what the plan readers take.
 func (f folder) locate(path string) (files fs.FS, name string, options plan.Options, err error) {
-	options.Join = f.config.Join
+	options = plan.Options{Join: f.config.Join, JoinFile: f.config.JoinFile, Package: f.config.Package, Checkout: f.isRoot}
 	absolute, err := resolve(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, "", options, cli.Inputf("there is no plan at %s: %s", path, f.suggestPlans())
@@ -89,15 +115,28 @@ func (f folder) locate(path string) (files fs.FS, name string, options plan.Opti
 		return nil, "", options, cli.Input(err)
 	}
 	if inside, err := filepath.Rel(f.root, absolute); err == nil && filepath.IsLocal(inside) {
-		return os.DirFS(f.root), filepath.ToSlash(inside), options, nil
+		if name = filepath.ToSlash(inside); !strings.HasPrefix(name+"/", options.Package+"/") {
+			options.Package = ""
+		}
+		return os.DirFS(f.root), name, options, nil
 	}
 	options.Outside = true
 	return os.DirFS("/"), cmp.Or(strings.TrimPrefix(absolute, "/"), "."), options, nil
 }
 
+// findPlans returns the package's plans or, if it has none, the repository's.
+func (f folder) findPlans() ([]string, error) {
+	if f.config.Package != "" {
+		if found, err := plan.FindUnder(os.DirFS(f.root), f.config.Package); err != nil || len(found) > 0 {
+			return found, err
+		}
+	}
+	return plan.Find(os.DirFS(f.root))
+}
+
 func (f folder) suggestPlans() string {
 	const most = 20
-	found, _ := plan.Find(os.DirFS(f.root)) // It is only a hint.
+	found, _ := f.findPlans() // It is only a hint.
 	if len(found) == 0 {
 		return "give the path of a task file or a change folder, such as openspec/changes/NAME"
 	}
@@ -113,7 +152,7 @@ func (f folder) suggestPlans() string {
 // readPlan reads the plan at a path or, given none, the only one in the folder.
 func (f folder) readPlan(path string) (*pb.Plan, error) {
 	if path == "" {
-		found, err := plan.Find(os.DirFS(f.root))
+		found, err := f.findPlans()
 		switch {
 		case err != nil:
 			return nil, cli.Input(err)

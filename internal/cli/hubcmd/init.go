@@ -47,7 +47,8 @@ command that its files suggest. It runs none of them, and never overwrites a fil
 		if err := writeSettings(path, found.Render()); err != nil {
 			return err
 		}
-		cli.Print("wrote %s with %s", path, report.Gate(found.Detected.GetChecks(), found.Detected.GetSetup()))
+		set, _ := found.Checks()
+		cli.Print("wrote %s with %s", path, report.OneLine(report.Gate(set, found.Detected.GetSetup())))
 		adviseOn(found, root)
 		return nil
 	}
@@ -84,8 +85,11 @@ func writeSettings(path, text string) error {
 }
 
 func adviseOn(found config.Starter, root string) {
-	if len(found.Detected.GetChecks()) == 0 {
-		cli.Say("warning: no tests were found; name them under checks, or only review will judge the work")
+	switch set, offered := found.Checks(); {
+	case len(set) == 0:
+		cli.Say("warning: no tests were found; name them under checks, since code never lands unchecked")
+	case len(offered) > 0:
+		cli.Say("warning: other %s; they are written as comments and are not run, so switch on each one that passes", report.OneLine(report.Gate(offered, "")))
 	}
 	cli.Say("agents on PATH: %s", cmp.Or(strings.Join(found.Agents, ", "), "none; install one, or give any program with --agent-cmd"))
 	if len(found.Plans) == 1 {

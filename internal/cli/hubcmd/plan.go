@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/config"
 	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/detect"
+	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -51,6 +55,8 @@ type work struct {
 	plan     *pb.Plan
 	graph    *schedule.Graph
 	settings *pb.RunSettings
+	// checksFrom is the file or the flag that gives the settings their checks.
+	checksFrom string
 }
 
 func (f folder) readWork(path string, flags *settingFlags) (*work, error) {
@@ -62,7 +68,11 @@ func (f folder) readWork(path string, flags *settingFlags) (*work, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.newWork(p, settings)
+	w, err := f.newWork(p, settings)
+	if err == nil && flags.flags.Changed("check") {
+		w.checksFrom = "--check"
+	}
+	return w, err
 }
 
 func (f folder) newWork(p *pb.Plan, settings *pb.RunSettings) (*work, error) {
@@ -70,18 +80,32 @@ func (f folder) newWork(p *pb.Plan, settings *pb.RunSettings) (*work, error) {
 	if err != nil {
 		return nil, cli.Input(err)
 	}
-	for _, warning := range p.GetWarnings() {
+	if f.config.Package != "" {
+		cli.Say("using the settings in %s", report.OneLine(path.Join(f.config.Package, config.Name)))
+	}
+	for _, warning := range slices.Concat(f.config.Warnings, p.GetWarnings()) {
 		cli.Say("warning: %s", report.OneLine(warning))
 	}
-	return &work{f, p, graph, settings}, nil
+	settings.CheckoutPaths = plan.Checkout(f.isRoot).Spellings(p)
+	return &work{f, p, graph, settings, f.config.ChecksFile}, nil
 }
 
-// gate returns the settings with what a worker would detect, going by the files as they are now.
-func (w *work) gate() *pb.RunSettings {
-	detected := detect.Project(os.DirFS(w.root))
-	gate := cycle.Effective(&pb.Run{Settings: w.settings, Detected: detected}, nil)
-	gate.Setup = cmp.Or(gate.Setup, &detected.Setup)
-	return gate
+// gate returns the checks, each with its source, and the setup command that a run would start with, going by the files as they are now.
+func (w *work) gate() (checks []*pb.Check, setup string) {
+	settings, detected := proto.CloneOf(w.settings), detect.Project(os.DirFS(w.root))
+	setup = *cmp.Or(settings.Setup, &detected.Setup)
+	if checks = settings.GetChecks(); len(checks) > 0 || settings.GetNoChecks() {
+		for _, check := range checks {
+			check.Source = w.checksFrom
+		}
+		return checks, setup
+	}
+	for _, check := range slices.Concat(detected.GetChecks(), w.plan.GetChecks()) {
+		if !slices.ContainsFunc(checks, func(other *pb.Check) bool { return cycle.SameCheck(check, other) }) {
+			checks = append(checks, check)
+		}
+	}
+	return checks, setup
 }
 
 func (w *work) headline() string {
@@ -114,8 +138,28 @@ func (w *work) print() {
 			cli.Print("    files: %s", report.OneLine(strings.Join(task.GetFiles(), ", ")))
 		}
 	}
-	gate := w.gate()
-	cli.Print("\nWould run %s", report.Gate(gate.GetChecks(), gate.GetSetup()))
+	checks, setup := w.gate()
+	cli.Print("\n%s", w.checksHeading(checks))
+	for _, check := range checks {
+		cli.Print("    %s", report.CheckLine(check))
+	}
+	if setup != "" {
+		cli.Print("Would run setup: `%s`", report.OneLine(setup))
+	}
+}
+
+func (w *work) checksHeading(checks []*pb.Check) string {
+	switch {
+	case len(checks) > 0:
+		return "Would run these checks:"
+	case w.settings.GetNoChecks():
+		return "Would run no checks, as asked: only review would judge the work."
+	}
+	if file := detect.FirstSource(os.DirFS(w.root)); file != "" {
+		return fmt.Sprintf("No check was found, and there is code, such as %s, so the run would stop before any agent starts.\n"+
+			"Name a check with --check CMD or under checks in %s, or give --no-checks to rely on review alone.", report.OneLine(file), config.Name)
+	}
+	return "No check was found, and there is no code yet. The first task with code must bring a check."
 }
 
 func edgeKind(edge *pb.Edge) string {
@@ -126,14 +170,24 @@ func edgeKind(edge *pb.Edge) string {
 }
 
 type planJSON struct {
-	Format   string        `json:"format"`
-	Name     string        `json:"name"`
-	Source   string        `json:"source"`
-	Warnings []string      `json:"warnings"`
-	Tasks    []taskJSON    `json:"tasks"`
-	Criteria []cli.Message `json:"criteria"`
-	Checks   []string      `json:"checks"`
-	Setup    string        `json:"setup"`
+	Format       string        `json:"format"`
+	Name         string        `json:"name"`
+	Source       string        `json:"source"`
+	Warnings     []string      `json:"warnings"`
+	Tasks        []taskJSON    `json:"tasks"`
+	Criteria     []cli.Message `json:"criteria"`
+	Checks       []string      `json:"checks"`
+	CheckDetails []checkJSON   `json:"checkDetails"`
+	Setup        string        `json:"setup"`
+}
+
+type checkJSON struct {
+	Name     string   `json:"name"`
+	Command  string   `json:"command"`
+	Dir      string   `json:"dir"`
+	Paths    []string `json:"paths"`
+	Source   string   `json:"source"`
+	Optional bool     `json:"optional"`
 }
 
 type taskJSON struct {
@@ -151,13 +205,17 @@ type taskJSON struct {
 }
 
 func (w *work) toJSON() planJSON {
-	gate := w.gate()
+	checks, setup := w.gate()
 	view := planJSON{
 		Format: w.plan.GetFormat(), Name: w.plan.GetName(), Source: w.plan.GetSource(), Warnings: append([]string{}, w.plan.GetWarnings()...),
-		Criteria: cli.Messages(w.plan.GetCriteria()), Checks: []string{}, Setup: gate.GetSetup(),
+		Criteria: cli.Messages(w.plan.GetCriteria()), Checks: []string{}, CheckDetails: []checkJSON{}, Setup: setup,
 	}
-	for _, c := range gate.GetChecks() {
-		view.Checks = append(view.Checks, report.CheckName(c))
+	for _, c := range checks {
+		view.Checks = append(view.Checks, report.CheckAction(c))
+		view.CheckDetails = append(view.CheckDetails, checkJSON{
+			Name: report.CheckName(c), Command: report.CheckAction(c), Dir: c.GetDir(), Paths: append([]string{}, c.GetPaths()...),
+			Source: c.GetSource(), Optional: c.GetOptional(),
+		})
 	}
 	for position, task := range w.plan.GetTasks() {
 		node := w.graph.Nodes[position]
