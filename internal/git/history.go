@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +19,8 @@ const (
 	landmarkTips = 32
 	// memoSize is how many commits a repository remembers having.
 	memoSize = 128
+	// rootFile is where KeepRoot writes, in the git folder.
+	rootFile = "felloe-root"
 )
 
 // commitMemo holds the latest commits that SetRef has kept from garbage collection, to spare asking git about them.
@@ -51,13 +55,18 @@ func (r *Repo) Known(ctx context.Context, commits []Commit) ([]Commit, error) {
 	return r.git.lookUp(ctx, lines("", commits))
 }
 
+// offline returns a runner that keeps a partial clone from downloading a missing commit, and with it all of its history.
+func (g runner) offline() runner {
+	// Older releases of git know only the second.
+	return g.with("GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=")
+}
+
 // lookUp resolves names, one to a line, and leaves out whatever is not a commit here.
 func (g runner) lookUp(ctx context.Context, names string) ([]Commit, error) {
 	if names == "" {
 		return nil, nil
 	}
-	// A partial clone would otherwise ask its remote about each missing commit. Before 2.39.4, git knows only the second way to stop that.
-	out, err := g.with("GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=").feed(ctx, names, "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)")
+	out, err := g.offline().feed(ctx, names, "cat-file", "--buffer", "--batch-check=%(objecttype) %(objectname)")
 	if err != nil {
 		return nil, err
 	}
@@ -136,11 +145,27 @@ func thin(history []Commit) []Commit {
 }
 
 // RootCommit returns the end of a commit's chain of first parents, which no merge changes.
+// In a clone that was shallow, the root that KeepRoot noted holds for all that builds on it.
 func (r *Repo) RootCommit(ctx context.Context, c Commit) (Commit, error) {
 	if err := validate(c); err != nil {
 		return "", err
 	}
+	// A note that is missing or damaged names no commit.
+	if kept, _ := r.Known(ctx, []Commit{Commit(readLine(filepath.Join(r.commonDir, rootFile)))}); len(kept) > 0 {
+		if holds, err := r.IsAncestor(ctx, kept[0], c); err != nil || holds {
+			return kept[0], err
+		}
+	}
 	return parseID(r.git.run(ctx, "rev-list", "--first-parent", "--max-parents=0", string(c), "--"))
+}
+
+// KeepRoot notes a project's name if that is one of a shallow clone's cuts. Deepening the clone would rename the project, and lose its runs.
+func (r *Repo) KeepRoot(project string) error {
+	cuts, err := r.Cuts()
+	if err != nil || !slices.Contains(cuts, Commit(project)) {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.commonDir, rootFile), []byte(project+"\n"), 0o666)
 }
 
 // IsAncestor reports whether one commit is in the history of another, or is that commit.
@@ -148,7 +173,7 @@ func (r *Repo) IsAncestor(ctx context.Context, ancestor, of Commit) (bool, error
 	if err := validate(ancestor, of); err != nil {
 		return false, err
 	}
-	_, err := r.git.run(ctx, "merge-base", "--is-ancestor", string(ancestor), string(of))
+	_, err := r.git.offline().run(ctx, "merge-base", "--is-ancestor", string(ancestor), string(of))
 	if answeredNo(err) {
 		return false, nil
 	}

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/report"
 )
 
@@ -48,7 +49,7 @@ They are folded into the task's one commit, which credits their authors.`,
 		if dirty, _ := here.repo.Uncommitted(ctx, []string{".felloe"}); len(args) == 1 && len(dirty) > 0 { // It is only a warning.
 			cli.Say("warning: your uncommitted changes are not handed back: %s", report.Clip(strings.Join(dirty, ", "), 200))
 		}
-		if err := hub.Publish(ctx, here.repo, here.project, commit); err != nil {
+		if err := hub.Publish(ctx, here.repo, here.project, commit, cmp.Or(git.Commit(task.GetCycle().GetBase()), commit)); err != nil {
 			return fmt.Errorf("upload %s: %w", commit.Short(), err)
 		}
 		req.TaskId, req.Commit = task.GetId(), string(commit)

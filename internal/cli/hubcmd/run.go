@@ -180,8 +180,12 @@ func (e *execution) start(ctx context.Context) (*pb.StartRunResponse, error) {
 	if own := branches[e.branch]; e.update && own != "" && own != head {
 		uploads = append(uploads, own)
 	}
+	var kin []git.Commit
+	if runs := existing.GetRuns(); e.update && len(runs) > 0 {
+		kin = []git.Commit{git.Commit(runs[0].GetBase()), git.Commit(runs[0].GetTip())}
+	}
 	for _, commit := range uploads {
-		if err := e.hub.Publish(ctx, repo, req.GetProject(), commit); err != nil {
+		if err := e.hub.Publish(ctx, repo, req.GetProject(), commit, kin...); err != nil {
 			return nil, fmt.Errorf("upload %s: %w", commit.Short(), err)
 		}
 		if e.update {

@@ -97,10 +97,10 @@ func TestAShallowAndAFullCloneShareAProjectInEitherOrder(t *testing.T) {
 				slices.Reverse(users)
 			}
 			worker := expect.Must(git.InitBare(w.ctx, t.TempDir()))
-			fleet, workerDir := w.as("fleet", "worker"), gittest.At(t, worker.CommonDir())
+			workerDir := gittest.At(t, worker.CommonDir())
 			var haves []git.Commit
 			download := func(c git.Commit) {
-				w.ok(fleet.Download(w.ctx, worker, shop, []git.Commit{c}, haves))
+				w.ok(w.admin.Download(w.ctx, worker, shop, []git.Commit{c}, haves))
 				haves = append(haves, c)
 				workerDir.Git("fsck", "--strict", string(c))
 			}
@@ -238,6 +238,22 @@ func TestAPartialCloneSendsWhatAMergeWithItsKinNeeds(t *testing.T) {
 		expect.Equal(w.t, w.shelf().Git("merge-base", string(base), string(head)), string(fork))
 		u.wantOnlyDownloaded(clone, before, string(fork), "main", "side")
 	})
+}
+
+func TestAPartialCloneDownloadsNoCommitThatItIsAskedAbout(t *testing.T) {
+	w := newWorld(t)
+	u := w.upstream()
+	head := u.grow("a", 2)
+	clone := u.clone("--filter=tree:0")
+	later := u.grow("a", 2)
+	w.publish(u.clone("--depth=1"), "HEAD")
+	before, repo := absent(clone, u.Repo), clone.Open()
+
+	w.publish(clone, "HEAD", later)
+	expect.Equal(t, expect.Must(repo.Known(w.ctx, []git.Commit{later})), nil)
+	_, err := repo.IsAncestor(w.ctx, head, later)
+	expect.Error(t, err, string(later))
+	expect.Equal(t, absent(clone, u.Repo), before)
 }
 
 func TestAPartialCloneTakesWorkOnFilesThatItLacks(t *testing.T) {
