@@ -153,7 +153,7 @@ func TestSubfolders(t *testing.T) {
 		"make leaves":       {tree{"Makefile": "test:\n\tcd web && npm test\n", "web/package.json": tested, "package.json": tested}, "make test; npm test", ""},
 		"members' tests":    {tree{"package.json": "{}", "pnpm-workspace.yaml": members, "pnpm-lock.yaml": "", "packages/a/package.json": built, "packages/apart/package.json": tested}, "?pnpm -r run build; packages/a: pnpm test; packages/apart: npm test", pnpm},
 		"every member":      {tree{"package.json": `{"workspaces": ["p/*"], "scripts": {"test": "npm test --workspaces"}}`, "package-lock.json": "", "p/a/package.json": tested}, "npm test", "npm ci"},
-		"some members":      {tree{"package.json": `{"scripts": {"test": "pnpm --filter a test"}}`, "pnpm-workspace.yaml": members, "pnpm-lock.yaml": "", "packages/a/package.json": tested, "packages/b/package.json": tested}, "pnpm test; ?packages/b: pnpm test", pnpm},
+		"some members":      {tree{"package.json": `{"scripts": {"test": "pnpm --filter a test"}}`, "pnpm-workspace.yaml": members, "pnpm-lock.yaml": "", "packages/a/package.json": `{"name": "@shop/a", ` + tested[1:], "packages/b/package.json": tested}, "pnpm test; ?packages/b: pnpm test", pnpm},
 		"a workspace below": {tree{"Cargo.toml": "", "ui/pnpm-workspace.yaml": members, "ui/pnpm-lock.yaml": "", "ui/packages/a/package.json": tested}, "cargo test; ?ui/packages/a: (cd ../../ && " + pnpm + ") && pnpm test", ""},
 		"cargo workspace":   {tree{"Cargo.toml": "[workspace]\nexclude = [\"b\"]", "a/Cargo.toml": "", "b/Cargo.toml": ""}, "cargo test --workspace; ?b: cargo test", ""},
 		"maven modules":     {tree{"pom.xml": "<module>a</module>", "a/pom.xml": "<module>b</module>", "a/b/pom.xml": "", "c/pom.xml": ""}, "mvn -B test; ?c: mvn -B test", ""},

@@ -52,10 +52,13 @@ func (f *folder) guess(line, file string) command {
 	return command{line: line, runs: line, source: f.join(file)}
 }
 
-// addTool adds a tool that the folder has a settings file for, or else that CI names.
+// addTool adds a tool that the folder has a settings file for, or else that CI names. CI is not taken to mean a folder of helpers with no tests.
 func (t *toolchain) addTool(s site, line string, same *regexp.Regexp, settings string) {
 	c := s.guess(line, settings)
 	if settings == "" {
+		if len(t.tests) == 0 && len(s.above) > 0 {
+			return
+		}
 		c.source, _ = s.ci.find(same)
 	}
 	if c.source != "" {
