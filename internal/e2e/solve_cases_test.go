@@ -240,5 +240,5 @@ func solveTheInfeasible(t *testing.T) {
 	w.wantCalls("implement:Task-001")
 	wantEqual(t, "the checkout", w.snapshot(), before)
 	w.hub("fetch", "Task-001").ok()
-	wantEqual(t, "the kept work", w.Git("diff", "--name-only", "HEAD", "refs/felloe/tasks/r1-Task-001"), "task-Task-001.txt")
+	wantEqual(t, "the kept work", w.Git("diff", "--name-only", "HEAD", "refs/felloe/tasks/r1-Task-001"), blueprintDir+"/specs/requirements.md\ntask-Task-001.txt")
 }

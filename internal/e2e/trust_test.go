@@ -33,14 +33,14 @@ func TestByProductsOfTestsStayOutOfAProjectWithNoGitignore(t *testing.T) {
 	w.wantWork(branch, "task-1.txt")
 }
 
-func TestANewDocumentInThePlansFolderLands(t *testing.T) {
+func TestNewAndEditedDocumentsInThePlansFolderLand(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Hello")
 	w.Commit("Plan", files{change + "/design.md": "As designed.\n"})
 	w.agent(`implement:1) echo api >` + change + `/api.txt; echo other >` + change + `/design.md; report done ;;`)
 	w.run().exit(0)
 	w.wantWork(branch, change+"/api.txt")
-	wantEqual(t, "the design", w.Git("show", branch+":"+change+"/design.md"), "As designed.")
+	wantEqual(t, "the design", w.Git("show", branch+":"+change+"/design.md"), "other")
 }
 
 // rewriting is a world whose two tasks rewrite one file side by side, and whose repairs do as told.
