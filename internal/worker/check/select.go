@@ -113,10 +113,11 @@ func (s Selection) account(tried []tries) *pb.CheckRun {
 }
 
 // Untried says what the run gains or goes without when setup fails, so that no check can be tried.
+// A run that stops there goes without nothing.
 func (s Selection) Untried(setup *pb.CheckResult) *pb.Detected {
 	detected := s.account(nil).GetDetected()
 	for _, c := range s.Checks {
-		if c.OnTrial {
+		if c.OnTrial && s.PastRed {
 			detected.Dropped = append(detected.Dropped, &pb.DroppedCheck{Check: c.Check, Reason: "setup failed: " + setup.GetDetail()})
 		}
 	}
