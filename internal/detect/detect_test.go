@@ -257,3 +257,11 @@ func BenchmarkFiftyThousandFiles(b *testing.B) {
 		expect.Equal(b, len(detect.Project(os.DirFS(root)).GetChecks()), 201)
 	}
 }
+
+func TestScriptsThatCINames(t *testing.T) {
+	const scripts = `{"scripts": {"deps": "pnpm exec knip --production", "check:i18n": "node i18n.js", "check:links": "node links.js", "release": "changeset publish"}}`
+	holds(t, map[string]example{
+		"with no CI": {tree{"package.json": scripts}, "", ""},
+		"with CI":    {tree{"package.json": scripts, ".github/workflows/ci.yml": "commands: [\"deps\", \"release\"]\nrun: npm run check:i18n"}, "?npm run check:i18n; ?npm run deps", ""},
+	})
+}

@@ -116,7 +116,7 @@ func goesInto(commands []command, dir string, what *regexp.Regexp) bool {
 
 func (p *project) chooseLints() {
 	var own []command
-	for _, c := range p.tasks.lints() {
+	for _, c := range p.tasks.lints(p.ci) {
 		repeats := slices.ContainsFunc(p.toolchains, func(t *toolchain) bool {
 			return len(t.tests) > 0 && t.suite.MatchString(c.runs) || t.doneAbove != nil && t.doneAbove(c)
 		})

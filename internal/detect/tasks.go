@@ -142,10 +142,29 @@ var (
 	toothless = regexp.MustCompile(`(\|\| *(true|:|exit 0)|--exit-zero.*|^\s*@?-.*|^[\s@]*(gofmt|goimports)( +-[ls])+[^;&|]*)\s*$`)
 )
 
+var (
+	checkName = regexp.MustCompile(`^(check|lint|verify|validate)[:_-]|[:_-](check|lint)$`)
+	// analyser matches a script that is one call of a program which only reads code.
+	analyser = regexp.MustCompile(`^[\s@]*((npx|pnpm( exec)?|yarn|bunx|go tool|uv run) +)?` +
+		`(knip|publint|attw|depcheck|depcruise|madge|cspell|codespell|typos|markdownlint\S*|oxlint|eslint|stylelint|shellcheck|actionlint|svelte-check|vue-tsc|pyright|mypy|deptry|deadcode)\b[^;&|\n]*\s*$`)
+)
+
+// isLint goes by a task's name alone if that is a usual one. Any other must look like a check, and be named in CI.
+func (all tasks) isLint(id taskID, ci workflows) bool {
+	if lintName.MatchString(id.name) {
+		return true
+	}
+	if !checkName.MatchString(id.name) && !analyser.MatchString(all[id].body) {
+		return false
+	}
+	file, _ := ci.find(regexp.MustCompile(`[\s"']` + regexp.QuoteMeta(id.name) + `([\s"']|$)`))
+	return file != ""
+}
+
 // lints returns the tasks that judge the code and leave it as it is.
-func (all tasks) lints() (found []command) {
+func (all tasks) lints(ci workflows) (found []command) {
 	for _, id := range all.sorted() {
-		if !lintName.MatchString(id.name) {
+		if !all.isLint(id, ci) {
 			continue
 		}
 		c := all.command(id)
