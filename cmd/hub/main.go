@@ -4,7 +4,8 @@ package main
 import (
 	"os"
 
+	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/cli/hubcmd"
 )
 
-func main() { os.Exit(int(hubcmd.Main(os.Args[1:]))) }
+func main() { os.Exit(int(hubcmd.Main(cli.HideArguments()))) }

@@ -4,7 +4,8 @@ package main
 import (
 	"os"
 
+	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/cli/workercmd"
 )
 
-func main() { os.Exit(int(workercmd.Main(os.Args[1:]))) }
+func main() { os.Exit(int(workercmd.Main(cli.HideArguments()))) }

@@ -81,7 +81,9 @@ func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		started = err == nil
+		if started = err == nil; started {
+			keepDataFromJobs(cmd)
+		}
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)

@@ -63,7 +63,10 @@ func LoginPath() (string, error) {
 }
 
 // AgentFlags choose the agents of a worker, and the file that configures it.
-type AgentFlags struct{ Agent, Reviewer, Command, Config string }
+type AgentFlags struct {
+	Agent, Reviewer, Command, Config string
+	Sandbox                          config.Sandbox
+}
 
 // Register adds the flags.
 func (f *AgentFlags) Register(flags *pflag.FlagSet) {
@@ -71,6 +74,11 @@ func (f *AgentFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Reviewer, "reviewer", "", "the `NAME` of the agent that reviews (default: another that is installed, else the same)")
 	flags.StringVar(&f.Command, "agent-cmd", "", "a shell `CMD` that follows the agent protocol, for every kind of agent job; \"env:\" in the configuration passes it more variables")
 	flags.StringVar(&f.Config, "config", "", "the worker's configuration `FILE` (default: felloe/worker.yaml under the user's config directory)")
+	flags.Func("sandbox", "`guard` keeps jobs from Felloe's own files, from other projects and from writing to your checkout; off does not (default: guard)",
+		func(text string) (err error) {
+			f.Sandbox, err = config.ParseSandbox(text)
+			return err
+		})
 }
 
 // Load reads the worker's configuration. The path is empty when there is none.
@@ -154,9 +162,9 @@ func (f *AgentFlags) NewAgent(file config.Worker, name string) (agent.Agent, err
 	return a, err
 }
 
-// Worker returns what the flags and a file say of a worker, once its agents are found and its wrapper has been tried.
+// Worker returns what the flags and a file say of a worker, once its agents are found and its sandbox has been tried.
 func (f *AgentFlags) Worker(ctx context.Context, file config.Worker) (worker.Config, error) {
-	c := Confined(file)
+	c := f.Confined(file)
 	c.Self = &pb.Worker{Reviewer: f.reviewer(file), Version: Version()}
 	names, err := f.AgentNames(file)
 	if err != nil {
@@ -169,11 +177,12 @@ func (f *AgentFlags) Worker(ctx context.Context, file config.Worker) (worker.Con
 		}
 		c.Agents = append(c.Agents, a)
 	}
-	return c, c.ProbeWrapper(ctx)
+	c.Self.Unguarded, err = c.SettleSandbox(ctx)
+	return c, err
 }
 
-// Confined returns the limits that a file puts on a worker's agents: their sandbox, secrets, local files and budget.
-func Confined(file config.Worker) worker.Config {
+// Confined returns the limits that the flags and a file put on a worker's agents: their sandbox, secrets, local files and budget.
+func (f *AgentFlags) Confined(file config.Worker) worker.Config {
 	secrets := mask.InEnviron(os.Environ())
 	for _, spec := range file.Agents {
 		for name, value := range spec.Env {
@@ -181,7 +190,7 @@ func Confined(file config.Worker) worker.Config {
 		}
 	}
 	return worker.Config{
-		Sandbox: proc.Sandbox{Allow: file.Env, Wrapper: file.Wrap}, Secrets: secrets, DailyBudget: file.DailyBudget,
+		Sandbox: proc.Sandbox{Allow: file.Env, Wrapper: file.Wrap, Guard: f.guard(file)}, Secrets: secrets, DailyBudget: file.DailyBudget,
 		LocalFiles: func(name string) workspace.LocalFiles {
 			for _, project := range file.Projects {
 				if project.Name == name {

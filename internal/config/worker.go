@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -31,7 +32,37 @@ type Worker struct {
 	Projects    []Project
 	Env         []string
 	Wrap        string
+	Sandbox     Sandbox
 	DailyBudget *pb.Budget
+}
+
+// Sandbox says whether jobs run under the guard.
+type Sandbox string
+
+// The values of Sandbox.
+const (
+	SandboxGuard Sandbox = "guard"
+	SandboxOff   Sandbox = "off"
+)
+
+// ParseSandbox reads the value of the key or the flag.
+func ParseSandbox(text string) (Sandbox, error) {
+	if s := Sandbox(strings.ToLower(strings.TrimSpace(text))); s == SandboxGuard || s == SandboxOff {
+		return s, nil
+	}
+	return "", errors.New("must be guard or off")
+}
+
+func sandbox(v value) (Sandbox, error) {
+	// Tools that follow YAML 1.1 write off back as false.
+	if on, err := v.flag(); err == nil && !on {
+		return SandboxOff, nil
+	}
+	s, err := ParseSandbox(v.node.Value)
+	if err != nil {
+		return "", v.errorf("%v, not %s", err, v.shown())
+	}
+	return s, nil
 }
 
 // Project is a project that a worker serves, and the local files that its worktrees need.
@@ -79,6 +110,7 @@ func (w *Worker) keys(dir string) []key {
 			return err
 		}},
 		{"env", into(&w.Env, list(variablePattern))},
+		{"sandbox", into(&w.Sandbox, sandbox)},
 		{"wrap", into(&w.Wrap, wrapper)},
 		{"daily_budget", into(&w.DailyBudget, budget)},
 	}

@@ -63,7 +63,7 @@ func TestGitLFSWorksOnTheLocalWorkerAndIsRefusedElsewhere(t *testing.T) {
 		w.Git("lfs", "install", "--local")
 		w.Commit("Pictures", files{".gitattributes": "*.png filter=lfs diff=lfs merge=lfs -text\n", "old.png": "old\n"})
 		w.plan("Hello")
-		w.agent(`implement:1) echo new >new.png; report done ;;`)
+		w.agent(`implement:1) rm old.png; git checkout old.png; grep -qx old old.png; echo new >new.png; git add new.png; report done ;;`)
 		run := w.runPlan(change, "--check", "grep -qx old old.png && { test ! -e new.png || grep -qx new new.png; }")
 		if w.remote {
 			run.exit(2).says("Git LFS")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -58,7 +59,13 @@ func (c *Checkout) dotGit(name string) string { return filepath.Join(c.dir, ".gi
 func (c *Checkout) ToolsDir() string { return c.dotGit("felloe") }
 
 // Follow makes the checkout behave as a policy's repository does. Its .git does so from the next Switch.
-func (c *Checkout) Follow(p Policy) { c.profile = p.profile }
+func (c *Checkout) Follow(p Policy) {
+	if c.profile, c.git.confine = p.profile, nil; p.Confine != nil && p.startsScripts() {
+		c.git.confine = func(cmd *exec.Cmd) (func() error, error) {
+			return p.Confine(cmd, c.state, c.repo.objectDir(), p.profile.config.last("lfs.storage"))
+		}
+	}
+}
 
 // layOutGitDir makes Felloe's own git folder for the checkout.
 func (c *Checkout) layOutGitDir() error {

@@ -69,7 +69,7 @@ func (c *Checkout) NewDraft(ctx context.Context, useDotGit bool) (*Draft, error)
 		objects:  c.repo.git.with("GIT_INDEX_FILE=" + index),
 	}
 	adopted := useDotGit && copyIndex(c.dotGit("index"), index) == nil
-	if err := c.ensureGitDir(); err != nil {
+	if err := errors.Join(c.ensureGitDir(), c.keepLargeFiles()); err != nil {
 		d.Close()
 		return nil, err
 	}

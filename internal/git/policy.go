@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -33,11 +35,26 @@ type Policy struct {
 	// Author is nil when no identity is configured.
 	Author *pb.Author
 	Signs  bool
+	// GitDir is the git folder whose configuration it is.
+	GitDir string
+	// Confine, if set, is applied to git wherever it may start a filter or a merge driver, which can be a script that an agent has edited.
+	Confine Confinement
 
 	// git runs where the configuration applies.
 	git     runner
 	config  settings
 	profile *profile
+}
+
+// Confinement alters a command before it starts. Once that has ended, failure says why it never ran, if it did not.
+// The command must be able to write to the folders in writes.
+type Confinement func(cmd *exec.Cmd, writes ...string) (failure func() error, err error)
+
+var mergeDriver = regexp.MustCompile(`^merge\..+\.driver$`)
+
+// startsScripts reports whether git may run a project's own programs on a working tree's files.
+func (p Policy) startsScripts() bool {
+	return len(p.config.matching(mergeDriver)) > 0 || slices.ContainsFunc(p.config.filters(), func(name string) bool { return name != lfs })
 }
 
 // vouches reports whether a person has set a submodule up from an address.
@@ -84,7 +101,7 @@ func (r *Repo) readPolicy(ctx context.Context, source Source) (Policy, error) {
 			return Policy{}, err
 		}
 	}
-	p := Policy{Author: from.Author(ctx), git: from.git.configured()}
+	p := Policy{Author: from.Author(ctx), GitDir: from.commonDir, git: from.git.configured()}
 	all, origins, err := from.git.listConfig(ctx)
 	if err != nil {
 		return Policy{}, err

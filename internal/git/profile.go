@@ -180,6 +180,8 @@ const noPush = "pushing-is-off-in-felloe://"
 func (p *profile) layOutForJobs(dir string, repo *Repo, head Commit) error {
 	// An agent's own commits are replaced, so they need no key.
 	more := settings{{"url." + noPush + ".pushinsteadof", ""}, {"commit.gpgsign", "false"}}
+	// Git LFS finds the person's files beside the objects that are borrowed.
+	more = append(more, setting{"lfs.storage", filepath.Join(dir, lfs)})
 	for _, remote := range p.config.matching(remoteURL) {
 		more = append(more, setting{strings.TrimSuffix(remote.key, "url") + "pushurl", noPush})
 	}

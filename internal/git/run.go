@@ -9,6 +9,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,6 +77,8 @@ type runner struct {
 	patience time.Duration
 	// warnings, if set, also gets standard error.
 	warnings io.Writer
+	// confine, if set, is as a [Confinement].
+	confine func(*exec.Cmd) (failure func() error, err error)
 }
 
 // with returns a runner that has further environment variables.
@@ -125,7 +128,7 @@ func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 		cmd.Stderr = io.MultiWriter(&stderr, g.warnings)
 	}
 
-	err := cmd.Run()
+	err := g.start(cmd)
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
@@ -145,6 +148,19 @@ func (g runner) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, a
 		return &Error{Command: args[0], Status: exit.ExitCode(), Stderr: printable(string(bytes.TrimSpace(stderr.kept)))}
 	}
 	return fmt.Errorf("git %s: %w", args[0], err)
+}
+
+// start runs a command to its end.
+func (g runner) start(cmd *exec.Cmd) error {
+	if g.confine == nil {
+		return cmd.Run()
+	}
+	neverRan, err := g.confine(cmd)
+	if err != nil {
+		return err
+	}
+	err = cmd.Run()
+	return cmp.Or(neverRan(), err)
 }
 
 // pinnedConfig returns the options that no configuration file may change.

@@ -43,11 +43,12 @@ func (w *Worker) bench(ctx context.Context, a *attempt, p *project, slot workspa
 	if b.policy, err = p.clone.Repo().Policy(ctx, source); err != nil {
 		return nil, err
 	}
-	b.tree.Follow(b.policy)
 	if b.extras, err = w.extrasOf(ctx, p.checkout); err != nil {
 		return nil, err
 	}
 	b.local, b.sandbox = w.localFiles(a.GetProject()).With(b.extras, !slot.ForChecks), w.sandboxFor(ctx, b)
+	b.policy.Confine = b.sandbox.Confine(b.tree.Dir())
+	b.tree.Follow(b.policy)
 	return b, nil
 }
 

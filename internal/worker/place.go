@@ -55,7 +55,7 @@ func (w *Worker) sandboxFor(ctx context.Context, b *bench) proc.Sandbox {
 		b.project.python = relocate.FindPython(context.WithoutCancel(ctx), w.config.Sandbox.Environ(nil), b.project.checkout)
 	})
 	sandbox := w.config.Sandbox
-	sandbox.Clone = b.project.clone.Repo().CommonDir()
+	sandbox.Clone, sandbox.Checkout, sandbox.GitDir = b.project.clone.Repo().CommonDir(), b.project.checkout, b.policy.GitDir
 	sandbox.Localize = func(inherited []string) []string {
 		environ := b.move().Variables(inherited)
 		if python := b.project.python; python != nil {

@@ -20,18 +20,15 @@ const (
 	probeOutput     = 2 << 10
 )
 
-// ProbeWrapper tries the sandbox's wrapper. One that is broken would fail every
+// trySandbox runs a command as a job's would be. A sandbox that is broken would fail every
 // job, and one that drops its command or its exit status would pass every check.
-func (c Config) ProbeWrapper(ctx context.Context) error {
-	if c.Sandbox.Wrapper == "" {
-		return nil
-	}
+func (c Config) trySandbox(ctx context.Context) error {
 	const status = 7
 	return inScratch(func(worktree, jobDir string) error {
 		output := proc.NewTail(probeOutput)
 		script := fmt.Sprintf(`read -r word && echo "$word" >probe && echo "$word" >"$FELLOE_RESULT" && exit %d`, status)
 		code, err := proc.Run(ctx, proc.Command{
-			Argv: c.Sandbox.Wrap(proc.Shell(script), worktree, jobDir), Dir: worktree,
+			Argv: c.Sandbox.Wrap(proc.Shell(script), worktree, jobDir), Guard: c.Sandbox.Rules(worktree, jobDir), Dir: worktree,
 			Env:   c.Sandbox.Environ(nil, "FELLOE_RESULT="+filepath.Join(jobDir, "probe")),
 			Stdin: strings.NewReader("probe\n"), Stdout: output, Stderr: output, Timeout: wrapperPatience,
 		})
@@ -45,9 +42,7 @@ func (c Config) ProbeWrapper(ctx context.Context) error {
 		if err == nil {
 			err = fmt.Errorf("exit status %d", code)
 		}
-		return fmt.Errorf("the wrap command does not work (%s): correct it in worker.yaml; it must run the program that follows it in $worktree, "+
-			"pass on its input, variables and exit status, and let it write to $worktree and $job",
-			strings.TrimSpace(err.Error()+" "+mask.New(c.Secrets...).Text(output.String())))
+		return errors.New(strings.TrimSpace(err.Error() + " " + mask.New(c.Secrets...).Text(output.String())))
 	})
 }
 

@@ -110,6 +110,7 @@ func Open(ctx context.Context, config Config) (*Worker, error) {
 	}
 	config.SpendingDir = cmp.Or(config.SpendingDir, filepath.Join(config.Dir, "spending"))
 	config.TreesDir = cmp.Or(config.TreesDir, defaultTreesDir(config.Dir))
+	config.Sandbox.Guard = config.withOwnFolders()
 	w := &Worker{
 		checkSlots: newSlots(int(config.Self.GetSlots())), extras: map[string]foundExtras{},
 		config: config, lock: flock.New(filepath.Join(config.Dir, "lock")), slots: newSlots(int(config.Self.GetSlots())),

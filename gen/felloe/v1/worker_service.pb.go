@@ -335,7 +335,9 @@ type Worker struct {
 	RunId   string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
 	// When set, it takes the jobs of these projects only.
-	Projects      []string `protobuf:"bytes,9,rep,name=projects,proto3" json:"projects,omitempty"`
+	Projects []string `protobuf:"bytes,9,rep,name=projects,proto3" json:"projects,omitempty"`
+	// Why its jobs run without the guard, if they do. Each run that it works for is warned.
+	Unguarded     string `protobuf:"bytes,10,opt,name=unguarded,proto3" json:"unguarded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -431,6 +433,13 @@ func (x *Worker) GetProjects() []string {
 		return x.Projects
 	}
 	return nil
+}
+
+func (x *Worker) GetUnguarded() string {
+	if x != nil {
+		return x.Unguarded
+	}
+	return ""
 }
 
 // Hello opens the stream.
@@ -1630,7 +1639,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"assignment\x12+\n" +
 	"\x06cancel\x18\x03 \x01(\v2\x11.felloe.v1.CancelH\x00R\x06cancel\x12\"\n" +
 	"\x03ack\x18\x04 \x01(\v2\x0e.felloe.v1.AckH\x00R\x03ackB\t\n" +
-	"\amessage\"\xdb\x01\n" +
+	"\amessage\"\xf9\x01\n" +
 	"\x06Worker\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1640,7 +1649,9 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x06labels\x18\x06 \x03(\tR\x06labels\x12\x15\n" +
 	"\x06run_id\x18\a \x01(\tR\x05runId\x12\x18\n" +
 	"\aversion\x18\b \x01(\tR\aversion\x12\x1a\n" +
-	"\bprojects\x18\t \x03(\tR\bprojects\"|\n" +
+	"\bprojects\x18\t \x03(\tR\bprojects\x12\x1c\n" +
+	"\tunguarded\x18\n" +
+	" \x01(\tR\tunguarded\"|\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12)\n" +
 	"\x06worker\x18\x02 \x01(\v2\x11.felloe.v1.WorkerR\x06worker\x12,\n" +

@@ -55,6 +55,9 @@ func (e *execution) prepareWorker(ctx context.Context) error {
 func (e *execution) workOn(ctx context.Context, run *pb.Run) (worked bool, err error) {
 	config := e.worker
 	config.Dir, config.CheckpointEvery, config.Hub, config.Log = e.hub.workerDir(run.GetId()), worker.DefaultCheckpointEvery, e.hub.Client, quietLog()
+	if guarded := config.Sandbox.Guard; guarded != nil {
+		guarded.Private = append(guarded.Private, e.hub.dir)
+	}
 	config.Self = proto.CloneOf(config.Self)
 	config.Self.RunId, config.Self.Labels = run.GetId(), run.GetSettings().GetLabels()
 	w, err := worker.Open(ctx, config)

@@ -18,6 +18,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // runOptions are what "hub run" and "hub solve" share.
@@ -125,6 +126,8 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	if e.here, err = openCheckout(ctx); err != nil {
 		return err
 	}
+	cli.KeepFromJobs(guard.Checkout, e.here.repo.Root())
+	cli.KeepFromJobs(guard.Checkout, e.here.repo.CommonDir())
 	config, settings := e.here.config, e.work.settings
 	e.branch = cmp.Or(e.branch, config.Branch, "felloe/"+e.work.plan.GetName())
 	if err := git.CheckBranchName(ctx, e.branch); err != nil {

@@ -23,6 +23,8 @@ import (
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/worker"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 const (
@@ -49,7 +51,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this machine can be a worker",
-		Long: `Check git, the configuration, the wrap command, the agents and their logins, the
+		Long: `Check git, the configuration, the sandbox, the agents and their logins, the
 data folder, the hub and the token, and say how to mend each. Give it the flags that
 "worker run" gets. Trying a login makes one short call to that agent's model.`,
 		Example: "  worker doctor\n  worker doctor --agent codex --config ./worker.yaml",
@@ -65,9 +67,10 @@ func (d *doctor) examine(ctx context.Context) error {
 	d.note("git", "recent enough", git.CheckVersion(ctx))
 	file, path, err := d.agents.Load()
 	// What follows a fault of the configuration or the wrapper would only repeat it, or run an agent unconfined.
-	if d.note("configuration", cmp.Or(path, "no file, so the defaults apply"), err) &&
-		d.note("wrap", wrapDetail(file), cli.Confined(file).ProbeWrapper(ctx)) {
-		d.examineAgents(ctx, file)
+	if d.note("configuration", cmp.Or(path, "no file, so the defaults apply"), err) {
+		if confined := d.agents.Confined(file); d.examineSandbox(ctx, &confined) {
+			d.examineAgents(ctx, file, confined)
+		}
 	}
 	dir, err := d.dataDir()
 	if err == nil {
@@ -105,14 +108,23 @@ func (d *doctor) note(name, detail string, err error) bool {
 	return err == nil
 }
 
-func wrapDetail(file config.Worker) string {
-	if file.Wrap == "" {
-		return "none, so agents and checks can reach all that this user can"
+// examineSandbox reports whether agents may be tried. A worker runs without the guard, so its absence is no failure.
+func (d *doctor) examineSandbox(ctx context.Context, confined *worker.Config) bool {
+	wrap := "none"
+	if confined.Sandbox.Wrapper != "" {
+		wrap = "it runs a command"
 	}
-	return "it runs a command"
+	unguarded, err := confined.SettleSandbox(ctx)
+	switch {
+	case !d.note("wrap", wrap, err):
+		return false
+	case unguarded == "":
+		return d.note("guard", "on", nil)
+	}
+	return d.note("guard", "jobs are unguarded: "+strings.Replace(unguarded, worker.SeeDoctor, "; "+guard.Advice, 1), nil)
 }
 
-func (d *doctor) examineAgents(ctx context.Context, file config.Worker) {
+func (d *doctor) examineAgents(ctx context.Context, file config.Worker, confined worker.Config) {
 	names, err := d.agents.AgentNames(file)
 	if err != nil {
 		d.note("agents", "", err)
@@ -121,7 +133,7 @@ func (d *doctor) examineAgents(ctx context.Context, file config.Worker) {
 		var said string
 		found, err := d.agents.NewAgent(file, name)
 		if err == nil {
-			said, err = cli.Confined(file).ProbeAgent(ctx, found)
+			said, err = confined.ProbeAgent(ctx, found)
 		}
 		version, _, _ := strings.Cut(strings.TrimSpace(said), "\n")
 		d.note("agent "+name, cmp.Or(report.Clip(version, maxDetail), "ready"), err)

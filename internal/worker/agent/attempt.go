@@ -161,6 +161,7 @@ func (a *attempt) command(argv []string, variables ...string) proc.Command {
 	}
 	return proc.Command{
 		Argv:        a.Sandbox.Wrap(argv, a.Worktree, a.Dir),
+		Guard:       a.Sandbox.Rules(a.Worktree, a.Dir),
 		Dir:         a.Worktree,
 		Env:         a.Sandbox.Environ(a.agent.passes(), slices.Concat(a.agent.env, variables, protocol)...),
 		Stdin:       strings.NewReader(a.prompt),

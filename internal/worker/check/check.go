@@ -86,6 +86,7 @@ func (j Job) command(ctx context.Context, script string, services *proc.Services
 	output := io.MultiWriter(tail, j.log())
 	exit, err := proc.Run(ctx, proc.Command{
 		Argv:     j.Sandbox.Wrap(proc.Shell(script), j.Dir, j.Dir),
+		Guard:    j.Sandbox.Rules(j.Dir, j.Dir),
 		Dir:      j.Dir,
 		Env:      j.Sandbox.Environ(nil, "CI=true"),
 		Stdout:   output,

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // The limits that a command can run into.
@@ -39,6 +41,8 @@ type Command struct {
 	Timeout, IdleTimeout time.Duration
 	// Owner marks the whole tree, so that Reap can find it.
 	Owner string
+	// Guard, if set, is what the program may see of the file system.
+	Guard guard.Rules
 	// Services, if set, takes over what a command that succeeds leaves running.
 	Services *Services
 }
@@ -94,6 +98,15 @@ func Run(ctx context.Context, c Command) (exitCode int, err error) {
 	cmd.Dir = c.Dir
 	cmd.Env = childEnviron(c, mark)
 	cmd.SysProcAttr = childAttributes()
+	neverRan, err := c.Guard.Enclose(cmd)
+	if err != nil {
+		return -1, fmt.Errorf("%w %s: %w", ErrStart, c.Argv[0], err)
+	}
+	defer func() {
+		if why := neverRan(); why != nil {
+			exitCode, err = -1, fmt.Errorf("%w %s: %w", ErrStart, c.Argv[0], why)
+		}
+	}()
 
 	// Linux kills the child when the thread that started it ends, so hold on to this one.
 	runtime.LockOSThread()

@@ -3,12 +3,15 @@ package proc
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // Sandbox is what a worker lets its agents and checks see. The zero value
-// passes the standard variables and wraps nothing.
+// passes the standard variables, and neither guards nor wraps.
 type Sandbox struct {
 	// Allow adds to the standard variables: names, or patterns of the form PREFIX*.
 	Allow []string
@@ -19,6 +22,10 @@ type Sandbox struct {
 	Wrapper string
 	// Clone is the repository whose objects the worktree borrows. Empty means that it borrows none.
 	Clone string
+	// Guard, if set, says where the things that need guarding are.
+	Guard *guard.Machine
+	// Checkout and its GitDir are a person's, which jobs read. They may be empty.
+	Checkout, GitDir string
 	// Localize, if set, fits the inherited variables to the worktree.
 	Localize func(inherited []string) []string
 }
@@ -73,6 +80,24 @@ func Withheld(name string) bool {
 		return true
 	}
 	return strings.HasPrefix(name, "FELLOE_")
+}
+
+// Rules returns what the guard lets a program see, in the worktree dir and with its files in jobDir.
+func (s Sandbox) Rules(dir, jobDir string) guard.Rules {
+	if s.Guard == nil {
+		return nil
+	}
+	return s.Guard.Rules(guard.Job{Worktree: dir, Dir: jobDir, Clone: s.Clone, Checkout: s.Checkout, GitDir: s.GitDir})
+}
+
+// Confine returns what puts another package's command under the guard, in the worktree dir.
+func (s Sandbox) Confine(dir string) func(cmd *exec.Cmd, writes ...string) (failure func() error, err error) {
+	if s.Guard == nil {
+		return nil
+	}
+	return func(cmd *exec.Cmd, writes ...string) (func() error, error) {
+		return s.Rules(dir, dir).With(guard.Open, writes...).Enclose(cmd)
+	}
 }
 
 // Wrap returns the arguments that run argv inside the wrapper, in the worktree dir and with its files in jobDir.

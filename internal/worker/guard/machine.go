@@ -1,0 +1,91 @@
+package guard
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+)
+
+// Machine says where the things that need guarding are. Paths that are empty or do not exist are passed over.
+type Machine struct {
+	Registry Registry
+	// Private are Felloe's state, and files that may hold a key.
+	Private []string
+	// Settings holds the saved login and the worker's file, and Trees the worktrees. People keep their own files there too.
+	Settings string
+	Trees    []string
+	// Checkouts are those that projects take their local files from.
+	Checkouts []string
+	// Shared are the home and the temporary folder, which stay open wherever they lie.
+	Shared []string
+}
+
+// Job is what one program works with.
+type Job struct {
+	// Worktree and Dir are written to.
+	Worktree, Dir string
+	// Clone and Checkout, with its git folder, are read.
+	Clone, Checkout, GitDir string
+}
+
+var (
+	settingsFile = regexp.MustCompile(`(?i)token|\.(ya?ml|env)\b`)
+	worktree     = regexp.MustCompile(`^(agent|check)\d+-[0-9a-f]{8}`)
+	dataEntry    = regexp.MustCompile(`^(admin\.token|ca\.key|hub\.db|git|logs|workers|projects|attempts|work)$`)
+)
+
+// Rules looks at the machine as it is now, and returns what a job may see of it.
+func (m Machine) Rules(job Job) Rules {
+	rules := Rules{}.With(ReadOnly, m.Registry.holding(Checkout, ".git", "HEAD")...)
+	rules = rules.With(Hidden, slices.Concat(m.Private, m.Checkouts, m.Registry.holding(DataFolder, "hub.db", "projects"))...)
+	rules = rules.apart(m.Settings, settingsFile, ReadOnly)
+	for _, trees := range m.Trees {
+		rules = rules.apart(trees, worktree, Open)
+	}
+	rules = rules.With(ReadOnly, job.Checkout, job.GitDir, job.Clone)
+	// Builds cannot do without these, even where one is a checkout of dotfiles or was given as a data folder.
+	for _, shared := range m.Shared {
+		if slices.Contains(rules, Rule{resolve(shared), Hidden}) {
+			own, _ := entries(shared, dataEntry)
+			rules = rules.With(Hidden, own...)
+		}
+	}
+	return rules.With(Open, m.Shared...).With(Open, job.Worktree, job.Dir)
+}
+
+// apart hides a folder, with whatever Felloe puts there later, and shows again what is not Felloe's.
+func (r Rules) apart(folder string, felloes *regexp.Regexp, access Access) Rules {
+	if r.names(folder) {
+		return r
+	}
+	own, others := entries(folder, felloes)
+	// One of its own may be a link to another place.
+	r = r.With(Hidden, folder).With(Hidden, own...)
+	for _, other := range others {
+		// A link would be gone with the folder, so what it leads to takes its place.
+		if !r.names(other) {
+			r = append(r, Rule{other, access})
+		}
+	}
+	return r
+}
+
+func (r Rules) names(path string) bool {
+	real := resolve(path)
+	return slices.ContainsFunc(r, func(rule Rule) bool { return rule.Path == real })
+}
+
+// entries returns the paths in a folder whose names match, and the others.
+func entries(folder string, name *regexp.Regexp) (matching, others []string) {
+	folder = resolve(folder)
+	found, _ := os.ReadDir(folder) // What cannot be listed stays hidden.
+	for _, entry := range found {
+		if path := filepath.Join(folder, entry.Name()); name.MatchString(entry.Name()) {
+			matching = append(matching, path)
+		} else {
+			others = append(others, path)
+		}
+	}
+	return matching, others
+}

@@ -1,0 +1,43 @@
+package guard
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/felloe-hq/felloe/internal/expect"
+)
+
+func TestWhatIsMounted(t *testing.T) {
+	for name, c := range map[string]struct{ files, data, checkout, want string }{
+		"the usual":                 {"src/.git/HEAD state/x", "", "src", "h/home/felloe o/home/felloe/agent1-0123abcd r/src h/state"},
+		"a checkout of dotfiles":    {"home/.git/HEAD", "", "home", "r/home/.git h/home/felloe o/home/felloe/agent1-0123abcd"},
+		"a hub in the home":         {"home/hub.db home/notes", "home", "", "h/home/felloe o/home/felloe/agent1-0123abcd h/home/hub.db"},
+		"data in ~/felloe":          {"home/felloe/projects/x", "home/felloe", "", "h/home/felloe o/home/felloe/agent1-0123abcd"},
+		"a folder put to other use": {"old/notes", "old", "", "h/home/felloe o/home/felloe/agent1-0123abcd"},
+		"a checkout in ~/felloe":    {"home/felloe/shop/.git/HEAD home/felloe/bin/x", "", "home/felloe/shop", "h/home/felloe o/home/felloe/agent1-0123abcd o/home/felloe/bin r/home/felloe/shop"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := resolve(t.TempDir())
+			at := func(name string) string { return filepath.Join(root, name) }
+			for file := range strings.FieldsSeq(c.files + " home/felloe/agent1-0123abcd/x home/felloe/check1-0123abcd/x") {
+				expect.OK(t, os.MkdirAll(filepath.Dir(at(file)), 0o700))
+				expect.OK(t, os.WriteFile(at(file), nil, 0o600))
+			}
+			machine := Machine{Registry: Registry(t.TempDir()), Private: []string{at("state")}, Trees: []string{at("home/felloe")}, Shared: []string{at("home")}}
+			job := Job{Worktree: at("home/felloe/agent1-0123abcd")}
+			if c.data != "" {
+				expect.OK(t, machine.Registry.Add(DataFolder, at(c.data)))
+			}
+			if c.checkout != "" {
+				job.Checkout, job.GitDir = at(c.checkout), at(c.checkout+"/.git")
+			}
+			var got []string
+			for _, rule := range machine.Rules(job).needed() {
+				got = append(got, string(rule.Access)+strings.TrimPrefix(rule.Path, root))
+			}
+			expect.Equal(t, strings.Join(got, " "), c.want)
+		})
+	}
+}

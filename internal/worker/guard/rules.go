@@ -1,0 +1,72 @@
+// Package guard keeps a job's programs from Felloe's own files, from other projects, and from changing a person's checkout.
+// It is a short list of denials in a mount namespace, not a container: all else on the machine stays as it is.
+package guard
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Access is what a program may do with a file, or with a folder and all in it.
+type Access byte
+
+// The values are letters, since they travel on a command line.
+const (
+	Hidden   Access = 'h'
+	ReadOnly Access = 'r'
+	// Open is whatever the user may do.
+	Open Access = 'o'
+)
+
+// Rule gives an absolute path its access.
+type Rule struct {
+	Path   string
+	Access Access
+}
+
+// Rules say what a program sees. The deepest rule around a file applies, and of two for one path the later. Nil means no guard.
+type Rules []Rule
+
+// With returns the rules, and one more for each path that exists. A link stands for what it leads to.
+func (r Rules) With(access Access, paths ...string) Rules {
+	for _, path := range paths {
+		if real := resolve(path); real != "" && real != "/" {
+			r = append(slices.Clip(r), Rule{real, access})
+		}
+	}
+	return r
+}
+
+// resolve returns nothing for a path that does not exist.
+func resolve(path string) string {
+	absolute, err := filepath.Abs(path)
+	if err != nil || path == "" {
+		return ""
+	}
+	real, _ := filepath.EvalSymlinks(absolute)
+	return real
+}
+
+// needed returns the rules that change anything, parents first. Files cannot be linked or renamed from one mount to another, so none is made in vain.
+func (r Rules) needed() (needed Rules) {
+	access := map[string]Access{}
+	for _, rule := range r {
+		access[rule.Path] = rule.Access
+	}
+	for _, path := range slices.Sorted(maps.Keys(access)) {
+		inherited := Open
+		for _, above := range needed {
+			if within(path, above.Path) {
+				inherited = above.Access
+			}
+		}
+		if access[path] != inherited {
+			needed = append(needed, Rule{path, access[path]})
+		}
+	}
+	return needed
+}
+
+func within(path, folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }

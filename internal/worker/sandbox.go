@@ -1,0 +1,48 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/felloe-hq/felloe/internal/worker/guard"
+)
+
+// SeeDoctor ends a reason that "worker doctor" has more to say about.
+const SeeDoctor = `; "worker doctor" says what to do`
+
+// SettleSandbox tries the guard and the wrapper. Where the guard cannot run it is
+// taken off, and the reason is returned. A wrapper that does not work is an error.
+func (c *Config) SettleSandbox(ctx context.Context) (unguarded string, err error) {
+	unguarded = "the guard is switched off"
+	if c.Sandbox.Guard != nil {
+		guardFault := c.trySandbox(ctx)
+		if guardFault == nil || ctx.Err() != nil {
+			return "", ctx.Err()
+		}
+		unguarded = fmt.Sprintf("this system does not allow the guard (%v)%s", guardFault, SeeDoctor)
+		alone := *c
+		if alone.Sandbox.Wrapper = ""; c.Sandbox.Wrapper != "" && alone.trySandbox(ctx) == nil {
+			unguarded = "the wrap command does not run under the guard, so it alone confines them"
+		}
+		c.Sandbox.Guard = nil
+	}
+	if c.Sandbox.Wrapper == "" {
+		return unguarded, nil
+	}
+	if err := c.trySandbox(ctx); err != nil {
+		return "", fmt.Errorf("the wrap command does not work (%w): correct it in worker.yaml; it must run the program that follows it in $worktree, "+
+			"pass on its input, variables and exit status, and let it write to $worktree and $job", err)
+	}
+	return unguarded, nil
+}
+
+// withOwnFolders returns the guard's machine with this worker's data and worktrees, and those of workers that keep the default place.
+func (c Config) withOwnFolders() *guard.Machine {
+	if c.Sandbox.Guard == nil {
+		return nil
+	}
+	machine := *c.Sandbox.Guard
+	machine.Private, machine.Trees = append(slices.Clip(machine.Private), c.Dir), []string{c.TreesDir, defaultTreesDir(c.Dir)}
+	return &machine
+}
