@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 )
 
@@ -89,6 +90,13 @@ func (c *change) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
 
 func (c *change) warn(run *pb.Run, format string, args ...any) {
 	c.emit(run, nil, &pb.Event{Kind: &pb.Event_Notice{Notice: &pb.Notice{Warning: true, Text: fmt.Sprintf(format, args...)}}})
+}
+
+// warnOnce is warn for what stays true of a run, and so belongs in its result too.
+func (c *change) warnOnce(run *pb.Run, text string) {
+	if kept, added := cycle.AddWarning(run, text); added {
+		c.warn(run, "%s", kept)
+	}
 }
 
 // administer records a change to the hub itself.

@@ -23,11 +23,8 @@ func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 		d.para("> **Error:** %s", inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
 	}
 	d.gate(cycle.Effective(run, nil), tasks)
-	var notRun []string
-	for _, check := range checksNotRun(run, tasks) {
-		notRun = append(notRun, inline(check))
-	}
-	d.list("Checks that were not run", notRun)
+	d.list("Warnings", inlined(run.GetWarnings()))
+	d.list("Checks that were not run", inlined(checksNotRun(run, tasks)))
 	d.criteria(run, plan)
 	d.tasks(run, tasks)
 	d.findings("Open findings", findingsOf(tasks, (*pb.Cycle).GetOpen))
@@ -172,6 +169,14 @@ func (d *document) findings(heading string, findings []taskFinding) {
 func inline(text string) string {
 	return strings.NewReplacer(`\`, `\\`, "`", "\\`", "|", `\|`, "[", `\[`, "*", `\*`, "_", `\_`, "~", `\~`,
 		"<", "&lt;", "&", "&amp;", "@", "@\u200b", "#", "#\u200b").Replace(OneLine(text))
+}
+
+func inlined(texts []string) []string {
+	items := make([]string, len(texts))
+	for i, text := range texts {
+		items[i] = inline(text)
+	}
+	return items
 }
 
 // code makes a code span, fenced by more backticks than the text holds in a row.

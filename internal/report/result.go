@@ -25,7 +25,7 @@ func Result(run *pb.Run, tasks []*pb.Task, events iter.Seq[*pb.Event]) *pb.RunRe
 	result := &pb.RunResult{
 		Status: run.GetState(), Error: run.GetError(), Run: run.GetId(), Branch: run.GetBranch(), Commit: run.GetTip(),
 		Progress: Progress(run, tasks[Current(run)]), SelfReview: selfReview(run), Usage: cycle.AddUsage(run.GetUsage(), nil),
-		ExecutionLog: executionLog(tasks, events),
+		ExecutionLog: executionLog(tasks, events), Warnings: warnings(run, tasks),
 	}
 	if !vocab.RunState(run.GetState()).Ended() {
 		result.Status, result.Error = string(vocab.RunError), cmp.Or(run.GetError(), unfinished(run, tasks))

@@ -43,6 +43,12 @@ func Summary(run *pb.Run, tasks []*pb.Task) string {
 			item("%s", check)
 		}
 	}
+	if len(run.GetWarnings()) > 0 {
+		line("- Warnings: %d", len(run.GetWarnings()))
+		for _, warning := range run.GetWarnings() {
+			item("%s", warning)
+		}
+	}
 	if shared := sharedFiles(tasks); run.GetSettings().GetParallel() || len(shared) > 0 {
 		line("- Files changed by several tasks: %s", cmp.Or(strings.Join(slices.Sorted(maps.Keys(shared)), ", "), "none"))
 	}
@@ -68,6 +74,23 @@ func checksNotRun(run *pb.Run, tasks []*pb.Task) (notRun []string) {
 		notRun = append(notRun, fmt.Sprintf("%s (skipped for task %s)", check, strings.Join(skippedFor[check], ", ")))
 	}
 	return notRun
+}
+
+// warnings adds to a run's own those that the summary and the closing report give under other headings.
+func warnings(run *pb.Run, tasks []*pb.Task) []string {
+	all := slices.Clone(run.GetWarnings())
+	if run.GetBaseChecked() && len(cycle.Effective(run, nil).GetChecks()) == 0 {
+		all = append(all, "no checks were run: nothing but review judged this branch")
+	}
+	for _, check := range checksNotRun(run, tasks) {
+		all = append(all, "a check was not run: "+check)
+	}
+	for _, task := range tasks {
+		for _, entry := range task.GetCycle().GetEverLeftOut() {
+			all = append(all, fmt.Sprintf("task %s: %s %s", task.GetPlacement().GetPlanId(), entry.GetPath(), cycle.Fate(entry)))
+		}
+	}
+	return all
 }
 
 // tally counts the completed tasks and all tasks, less those that the plan keeps back.

@@ -42,7 +42,9 @@ type RunResult struct {
 	// under "refs/felloe/", that it delivered the commit to.
 	Ref *string `protobuf:"bytes,12,opt,name=ref,proto3,oneof" json:"ref,omitempty"`
 	// Set by "hub run --pr" once the run has earned a pull request.
-	PullRequest   *PullRequest `protobuf:"bytes,13,opt,name=pull_request,json=pullRequest,proto3,oneof" json:"pull_request,omitempty"`
+	PullRequest *PullRequest `protobuf:"bytes,13,opt,name=pull_request,json=pullRequest,proto3,oneof" json:"pull_request,omitempty"`
+	// What the run went without, left out or could not guard.
+	Warnings      []string `protobuf:"bytes,14,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -164,6 +166,13 @@ func (x *RunResult) GetRef() string {
 func (x *RunResult) GetPullRequest() *PullRequest {
 	if x != nil {
 		return x.PullRequest
+	}
+	return nil
+}
+
+func (x *RunResult) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -617,7 +626,7 @@ var File_felloe_v1_result_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x16felloe/v1/result.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb8\x04\n" +
+	"\x16felloe/v1/result.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x13felloe/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x04\n" +
 	"\tRunResult\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12:\n" +
 	"\fdeliverables\x18\x02 \x03(\v2\x16.felloe.v1.DeliverableR\fdeliverables\x128\n" +
@@ -633,7 +642,8 @@ const file_felloe_v1_result_proto_rawDesc = "" +
 	" \x01(\v2\x10.felloe.v1.UsageR\x05usage\x12,\n" +
 	"\x05tasks\x18\v \x03(\v2\x16.felloe.v1.TaskSummaryR\x05tasks\x12\x15\n" +
 	"\x03ref\x18\f \x01(\tH\x00R\x03ref\x88\x01\x01\x12>\n" +
-	"\fpull_request\x18\r \x01(\v2\x16.felloe.v1.PullRequestH\x01R\vpullRequest\x88\x01\x01B\x06\n" +
+	"\fpull_request\x18\r \x01(\v2\x16.felloe.v1.PullRequestH\x01R\vpullRequest\x88\x01\x01\x12\x1a\n" +
+	"\bwarnings\x18\x0e \x03(\tR\bwarningsB\x06\n" +
 	"\x04_refB\x0f\n" +
 	"\r_pull_request\"K\n" +
 	"\vPullRequest\x12\x10\n" +

@@ -206,7 +206,9 @@ type Run struct {
 	// Those of the gate at its end, oldest first. Only the last may be open.
 	Questions []*Question `protobuf:"bytes,32,rep,name=questions,proto3" json:"questions,omitempty"`
 	// A child of the tip with the plan's boxes ticked, of which a "commit" job makes the closing commit.
-	TickDraft     string `protobuf:"bytes,33,opt,name=tick_draft,json=tickDraft,proto3" json:"tick_draft,omitempty"`
+	TickDraft string `protobuf:"bytes,33,opt,name=tick_draft,json=tickDraft,proto3" json:"tick_draft,omitempty"`
+	// The warnings that its result repeats, each once, oldest first.
+	Warnings      []string `protobuf:"bytes,34,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -472,6 +474,13 @@ func (x *Run) GetTickDraft() string {
 	return ""
 }
 
+func (x *Run) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 // Candidate is an approved task in the merge queue.
 type Candidate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -690,7 +699,8 @@ var File_felloe_v1_run_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfc\t\n" +
+	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\n" +
+	"\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -732,7 +742,8 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"\bworkflow\x18\x1f \x01(\tR\bworkflow\x121\n" +
 	"\tquestions\x18  \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x12\x1d\n" +
 	"\n" +
-	"tick_draft\x18! \x01(\tR\ttickDraft\x1a<\n" +
+	"tick_draft\x18! \x01(\tR\ttickDraft\x12\x1a\n" +
+	"\bwarnings\x18\" \x03(\tR\bwarnings\x1a<\n" +
 	"\x0eConflictsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe8\x02\n" +
