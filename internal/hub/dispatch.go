@@ -131,6 +131,9 @@ func (c *change) assign(o offer) {
 	run, task := c.run(job.GetRunId()), c.task(job.GetTaskId())
 	c.actor, c.tokenName = s.actor(), s.tokenName()
 	c.setState(run, vocab.RunRunning, nil)
+	if why := s.worker.GetUnguarded(); why != "" {
+		c.warnOnce(run, "jobs on worker "+s.worker.GetName()+" are unguarded, and can reach all that its user can: "+why)
+	}
 	c.renumberIfRestored(run, task, job)
 	job.Attempt++
 	job.WorkerId, job.WorkerName, job.Agent, job.StartedAt = s.id, s.worker.GetName(), o.agent, c.now
