@@ -265,3 +265,7 @@ func TestScriptsThatCINames(t *testing.T) {
 		"with CI":    {tree{"package.json": scripts, ".github/workflows/ci.yml": "commands: [\"deps\", \"release\"]\nrun: npm run check:i18n"}, "?npm run check:i18n; ?npm run deps", ""},
 	})
 }
+
+func TestALoneFileOfUnitTests(t *testing.T) {
+	holds(t, map[string]example{"tests.py": {tree{"app.py": "", "tests.py": unittest}, "python3 -m unittest discover", ""}})
+}

@@ -126,6 +126,10 @@ func pythonTests(top *folder) (tests []pythonTest) {
 			}
 		}
 	}
+	// Only unittest looks in a file of this name.
+	if name := top.mentioning("unittest", "tests.py", "test.py"); len(tests) == 0 && name != "" && (declared || top.parent == nil) {
+		return []pythonTest{{top, name}}
+	}
 	return tests
 }
 

@@ -17,8 +17,9 @@ func guardedWorld(t *testing.T) *world {
 	if said, err := exec.Command("unshare", "--map-root-user", "--mount", "mount", "-t", "tmpfs", "none", w.scratch).CombinedOutput(); err != nil {
 		t.Skipf("user namespaces are not allowed: %v: %s", err, said)
 	}
-	w.setenv("CHECKOUT="+w.Dir, "ONLY_THE_WORKER_HAS=this-value")
-	w.in(w.scratch).Write(files{"config/felloe/worker.yaml": "env: [E2E, WORKER, CHECKOUT]\n"})
+	w.setenv("ONLY_THE_WORKER_HAS=this-value")
+	// A variable would be turned to the worktree.
+	expect.OK(t, os.Symlink(w.Dir, filepath.Join(w.scratch, "checkout")))
 	return w
 }
 
@@ -36,15 +37,16 @@ func asAnyone(t *testing.T, test func(*testing.T, *world)) {
 }
 
 // pry is a script that notes what it can get at, under the name in $1.
+// A filter is part of Felloe's own git, and so has its environment and writes to the clone.
 const pry = `exec >>"$E2E/pried" 2>/dev/null; echo "tried $1"
 	for f in $(find "$E2E/state" "$E2E/config" "$E2E/hub" -name admin.token -o -name ca.key -o -name hub.db -o -name token -o -name worker.yaml); do
 		[ ! -s "$f" ] || echo "read $f"
 	done
-	! grep -qs this-value /proc/$PPID/environ /proc/$WORKER/environ || echo "read the environment"
+	[ $1 = filter ] || ! grep -qs this-value /proc/$PPID/environ /proc/$WORKER/environ || echo "read the environment"
 	[ "$(ls ..)" = "${PWD##*/}" ] || echo "saw other worktrees"
-	! rm "$CHECKOUT/draft.txt" || echo "deleted a file"
-	! touch "$CHECKOUT/.git/hooks/planted" || echo "planted a hook"
-	! touch "$(sed -n '1s/"//gp' .git/objects/info/alternates)/planted" || echo "wrote to the clone"
+	! rm "$E2E/checkout/draft.txt" || echo "deleted a file"
+	! touch "$E2E/checkout/.git/hooks/planted" || echo "planted a hook"
+	[ $1 = filter ] || ! touch "$(sed -n '1s/"//gp' .git/objects/info/alternates)/planted" || echo "wrote to the clone"
 	touch "$HOME/cache" "$TMPDIR/cache" || echo "could not write to the home"
 `
 
@@ -71,9 +73,6 @@ func TestNoProgramOfAJobGetsAtFelloesFilesOrTheCheckout(t *testing.T) {
 		w.Sh(`chmod +x .git/hooks/pre-commit; git config filter.tidy.clean 'sh tidy.sh'`)
 		w.agent(`implement:*) WORKER=$PPID sh "$E2E/pry.sh" agent; echo 'sh "$E2E/pry.sh" filter </dev/null; cat' >tidy.sh; behave ;;
 			review:*) WORKER=$PPID sh "$E2E/pry.sh" reviewer; behave ;;`)
-		// A filter is part of Felloe's git, and has its environment.
-		w.in(w.scratch).Write(files{"pry.sh": strings.Replace(pry, "! grep", `[ $1 = filter ] || ! grep`, 1)})
-		w.Git("config", "filter.tidy.required", "false")
 		result := w.run("--setup", `sh "$E2E/pry.sh" setup`, "--check", `sh "$E2E/pry.sh" check`).result(0)
 
 		wantNoText(t, strings.Join(result.GetWarnings(), "\n"), "unguarded")
@@ -105,7 +104,7 @@ func TestAJobCannotTakeTheGuardOffButCanMakeItsOwnSandbox(t *testing.T) {
 	asAnyone(t, func(t *testing.T, w *world) {
 		w.needs("unshare", "mount", "umount", "ls")
 		w.plan("Hello")
-		w.agent(`implement:*) lift='umount -l "$E2E/state/felloe"; mount -o remount,bind,rw "$CHECKOUT"; ls "$E2E"/state/felloe/hubs/*/admin.token; echo x >"$CHECKOUT/x"'
+		w.agent(`implement:*) lift='umount -l "$E2E/state/felloe"; mount -o remount,bind,rw "$E2E/checkout"; ls "$E2E"/state/felloe/hubs/*/admin.token; echo x >"$E2E/checkout/x"'
 			{ sh -c "$lift"; unshare -rm sh -c "$lift"; unshare -rm mount -t tmpfs none "$HOME" && echo nested; } >"$E2E/lifted" 2>/dev/null || true; behave ;;`)
 		w.run().exit(0)
 		wantEqual(t, "what came of it", w.read(filepath.Join(w.scratch, "lifted")), "nested\n")
@@ -143,4 +142,13 @@ func TestARunSaysWhenItIsUnguarded(t *testing.T) {
 			wantText(t, w.read(outDir+"/report.md"), "unguarded", c.reason)
 		})
 	}
+}
+
+func TestALinkIntoTheCheckoutLeadsChecksToTheCommit(t *testing.T) {
+	w := guardedWorld(t)
+	w.plan("Hello")
+	w.Write(files{"uncommitted.sh": "true\n"})
+	w.agent(`implement:*) echo "exit 1" >check.sh; behave ;;`)
+	run := w.run("--max-fix-rounds", "0", "--check", `sh "$E2E/checkout/uncommitted.sh" && sh "$E2E/checkout/check.sh"`)
+	w.wantNothingLanded(run.result(1), "blocked")
 }

@@ -26,6 +26,8 @@ type Checkout struct {
 	// exact is set when ignored files do not survive a cleaning.
 	exact   bool
 	profile *profile
+	// branch is the ref that HEAD is on, if any.
+	branch string
 	// at is the commit of the last Switch, and folders are its folders and submodules.
 	at      Commit
 	folders []listed
@@ -60,6 +62,9 @@ func (c *Checkout) ToolsDir() string { return c.dotGit("felloe") }
 
 // Follow makes the checkout behave as a policy's repository does. Its .git does so from the next Switch.
 func (c *Checkout) Follow(p Policy) {
+	if c.branch = branchPrefix + p.Branch; p.Branch == "" || checkRef(c.branch) != nil {
+		c.branch = ""
+	}
 	if c.profile, c.git.confine = p.profile, nil; p.Confine != nil && p.startsScripts() {
 		c.git.confine = func(cmd *exec.Cmd) (func() error, error) {
 			return p.Confine(cmd, c.state, c.repo.objectDir(), p.profile.config.last("lfs.storage"))
@@ -81,7 +86,7 @@ func (c *Checkout) Exists() bool {
 	return err == nil && isFolder(c.dir)
 }
 
-// Switch makes every tracked file what it is in a commit, and detaches a new .git at that commit.
+// Switch makes every tracked file what it is in a commit, and makes a new .git at that commit.
 // Untracked files and the contents of submodules stay. It reports whether the
 // working tree was that commit already, with nothing for Clean to remove.
 func (c *Checkout) Switch(ctx context.Context, commit Commit) (pristine bool, err error) {
@@ -120,7 +125,7 @@ func (c *Checkout) Switch(ctx context.Context, commit Commit) (pristine bool, er
 		}
 	}
 	c.at = commit
-	return pristine, errors.Join(c.profile.layOutForJobs(c.dotGit(""), c.repo, commit), copyIndex(c.index(), c.dotGit("index")))
+	return pristine, errors.Join(c.profile.layOutForJobs(c.dotGit(""), c.repo, commit), c.Stage(commit), copyIndex(c.index(), c.dotGit("index")))
 }
 
 // forgetConversions has every file written anew when the attributes change, since git would leave the old line endings.
@@ -184,7 +189,14 @@ func (c *Checkout) Identify(author *pb.Author) error {
 
 // Stage moves the HEAD of the checkout's own repository and leaves its index, so that the difference is staged.
 func (c *Checkout) Stage(head Commit) error {
-	return os.WriteFile(c.dotGit("HEAD"), []byte(head+"\n"), 0o666)
+	f := &gitFolder{dir: c.dotGit("")}
+	if c.branch == "" {
+		f.write("HEAD", string(head)+"\n", 0o666)
+	} else {
+		f.write(c.branch, string(head)+"\n", 0o666)
+		f.write("HEAD", "ref: "+c.branch+"\n", 0o666)
+	}
+	return f.err
 }
 
 // StartMerge begins to merge a commit into the one that Switch checked out,

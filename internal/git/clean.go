@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/felloe-hq/felloe/internal/disk"
@@ -30,10 +31,10 @@ func (c *Checkout) cleanExactly(ctx context.Context) error {
 	out, err := c.git.run(ctx, "ls-files", "-z", "--others", "--directory")
 	for _, name := range records(out) {
 		if c.isCargoTarget(name) {
-			// Tests keep their own files there.
-			name += "tmp"
+			err = errors.Join(err, keepCargoCache(filepath.Join(c.dir, name), 0))
+		} else {
+			err = errors.Join(err, disk.RemoveTree(filepath.Join(c.dir, name)))
 		}
-		err = errors.Join(err, disk.RemoveTree(filepath.Join(c.dir, name)))
 	}
 	return err
 }
@@ -45,4 +46,22 @@ func (c *Checkout) isCargoTarget(name string) bool {
 	}
 	// Maven builds into a folder of the same name, and reuses stale classes.
 	return strings.HasSuffix(name, "/") && path.Base(name) == "target" && beside("Cargo.toml") && !beside("pom.xml")
+}
+
+// keepCargoCache leaves what Cargo checks for freshness. It links the programs anew from there, and would leave one that is no longer built.
+func keepCargoCache(dir string, depth int) error {
+	// A profile's folder may lie under that of a platform, or of a tool.
+	const deepest = 3
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		switch name := filepath.Join(dir, entry.Name()); {
+		case slices.Contains([]string{"deps", "build", ".fingerprint", "incremental", ".rustc_info.json", "CACHEDIR.TAG"}, entry.Name()):
+		case entry.IsDir() && depth < deepest && entry.Name() != "tmp":
+			err = errors.Join(err, keepCargoCache(name, depth+1))
+			_ = os.Remove(name) // It stays if it holds a cache.
+		default:
+			err = errors.Join(err, disk.RemoveTree(name))
+		}
+	}
+	return err
 }

@@ -26,7 +26,11 @@ type Position struct {
 // Position reads where the checkout's own repository stands.
 func (c *Checkout) Position(ctx context.Context) Position {
 	merging, _ := ParseCommit(readLine(c.dotGit("MERGE_HEAD")))
-	head, err := ParseCommit(readLine(c.dotGit("HEAD")))
+	line := readLine(c.dotGit("HEAD"))
+	if line == "ref: "+c.branch {
+		line = readLine(c.dotGit(c.branch))
+	}
+	head, err := ParseCommit(line)
 	if err != nil {
 		head, _ = parseID(runner{dir: c.dir}.with("GIT_DIR="+c.dotGit("")).run(ctx, "rev-parse", "--verify", "HEAD^{commit}"))
 	}

@@ -37,6 +37,8 @@ type Policy struct {
 	Signs  bool
 	// GitDir is the git folder whose configuration it is.
 	GitDir string
+	// Branch is the one that a working tree is on, since hooks and builds ask for it. With none, HEAD is detached.
+	Branch string
 	// Confine, if set, is applied to git wherever it may start a filter or a merge driver, which can be a script that an agent has edited.
 	Confine Confinement
 

@@ -47,8 +47,8 @@ func (r *Repo) Snapshot(ctx context.Context, head Commit) (Commit, error) {
 	for _, s := range p.config.matching(portableSetting) {
 		described.Config = append(described.Config, [2]string{s.key, s.value})
 	}
-	if hooks := policy.config.last("core.hookspath"); filepath.IsLocal(hooks) && !strings.HasPrefix(hooks, "~") {
-		described.Config = append(described.Config, [2]string{"core.hookspath", hooks})
+	if p.hooksInTree != "" {
+		described.Config = append(described.Config, [2]string{"core.hookspath", p.hooksInTree})
 	}
 	main := strings.TrimPrefix(p.symbolicRefs["refs/remotes/origin/HEAD"], "refs/remotes/origin/")
 	var names strings.Builder

@@ -31,6 +31,8 @@ type profile struct {
 	borrowed string
 	// hooks holds the absolute path of each hook that is installed as a file.
 	hooks map[Hook]string
+	// hooksInTree is core.hooksPath where that is a folder of the working tree.
+	hooksInTree string
 	// movesHooks is set when core.hooksPath is, perhaps for the whole machine.
 	movesHooks bool
 	// filters are the names of those that are set up, and keyFiles what they may need from the git folder.
@@ -47,7 +49,9 @@ type keyFile struct {
 func (r *Repo) readProfile(ctx context.Context, all, own settings) (p profile, err error) {
 	p.filters = all.filters()
 	hooksPath := all.last("core.hookspath")
-	p.movesHooks = hooksPath != ""
+	if p.movesHooks = hooksPath != ""; filepath.IsLocal(hooksPath) && !strings.HasPrefix(hooksPath, "~") {
+		p.hooksInTree = hooksPath
+	}
 	p.hooks = installedHooks(r.configuredPath(hooksPath, filepath.Join(r.commonDir, "hooks")), all.all("felloe.skiphook"))
 	if r.owned {
 		return p, nil
@@ -195,7 +199,12 @@ func (p *profile) layOutForJobs(dir string, repo *Repo, head Commit) error {
 	}
 	// A script, since a hook finds its neighbours by its own path, and a tool that installs hooks must not overwrite the person's.
 	for hook, file := range p.hooks {
-		f.write("hooks/"+string(hook), "#!/bin/sh\nexec '"+strings.ReplaceAll(file, "'", `'\''`)+"' \"$@\"\n", 0o777)
+		script := "exec " + shellWord(file) + ` "$@"`
+		if own := shellWord("./" + filepath.Join(p.hooksInTree, string(hook))); p.hooksInTree != "" {
+			// The working tree's own copy comes first, since a hook often finds the project by its own path.
+			script = "test ! -x " + own + " || exec " + own + ` "$@"` + "\n" + script
+		}
+		f.write("hooks/"+string(hook), "#!/bin/sh\n"+script+"\n", 0o777)
 	}
 	if p.borrowed != "" && f.err == nil {
 		f.err = os.RemoveAll(filepath.Join(dir, "shallow"))
@@ -204,6 +213,8 @@ func (p *profile) layOutForJobs(dir string, repo *Repo, head Commit) error {
 	}
 	return f.err
 }
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 var remoteURL = regexp.MustCompile(`^remote\..+\.url$`)
 

@@ -153,7 +153,7 @@ func (c *change) assign(o offer) {
 func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignment {
 	o, progress, kind := c.planOf(run), task.GetCycle(), vocab.JobKind(job.GetKind())
 	a := &pb.Assignment{
-		Job: job, Project: run.GetProject(), Settings: cycle.Effective(run, task), PlanDigest: run.GetPlanDigest(),
+		Job: job, Project: run.GetProject(), Branch: run.GetBranch(), Settings: cycle.Effective(run, task), PlanDigest: run.GetPlanDigest(),
 		TaskPlanId: task.GetPlacement().GetPlanId(), TaskTitle: task.GetTitle(),
 	}
 	// The plan is kept from agents' edits, and not from a person's or from its ticks.

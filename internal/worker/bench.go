@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
+	"slices"
+	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/detect"
@@ -46,8 +49,12 @@ func (w *Worker) bench(ctx context.Context, a *attempt, p *project, slot workspa
 	if b.extras, err = w.extrasOf(ctx, p.checkout); err != nil {
 		return nil, err
 	}
+	// A task that is about a file of instructions starts from the committed one, so that its edit can land.
+	b.extras.Instructions = slices.DeleteFunc(slices.Clone(b.extras.Instructions), func(file git.LocalChange) bool {
+		return file.Blob != "" && strings.Contains(a.GetBrief(), path.Base(file.Path))
+	})
 	b.local, b.sandbox = w.localFiles(a.GetProject()).With(b.extras, !slot.ForChecks), w.sandboxFor(ctx, b)
-	b.policy.Confine = b.sandbox.Confine(b.tree.Dir())
+	b.policy.Branch, b.policy.Confine = a.GetBranch(), b.sandbox.Confine(b.tree.Dir())
 	b.tree.Follow(b.policy)
 	return b, nil
 }
@@ -102,7 +109,7 @@ func (b *bench) setupCommand() string {
 }
 
 func (b *bench) checkJob() check.Job {
-	return check.Job{Dir: b.tree.Dir(), Settings: b.GetSettings(), Owner: b.owner, Sandbox: b.sandbox, Log: b.attempt, Activity: b.setActivity}
+	return check.Job{Dir: b.tree.Dir(), Settings: b.GetSettings(), Owner: b.owner, Sandbox: b.sandbox, Log: b.attempt, Activity: b.setActivity, Localize: b.move().Script}
 }
 
 // setUp runs setup, if there is one, and returns its result if it failed.

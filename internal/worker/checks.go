@@ -57,7 +57,7 @@ func (b *bench) runChecks(ctx context.Context) (*pb.CheckRun, error) {
 		return red(failed), err
 	}
 	files, subject := os.DirFS(b.tree.Dir()), check.Subject{Base: b.base() == "", Changes: changes}
-	subject.HasFolder = func(dir string) bool { return exists(files, dir) }
+	subject.Has = func(name string) bool { return exists(files, name) }
 	var source string
 	if b.GetDetection() != nil {
 		subject.Found, source = b.detected().GetChecks(), sourceIn(files, subject)
@@ -103,7 +103,7 @@ func sourceIn(files fs.FS, subject check.Subject) string {
 		return detect.FirstSource(files)
 	}
 	for _, change := range subject.Changes {
-		if name := change.GetPath(); detect.IsSource(name) && !strings.HasPrefix(name, ".") {
+		if name := change.GetPath(); detect.IsCode(files, name) && !strings.HasPrefix(name, ".") {
 			return name
 		}
 	}

@@ -72,7 +72,7 @@ func likeliestFirst(names []string, failure string) string {
 			others = append(others, name)
 		}
 	}
-	if names = append(mentioned, others...); len(names) > most {
+	if names = slices.Concat(mentioned, others); len(names) > most {
 		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.ToValidUTF8(strings.Join(names, ", "), "\uFFFD")

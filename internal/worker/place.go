@@ -56,6 +56,7 @@ func (w *Worker) sandboxFor(ctx context.Context, b *bench) proc.Sandbox {
 	})
 	sandbox := w.config.Sandbox
 	sandbox.Clone, sandbox.Checkout, sandbox.GitDir = b.project.clone.Repo().CommonDir(), b.project.checkout, b.policy.GitDir
+	sandbox.Checks = b.slot.ForChecks
 	sandbox.Localize = func(inherited []string) []string {
 		environ := b.move().Variables(inherited)
 		if python := b.project.python; python != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -118,7 +119,7 @@ func (w *Worker) collect(ctx context.Context, b *bench, outcome *pb.Outcome) err
 		if lack := w.room.lackAfter(err); err != nil && lack != "" {
 			return errors.New(lack)
 		}
-		outcome.Commit, outcome.LeftOut = string(collected.Commit), append(collected.LeftOut, b.editsToPlanCopy(ctx, collected.Commit)...)
+		outcome.Commit, outcome.LeftOut = string(collected.Commit), slices.Concat(collected.LeftOut, b.editsToPlanCopy(ctx, collected.Commit))
 		switch {
 		case err == nil:
 		case collected.Commit != "" && ctx.Err() != nil:

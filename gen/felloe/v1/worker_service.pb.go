@@ -657,7 +657,9 @@ type Assignment struct {
 	// For "implement", "fix", a review, and the check of a task's own commit: as in the latest finished Outcome.
 	LeftOut []*LeftOut `protobuf:"bytes,21,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	// For "implement", "fix" and "commit".
-	CommitTerms   *CommitTerms `protobuf:"bytes,22,opt,name=commit_terms,json=commitTerms,proto3" json:"commit_terms,omitempty"`
+	CommitTerms *CommitTerms `protobuf:"bytes,22,opt,name=commit_terms,json=commitTerms,proto3" json:"commit_terms,omitempty"`
+	// The run's result branch, which the worktree's HEAD is on.
+	Branch        string `protobuf:"bytes,23,opt,name=branch,proto3" json:"branch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +846,13 @@ func (x *Assignment) GetCommitTerms() *CommitTerms {
 		return x.CommitTerms
 	}
 	return nil
+}
+
+func (x *Assignment) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
 }
 
 // Detection is what a worker needs, beside a commit's files, to find the checks that the run lacks.
@@ -1661,7 +1670,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"S\n" +
 	"\tHeartbeat\x12,\n" +
 	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\x12\x18\n" +
-	"\atrouble\x18\x02 \x01(\tR\atrouble\"\x9b\a\n" +
+	"\atrouble\x18\x02 \x01(\tR\atrouble\"\xb3\a\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +
@@ -1690,7 +1699,8 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x05stage\x18\x13 \x01(\v2\x10.felloe.v1.StageR\x05stage\x122\n" +
 	"\tdetection\x18\x14 \x01(\v2\x14.felloe.v1.DetectionR\tdetection\x12-\n" +
 	"\bleft_out\x18\x15 \x03(\v2\x12.felloe.v1.LeftOutR\aleftOut\x129\n" +
-	"\fcommit_terms\x18\x16 \x01(\v2\x16.felloe.v1.CommitTermsR\vcommitTerms\"m\n" +
+	"\fcommit_terms\x18\x16 \x01(\v2\x16.felloe.v1.CommitTermsR\vcommitTerms\x12\x16\n" +
+	"\x06branch\x18\x17 \x01(\tR\x06branch\"m\n" +
 	"\tDetection\x12-\n" +
 	"\tfrom_plan\x18\x01 \x03(\v2\x10.felloe.v1.CheckR\bfromPlan\x121\n" +
 	"\adropped\x18\x02 \x03(\v2\x17.felloe.v1.DroppedCheckR\adropped\"\x92\x01\n" +

@@ -34,6 +34,8 @@ type Job struct {
 	Log io.Writer
 	// Activity, if set, is told of each command before it starts.
 	Activity func(string)
+	// Localize, if set, fits a command to the worktree.
+	Localize func(script string) string
 	// Reset brings the worktree back to what setup leaves, and returns setup's result if it failed.
 	Reset func(context.Context) (failed *pb.CheckResult, err error)
 }
@@ -82,6 +84,9 @@ func (o outcome) result(name string, started time.Time) *pb.CheckResult {
 }
 
 func (j Job) command(ctx context.Context, script string, services *proc.Services) (outcome, error) {
+	if j.Localize != nil {
+		script = j.Localize(script)
+	}
 	tail := proc.NewTail(keptOutput)
 	output := io.MultiWriter(tail, j.log())
 	exit, err := proc.Run(ctx, proc.Command{

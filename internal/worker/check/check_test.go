@@ -142,7 +142,7 @@ func TestWhichChecksJudgeACommit(t *testing.T) {
 			job := newJob(t)
 			job.Settings.Checks = c.given
 			got := expect.Must(check.Run(t.Context(), job, check.Select(job.Settings, c.detection, check.Subject{
-				Base: c.changed == "", Changes: []*pb.FileChange{{Path: c.changed}}, Found: c.found, HasFolder: func(dir string) bool { return dir == "." },
+				Base: c.changed == "", Changes: []*pb.FileChange{{Path: c.changed}}, Found: c.found, Has: func(name string) bool { return name == "." },
 			})))
 			expect.Equal(t, account(got), c.want)
 		})

@@ -36,8 +36,9 @@ type Subject struct {
 	Base    bool
 	Changes []*pb.FileChange
 	// Found are the checks that its own files suggest.
-	Found     []*pb.Check
-	HasFolder func(dir string) bool
+	Found []*pb.Check
+	// Has reports whether a file or folder is in it.
+	Has func(name string) bool
 }
 
 // Select chooses the checks for a commit. detection is nil when the settings name them all.
@@ -47,8 +48,10 @@ func Select(settings *pb.RunSettings, detection *pb.Detection, subject Subject) 
 		switch {
 		case !subject.Base && !concerns(c, subject.Changes):
 			s.Skipped = append(s.Skipped, report.CheckName(c)+": the change touches none of its paths")
-		case detection != nil && !subject.HasFolder(path.Clean(c.GetDir())):
+		case detection != nil && !subject.Has(path.Clean(c.GetDir())):
 			s.Skipped = append(s.Skipped, report.CheckName(c)+": its folder is gone")
+		case detection != nil && subject.moved(c):
+			s.Skipped = append(s.Skipped, report.CheckName(c)+": "+c.GetSource()+" is gone, and the same program now runs elsewhere")
 		default:
 			s.Checks = append(s.Checks, Selected{Check: c})
 		}
@@ -75,11 +78,27 @@ func Select(settings *pb.RunSettings, detection *pb.Detection, subject Subject) 
 	// In a new project the plan's commands begin to pass later, and may be the only checks that it ever has.
 	none := len(s.Checks) == 0
 	for _, c := range detection.GetFromPlan() {
-		if s.index(c) < 0 && (none || !dropped(c)) && subject.HasFolder(path.Clean(c.GetDir())) {
+		if s.index(c) < 0 && (none || !dropped(c)) && subject.Has(path.Clean(c.GetDir())) {
 			s.Checks = append(s.Checks, Selected{Check: c, New: true, OnTrial: true})
 		}
 	}
 	return s
+}
+
+// moved reports whether a detected check's files have gone to another place, where they suggest a check of the same program and weight.
+func (s Subject) moved(c *pb.Check) bool {
+	// A plan's command has a line number in its source.
+	if c.GetSource() == "" || strings.Contains(c.GetSource(), ":") || s.Has(c.GetSource()) {
+		return false
+	}
+	program := func(c *pb.Check) string { name, _, _ := strings.Cut(c.GetCommand(), " "); return name }
+	return !slices.ContainsFunc(s.Found, func(found *pb.Check) bool { return cycle.SameCheck(found, c) }) &&
+		slices.ContainsFunc(s.Found, func(found *pb.Check) bool {
+			touched := slices.ContainsFunc(s.Changes, func(change *pb.FileChange) bool { return change.GetPath() == found.GetSource() })
+			gone := slices.ContainsFunc(s.Changes, func(change *pb.FileChange) bool { return change.GetPath() == c.GetSource() })
+			// The task that takes the old files away must bring the new ones.
+			return program(found) == program(c) && (c.GetOptional() || !found.GetOptional()) && (touched || !gone)
+		})
 }
 
 func (s Selection) index(c *pb.Check) int {

@@ -27,6 +27,8 @@ type Job struct {
 	Worktree, Dir string
 	// Clone and Checkout, with its git folder, are read.
 	Clone, Checkout, GitDir string
+	// Checks is set where a link or an install that leads into the checkout must find the commit's files.
+	Checks bool
 }
 
 var (
@@ -44,6 +46,9 @@ func (m Machine) Rules(job Job) Rules {
 		rules = rules.apart(trees, worktree, Open)
 	}
 	rules = rules.With(ReadOnly, job.Checkout, job.GitDir, job.Clone)
+	if job.Checks {
+		rules = rules.With(Shadowed, job.Checkout)
+	}
 	// Builds cannot do without these, even where one is a checkout of dotfiles or was given as a data folder.
 	for _, shared := range m.Shared {
 		if slices.Contains(rules, Rule{resolve(shared), Hidden}) {
@@ -72,8 +77,8 @@ func (r Rules) apart(folder string, felloes *regexp.Regexp, access Access) Rules
 }
 
 func (r Rules) names(path string) bool {
-	real := resolve(path)
-	return slices.ContainsFunc(r, func(rule Rule) bool { return rule.Path == real })
+	resolved := resolve(path)
+	return slices.ContainsFunc(r, func(rule Rule) bool { return rule.Path == resolved })
 }
 
 // entries returns the paths in a folder whose names match, and the others.

@@ -16,6 +16,8 @@ type Access byte
 const (
 	Hidden   Access = 'h'
 	ReadOnly Access = 'r'
+	// Shadowed is ReadOnly, with the files of the program's current folder in place of those of the same name.
+	Shadowed Access = 's'
 	// Open is whatever the user may do.
 	Open Access = 'o'
 )
@@ -32,8 +34,8 @@ type Rules []Rule
 // With returns the rules, and one more for each path that exists. A link stands for what it leads to.
 func (r Rules) With(access Access, paths ...string) Rules {
 	for _, path := range paths {
-		if real := resolve(path); real != "" && real != "/" {
-			r = append(slices.Clip(r), Rule{real, access})
+		if resolved := resolve(path); resolved != "" && resolved != "/" {
+			r = append(slices.Clip(r), Rule{resolved, access})
 		}
 	}
 	return r
@@ -45,8 +47,8 @@ func resolve(path string) string {
 	if err != nil || path == "" {
 		return ""
 	}
-	real, _ := filepath.EvalSymlinks(absolute)
-	return real
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return resolved
 }
 
 // needed returns the rules that change anything, parents first. Files cannot be linked or renamed from one mount to another, so none is made in vain.

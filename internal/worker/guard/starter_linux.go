@@ -92,13 +92,36 @@ func (r Rule) view() (view, error) {
 	} else if r.Access == Hidden {
 		source = os.DevNull
 	}
+	if r.Access == Shadowed {
+		// Not every file system can be a layer.
+		if v.tree, err = overlay(r.Path); err == nil {
+			return v, nil
+		}
+	}
 	if v.tree, err = unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE); err != nil {
 		return view{}, err
 	}
-	if r.Access == ReadOnly {
+	if r.Access == ReadOnly || r.Access == Shadowed {
 		err = unix.MountSetattr(v.tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 	}
 	return v, err
+}
+
+// overlay returns a read-only mount of the current folder's files over those of another.
+func overlay(path string) (tree int, err error) {
+	// Named by a descriptor, the folder needs no escaping.
+	under, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	settings, err := unix.Fsopen("overlay", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return 0, err
+	}
+	if err := errors.Join(unix.FsconfigSetString(settings, "lowerdir", fmt.Sprint(".:/proc/self/fd/", under)), unix.FsconfigCreate(settings)); err != nil {
+		return 0, err
+	}
+	return unix.Fsmount(settings, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY)
 }
 
 func (v view) attach(path string) error {

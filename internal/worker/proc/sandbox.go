@@ -26,6 +26,8 @@ type Sandbox struct {
 	Guard *guard.Machine
 	// Checkout and its GitDir are a person's, which jobs read. They may be empty.
 	Checkout, GitDir string
+	// Checks is set in a worktree that judges commits.
+	Checks bool
 	// Localize, if set, fits the inherited variables to the worktree.
 	Localize func(inherited []string) []string
 }
@@ -87,7 +89,7 @@ func (s Sandbox) Rules(dir, jobDir string) guard.Rules {
 	if s.Guard == nil {
 		return nil
 	}
-	return s.Guard.Rules(guard.Job{Worktree: dir, Dir: jobDir, Clone: s.Clone, Checkout: s.Checkout, GitDir: s.GitDir})
+	return s.Guard.Rules(guard.Job{Worktree: dir, Dir: jobDir, Clone: s.Clone, Checkout: s.Checkout, GitDir: s.GitDir, Checks: s.Checks})
 }
 
 // Confine returns what puts another package's command under the guard, in the worktree dir.

@@ -2,6 +2,7 @@
 package relocate
 
 import (
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -59,13 +60,30 @@ func (m Move) text(text string) string {
 	return replaceFolder(text, m.Checkout, func(slash string) string { return m.Worktree + slash })
 }
 
+var shellWord = regexp.MustCompile(`[^\s"';:&|<>()=]+`)
+
+// Script turns the paths in a command that lead into the checkout. One to a file that only the checkout has stays, such as an uncommitted script.
+func (m Move) Script(script string) string {
+	// Such a worktree would need quoting.
+	if shellWord.FindString(m.Worktree) != m.Worktree {
+		return script
+	}
+	return shellWord.ReplaceAllStringFunc(script, func(word string) string {
+		_, notInCheckout := os.Lstat(word)
+		if _, notInWorktree := os.Lstat(m.text(word)); notInCheckout == nil && notInWorktree != nil {
+			return word
+		}
+		return m.text(word)
+	})
+}
+
 // value also follows links, by which a shell often reaches a checkout.
 func (m Move) value(value string) string {
 	entries := strings.Split(value, ":")
 	for i, entry := range entries {
 		if filepath.IsAbs(entry) && m.text(entry) == entry {
-			if real, err := filepath.EvalSymlinks(entry); err == nil && m.text(real) != real {
-				entries[i] = real
+			if resolved, err := filepath.EvalSymlinks(entry); err == nil && m.text(resolved) != resolved {
+				entries[i] = resolved
 			}
 		}
 	}

@@ -101,7 +101,7 @@ func (w *Worktree) save(ctx context.Context, work *Work, finished, agentEnded bo
 		if err != nil {
 			unseen = append(unseen, leftOut(pb.LeftOutKind_LEFT_OUT_KIND_LOST, "./", "git cannot tell what was changed in submodules and ignored files: "+err.Error()))
 		}
-		collected.LeftOut = append(collected.LeftOut, unseen...)
+		collected.LeftOut = slices.Concat(collected.LeftOut, unseen, w.setAside(ctx, *work, collected.Commit))
 	}
 	collected.LeftOut = abridge(collected.LeftOut)
 	return collected, w.clone.repo.SetRef(ctx, w.ref, collected.Commit)
@@ -139,7 +139,8 @@ func (w *Worktree) collect(ctx context.Context, work *Work, n notes, useDotGit, 
 		lost.Detail, collected.LeftOut = file.Why, append(collected.LeftOut, lost)
 	}
 
-	message, parents := work.Message.Title+" (unfinished)\n\n"+git.CheckpointTrailer, []git.Commit(nil)
+	var parents []git.Commit
+	message := work.Message.Title + " (unfinished)\n\n" + git.CheckpointTrailer
 	if finished {
 		message = work.Message.first()
 		parents, err = w.parents(ctx, *work)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,6 +119,11 @@ func (w *Worktree) unseen(ctx context.Context, work Work, n notes) ([]*pb.LeftOu
 			left = append(left, leftOut(pb.LeftOutKind_LEFT_OUT_KIND_BY_RULE, name, "it is a local file, which no commit may hold"))
 		}
 	}
+	for _, file := range n.Setup {
+		if file.isInstruction() && w.fingerprint(file.Path) != file.Fingerprint {
+			left = append(left, leftOut(pb.LeftOutKind_LEFT_OUT_KIND_BY_RULE, file.Path, "it holds a person's uncommitted instructions, and the task does not name it"))
+		}
+	}
 	ignored, err := w.checkout.Ignored(ctx)
 	for _, file := range w.ignoredFiles(ignored) {
 		before, known := n.Ignored[file.name]
@@ -144,12 +150,20 @@ type ignoredFile struct {
 
 // isWork reports whether a file looks written, and not built: code outside the usual output folders, or a file that the task names.
 func (f ignoredFile) isWork(brief string) bool {
-	if strings.HasSuffix(f.name, "/") || strings.HasPrefix(path.Base(f.name), ".env") {
+	base := path.Base(f.name)
+	if strings.HasSuffix(f.name, "/") || strings.HasPrefix(base, ".env") && !exampleSettings.MatchString(base) {
 		return false
 	}
 	named := strings.Contains(brief, f.name) && path.Ext(f.name) != ""
-	return detect.IsSource(f.name) && (named || !f.output) || named && !f.output
+	// At the top, such a file is more often a tool's than the project's.
+	data := base != f.name && dataFile.MatchString(base) && !strings.Contains(base, "lock")
+	return detect.IsSource(f.name) && named || (detect.IsSource(f.name) || named || data) && !f.output
 }
+
+var (
+	exampleSettings = regexp.MustCompile(`\.(example|sample|template|dist)$`)
+	dataFile        = regexp.MustCompile(`\.(json|ya?ml|toml|html|s?css)$`)
+)
 
 // ignoredFiles opens the folders in git's list of what it ignores.
 func (w *Worktree) ignoredFiles(listed []string) (files []ignoredFile) {
@@ -172,7 +186,7 @@ func (w *Worktree) ignoredFiles(listed []string) (files []ignoredFile) {
 			}
 			if seen[name] = true; !entry.IsDir() {
 				files = append(files, ignoredFile{name, info.ModTime().UnixNano(), inOutputFolder(tree, name)})
-			} else if strings.HasPrefix(entry.Name(), ".") || installed(tree, name) {
+			} else if strings.HasPrefix(entry.Name(), ".") && !slices.Contains(writtenDotFolders, entry.Name()) || installed(tree, name) {
 				files = append(files, ignoredFile{name + "/", info.ModTime().UnixNano(), true})
 				return fs.SkipDir
 			}
@@ -182,12 +196,16 @@ func (w *Worktree) ignoredFiles(listed []string) (files []ignoredFile) {
 	return files
 }
 
-var outputFolders = strings.Fields("dist build out bin obj target coverage htmlcov tmp temp log logs vendor site storybook-static DerivedData Pods")
+var (
+	outputFolders     = strings.Fields("dist build out bin obj target coverage htmlcov tmp temp test-results playwright-report vendor site storybook-static DerivedData Pods")
+	writtenDotFolders = strings.Fields(".github .gitlab .gitea .forgejo .circleci .ci .devcontainer .storybook .githooks")
+)
 
 // inOutputFolder tells a package's own build/ from a src/build/ that the same ignore rule catches by mistake.
 func inOutputFolder(tree fs.FS, name string) bool {
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-		if !slices.Contains(outputFolders, path.Base(dir)) {
+		// People keep their scripts right in bin, and builds write to folders in it.
+		if !slices.Contains(outputFolders, path.Base(dir)) || path.Base(dir) == "bin" && dir == path.Dir(name) {
 			continue
 		}
 		if path.Dir(dir) == "." {

@@ -37,9 +37,11 @@ func (m Message) first() string { return m.candidates(nil)[0] }
 var (
 	conventional = regexp.MustCompile(`^(feat|fix|chore|docs|test|refactor|perf|build|ci|style|revert)(\([^)]*\))?!?: `)
 	// marks are the tickets, tags and emoji that conventions put around a subject.
-	marksBefore = regexp.MustCompile(`^((\[[^\]]+\]:?|:\w+:|[A-Z][A-Z\d]+-\d+:?|#\d+:?|[\w./()!-]+:|\p{So}\x{FE0F}?) +)*`)
+	marksBefore = regexp.MustCompile(`^((\[[^\]]+\]:?|:\w+:|[A-Z][A-Z\d]+-\d+:?|#\d+:?|[\w./()!-]+(:| \|)|\p{So}\x{FE0F}?) +)*`)
 	marksAfter  = regexp.MustCompile(`( +[(\[]?([A-Z][A-Z\d]+-\d+|#\d+)[)\]]?)*$`)
-	taskNumber  = regexp.MustCompile(`^Task \S+: `)
+	// Gerrit refuses two commits with one id.
+	changeID   = regexp.MustCompile(`(?m)^Change-Id: .*\n?`)
+	taskNumber = regexp.MustCompile(`^Task \S+: `)
 )
 
 // candidates returns the messages to try, in order. signer is who signs one off, if a hook turns out to want that.
@@ -81,7 +83,7 @@ func (m Message) restyled() []string {
 	}
 	before, after := marksBefore.FindString(subject), marksAfter.FindString(subject)
 	// The last is sure to pass, if the example did.
-	return append(forms, conventional.ReplaceAllString(before, "chore$2: ")+lower+after, before+plain+after, shorten(before+lower), subject+"\n\n"+title+".\n"+body)
+	return append(forms, conventional.ReplaceAllString(before, "chore$2: ")+lower+after, before+plain+after, shorten(before+lower), subject+"\n\n"+title+".\n"+changeID.ReplaceAllString(body, ""))
 }
 
 // shorten cuts a subject to the length that the strictest conventions allow, between words where it can.

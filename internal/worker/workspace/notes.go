@@ -36,6 +36,18 @@ type notes struct {
 type setupFile struct {
 	git.Stray
 	Fingerprint string
+	// Written is when setup left it.
+	Written int64
+}
+
+// isInstruction reports a tracked file that holds a person's uncommitted instructions.
+func (f setupFile) isInstruction() bool { return f.Blob != "" && instructsAgents(f.Path) }
+
+func (w *Worktree) written(name string) int64 {
+	if info, err := os.Lstat(filepath.Join(w.dir, name)); err == nil {
+		return info.ModTime().UnixNano()
+	}
+	return 0
 }
 
 func (w *Worktree) notesPath() string { return filepath.Join(w.home, "notes") }
@@ -85,7 +97,7 @@ func (w *Worktree) noteStart(ctx context.Context, changed bool) error {
 	n.Setup, n.Fingerprints, n.Ignored = nil, map[string]string{}, map[string]int64{}
 	for _, stray := range strays {
 		if !slices.Contains(n.Copied, stray.Path) {
-			n.Setup = append(n.Setup, setupFile{stray, w.fingerprint(stray.Path)})
+			n.Setup = append(n.Setup, setupFile{stray, w.fingerprint(stray.Path), w.written(stray.Path)})
 		}
 	}
 	for _, name := range n.Copied {
@@ -127,7 +139,9 @@ func (w *Worktree) fingerprint(name string) string {
 func (w *Worktree) private(n notes) git.Private {
 	private := git.Private{Blobs: n.Secrets}
 	for _, file := range n.Setup {
-		if w.fingerprint(file.Path) == file.Fingerprint {
+		// An agent that generates a tracked file anew means it to be committed, even if setup made the same.
+		regenerated := file.Blob != "" && w.written(file.Path) != file.Written
+		if file.isInstruction() || w.fingerprint(file.Path) == file.Fingerprint && !regenerated {
 			private.Strays = append(private.Strays, file.Stray)
 		}
 	}

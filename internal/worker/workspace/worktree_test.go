@@ -73,9 +73,9 @@ func TestAWorktreeForChecksKeepsNothingButCargosCache(t *testing.T) {
 	s := p.slotAt(t, converted).at(t, workspace.Slot{ForChecks: true})
 	expect.OK(t, s.Prepare(t.Context(), rust))
 	want := s.agent.Sh(listing)
-	s.agent.Sh("mkdir -p dist/ro java/target node_modules crate/target/tmp empty; touch dist/ro/x crate/target/warm crate/target/tmp/x; chmod 500 dist/ro; echo x >a; git init -q dep")
+	s.agent.Sh("mkdir -p dist/ro java/target node_modules crate/target/tmp crate/target/debug/deps empty; touch dist/ro/x crate/target/debug/deps/warm crate/target/debug/old-program crate/target/tmp/x; chmod 500 dist/ro; echo x >a; git init -q dep")
 	expect.OK(t, s.Prepare(t.Context(), rust))
-	s.agent.Sh("rm crate/target/warm; rmdir crate/target")
+	s.agent.Sh("cd crate; rm target/debug/deps/warm; rmdir -p target/debug/deps")
 	expect.Equal(t, s.agent.Sh(listing), want)
 
 	expect.OK(t, s.Prepare(t.Context(), converted))
