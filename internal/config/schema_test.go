@@ -29,7 +29,7 @@ const (
   transitions: {pass: {from: [qa], to: review}, suspend: "off"}, gates: [finish, {before: land, paths: [db], type: confirm, question: "Safe?", "off": false}]},
  prompts: {implement: &p prompts/review.tmpl, fix: *p, review: *p, rereview: *p, final: *p}}`
 	everyWorkerSetting = `
-{name: mini, slots: 2, labels: [gpu], agent: mine, reviewer: codex, env: [AWS_*], wrap: [bwrap, --], daily_budget: 20,
+{name: mini, slots: 2, labels: [gpu], agent: mine, reviewer: codex, env: [AWS_*], sandbox: guard, wrap: [bwrap, --], daily_budget: 20,
  agents: [codex, {name: mine, driver: acp, command: [mine, --acp], models: {cheap: s, standard: m, capable: l}, env: {MODE: fast}}],
  projects: [shop, {name: site, from: ., copy: [.env]}]}`
 )

@@ -46,7 +46,7 @@ func TestAFileThatSetupAndTheAgentBothGenerateLands(t *testing.T) {
 	w := newWorld(t)
 	w.Commit("Generate", files{"schema": "2\n", "generated": "1\n"})
 	w.plan("Hello")
-	w.agent(`implement:*) cp schema generated; report done ;;`)
+	w.agent(`implement:*) cp schema generated; git add generated; report done ;;`)
 	w.run("--setup", "cp schema generated").exit(0)
 	wantEqual(t, "the file", w.Git("show", branch+":generated"), "2")
 }

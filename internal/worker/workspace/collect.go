@@ -82,7 +82,7 @@ func (w *Worktree) Checkpoint(ctx context.Context, work Work, agentEnded bool) (
 
 // save makes an unsigned commit: the finished one, or else a checkpoint.
 func (w *Worktree) save(ctx context.Context, work *Work, finished, agentEnded bool) (collected Collected, err error) {
-	n, err := w.readNotes()
+	n, err := w.notesAfter(ctx, *work)
 	if err != nil {
 		return Collected{}, err
 	}

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/gob"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/google/renameio/v2"
 
@@ -135,13 +137,26 @@ func (w *Worktree) fingerprint(name string) string {
 	return fmt.Sprintf("%s%x", info.Mode(), sum.Sum(nil))
 }
 
+// notesAfter reads the notes once an agent has been at work. A tracked file that it has generated anew is its own,
+// even if setup made the same, provided that it staged the file or is mending an earlier round.
+func (w *Worktree) notesAfter(ctx context.Context, work Work) (notes, error) {
+	n, err := w.readNotes()
+	staged := sync.OnceValue(func() map[string]string {
+		blobs, _ := w.checkout.Tracked(ctx) // A wrecked index has nothing staged.
+		return blobs
+	})
+	n.Setup = slices.DeleteFunc(n.Setup, func(file setupFile) bool {
+		regenerated := file.Blob != "" && !file.isInstruction() && w.written(file.Path) != file.Written
+		return regenerated && (work.Start != work.Base || cmp.Or(staged()[file.Path], file.Blob) != file.Blob)
+	})
+	return n, err
+}
+
 // private returns the local files, and those of setup's files that are still as it left them.
 func (w *Worktree) private(n notes) git.Private {
 	private := git.Private{Blobs: n.Secrets}
 	for _, file := range n.Setup {
-		// An agent that generates a tracked file anew means it to be committed, even if setup made the same.
-		regenerated := file.Blob != "" && w.written(file.Path) != file.Written
-		if file.isInstruction() || w.fingerprint(file.Path) == file.Fingerprint && !regenerated {
+		if file.isInstruction() || w.fingerprint(file.Path) == file.Fingerprint {
 			private.Strays = append(private.Strays, file.Stray)
 		}
 	}

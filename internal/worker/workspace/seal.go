@@ -97,7 +97,7 @@ func (w *Worktree) preCommit(ctx context.Context, work Work, checkpoint git.Comm
 		w.clone.repo.ForgetPolicy()
 		return "", fmt.Errorf("the repository's pre-commit %w the work: %w", ErrHook, err)
 	}
-	n, err := w.readNotes()
+	n, err := w.notesAfter(ctx, work)
 	if err != nil {
 		return "", err
 	}
