@@ -41,7 +41,8 @@ func (h *Hub) staffing(run *pb.Run, job *pb.Job) (staff report.Staffing) {
 			if !resting {
 				return report.Staffing{}
 			}
-			staff.Rests = append(staff.Rests, fmt.Sprintf("%s on %s rests for %s more (%s)", name, s.worker.GetName(), time.Until(r.until).Round(time.Second), r.reason))
+			left := time.Until(r.until).Round(time.Second)
+			staff.Rests = append(staff.Rests, fmt.Sprintf("%s on %s rests for %s more (%s)", name, s.worker.GetName(), left, r.reasonFor(run.GetProject())))
 			staff.OutOfService = r.outOfService && (staff.OutOfService || len(staff.Rests) == 1)
 		}
 	}

@@ -131,7 +131,7 @@ func (c *change) setBack(run *pb.Run, task *pb.Task, held *pb.Job, failure *pb.F
 		return
 	}
 	if setback.Rest > 0 {
-		c.rest(restingAgent{held.GetWorkerId(), held.GetAgent()}, setback.Rest, failure.GetMessage(), setback.OutOfService)
+		c.rest(restingAgent{held.GetWorkerId(), held.GetAgent()}, setback.Rest, restCause{run.GetProject(), failure.GetMessage()}, setback.OutOfService)
 	}
 	job.PreviousWorkerId, job.WorkerId, job.WorkerName, job.StartedAt, job.Rank = held.GetWorkerId(), "", "", nil, rank(task)
 	if setback.Backoff > 0 {

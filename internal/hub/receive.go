@@ -88,7 +88,7 @@ func (s *Session) apply(ctx context.Context, message *pb.WorkRequest) error {
 	case *pb.WorkRequest_Rest:
 		return s.hub.do(ctx, hubActor, func(c *change) error {
 			for _, name := range s.worker.GetAgents() {
-				c.rest(restingAgent{s.id, name}, m.Rest.GetDuration().AsDuration(), m.Rest.GetReason(), true)
+				c.rest(restingAgent{s.id, name}, m.Rest.GetDuration().AsDuration(), restCause{text: m.Rest.GetReason()}, true)
 			}
 			return nil
 		})

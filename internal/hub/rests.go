@@ -19,12 +19,27 @@ type restingAgent struct{ worker, name string }
 type rest struct {
 	// until is on the monotonic clock, like the alarm that ends the rest.
 	until        time.Time
-	reason       string
+	cause        restCause
 	outOfService bool
 }
 
-func (c *change) rest(agent restingAgent, length time.Duration, reason string, outOfService bool) {
-	r, f := rest{time.Now().Add(length), fmt.Sprintf("%.1000s", reason), outOfService}, c.hub.fleet
+// restCause is what a worker said. With a project it came out of a job of that project's, and may quote the agent's output.
+type restCause struct{ project, text string }
+
+// reasonFor words a rest for those who may see some projects, or with none all.
+func (r rest) reasonFor(projects ...string) string {
+	switch {
+	case r.cause.project == "" || len(projects) == 0 || slices.Contains(projects, r.cause.project):
+		return r.cause.text
+	case r.outOfService:
+		return `its login or account was refused in a job of another project; "worker doctor" on its machine says more`
+	}
+	return "it met a rate limit in a job of another project"
+}
+
+func (c *change) rest(agent restingAgent, length time.Duration, cause restCause, outOfService bool) {
+	cause.text = fmt.Sprintf("%.1000s", cause.text)
+	r, f := rest{time.Now().Add(length), cause, outOfService}, c.hub.fleet
 	// At once, not after the commit: this group's dispatch must already pass the agent over.
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -40,7 +55,7 @@ func (f *fleet) restOf(agent restingAgent) (r rest, resting bool) {
 	defer f.mu.Unlock()
 	if s := f.sessions[agent.worker]; s != nil && s.trouble != "" {
 		// Its next heartbeat may say otherwise.
-		return rest{time.Now().Add(maxBeat), s.trouble, true}, true
+		return rest{time.Now().Add(maxBeat), restCause{text: s.trouble}, true}, true
 	}
 	r, resting = f.rests[agent]
 	return r, resting && time.Now().Before(r.until)
@@ -76,7 +91,8 @@ func (c *change) obstacle(run *pb.Run, job *pb.Job, workers []*Session) *pb.RunE
 			if !resting || !r.outOfService {
 				return nil
 			}
-			reasons = append(reasons, fmt.Sprintf("%s on worker %s is out of service: %s", cmp.Or(name, "checking"), s.worker.GetName(), strings.Join(strings.Fields(r.reason), " ")))
+			reason := strings.Join(strings.Fields(r.reasonFor(run.GetProject())), " ")
+			reasons = append(reasons, fmt.Sprintf("%s on worker %s is out of service: %s", cmp.Or(name, "checking"), s.worker.GetName(), reason))
 		}
 	}
 	if len(reasons) == 0 {

@@ -10,10 +10,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -149,23 +147,4 @@ func (s *Session) cancel(fence *pb.Fence, reason string, mayHoldWork bool) {
 		s.overdue.expect(fence)
 	}
 	s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Cancel{Cancel: &pb.Cancel{Fence: fence, Reason: reason}}})
-}
-
-// ListWorkers reads the connected workers.
-func (h *Hub) ListWorkers(context.Context, *pb.ListWorkersRequest) (*pb.ListWorkersResponse, error) {
-	res := &pb.ListWorkersResponse{}
-	return res, h.store.View(func(tx *store.Tx) error {
-		busy, _ := tx.Load()
-		for _, s := range h.fleet.available() {
-			status := &pb.WorkerStatus{Worker: s.worker, Busy: int32(busy[s.id])}
-			for _, name := range s.worker.GetAgents() {
-				if r, resting := h.fleet.restOf(restingAgent{s.id, name}); resting {
-					status.Rests = append(status.Rests, &pb.AgentRest{Agent: name, Reason: r.reason, Until: timestamppb.New(r.until), OutOfService: r.outOfService})
-				}
-			}
-			res.Workers = append(res.Workers, status)
-		}
-		slices.SortFunc(res.Workers, func(a, b *pb.WorkerStatus) int { return cmp.Compare(a.GetWorker().GetName(), b.GetWorker().GetName()) })
-		return nil
-	})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/disk"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 )
@@ -17,8 +18,19 @@ const complaintPause = 30 * time.Second
 
 // complaint is a trouble of the hub's own. It is no event, since the store may be what is in trouble.
 type complaint struct {
-	text string
-	at   time.Time
+	err error
+	at  time.Time
+}
+
+// textFor keeps the cause from a token that is limited to projects, since it may name what belongs to any.
+func (c *complaint) textFor(who *pb.Identity) string {
+	text := "the hub is held up by a fault of its own: its operator finds the cause in its log"
+	if len(who.GetProjects()) == 0 {
+		text = c.err.Error()
+	} else if full, is := errors.AsType[diskFull](c.err); is {
+		text = full.advice()
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
 // complain logs a trouble, and has watchers told of it.
@@ -27,7 +39,7 @@ func (h *Hub) complain(err error) {
 	if last != nil && time.Since(last.at) < complaintPause {
 		return
 	}
-	if h.complaint.CompareAndSwap(last, &complaint{strings.ToValidUTF8(err.Error(), "\uFFFD"), time.Now()}) {
+	if h.complaint.CompareAndSwap(last, &complaint{err, time.Now()}) {
 		h.config.Log.Error("work is held up", "error", err)
 		h.committed.fire()
 	}
@@ -45,7 +57,7 @@ func (h *Hub) holdUp(err error) error {
 // blameStore explains a commit that failed.
 func (h *Hub) blameStore(err error) error {
 	if disk.Refused(err) {
-		return h.holdUp(fullDisk(h.config.Dir, err))
+		return h.holdUp(diskFull{h.config.Dir, err})
 	}
 	return h.holdUp(fmt.Errorf("the hub cannot write to its store, and changed nothing: %w", err))
 }
@@ -53,13 +65,20 @@ func (h *Hub) blameStore(err error) error {
 // blameDisk returns an error of git's as it is, unless the disk is full.
 func (h *Hub) blameDisk(err error) error {
 	if dir := filepath.Join(h.config.Dir, gitDir); disk.Explains(dir, err) {
-		return h.holdUp(fullDisk(dir, err))
+		return h.holdUp(diskFull{dir, err})
 	}
 	return err
 }
 
-func fullDisk(dir string, err error) error {
-	return fmt.Errorf("the hub's disk is full: make room in %s, and runs go on with nothing lost (%w)", dir, err)
+type diskFull struct {
+	dir   string
+	cause error
+}
+
+func (d diskFull) Error() string { return fmt.Sprintf("%s (%v)", d.advice(), d.cause) }
+
+func (d diskFull) advice() string {
+	return fmt.Sprintf("the hub's disk is full: make room in %s, and runs go on with nothing lost", d.dir)
 }
 
 // outlast repeats a step for as long as it is held up.

@@ -125,7 +125,7 @@ func (h *Hub) Watch(ctx context.Context, req *pb.WatchEventsRequest, send func(*
 			return err
 		}
 		if latest := h.complaint.Load(); latest != heard {
-			heard, batch.Trouble = latest, latest.text
+			heard, batch.Trouble = latest, latest.textFor(Caller(ctx))
 		}
 		if count := len(batch.GetEvents()); count > 0 || first || batch.GetTrouble() != "" || !proto.Equal(batch.GetActivity(), activity) {
 			activity = batch.GetActivity()

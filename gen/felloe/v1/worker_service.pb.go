@@ -565,7 +565,8 @@ type Heartbeat struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Attempts []*Fence               `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Why the worker can take no job until a person acts, as when its disk is full.
-	// It holds until a Heartbeat says otherwise, or the stream ends.
+	// It holds until a Heartbeat says otherwise, or the stream ends. Every project
+	// that the worker serves is told, so it must quote nothing of a job's.
 	Trouble       string `protobuf:"bytes,2,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1249,7 +1250,8 @@ func (*Drain) Descriptor() ([]byte, []int) {
 }
 
 // Rest asks for no agent jobs for a while, as when the worker's daily budget is
-// spent. It lasts no longer than the stream.
+// spent. It lasts no longer than the stream. Every project that the worker
+// serves is told the reason, so it must quote nothing of a job's.
 type Rest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Duration      *durationpb.Duration   `protobuf:"bytes,1,opt,name=duration,proto3" json:"duration,omitempty"`
@@ -1556,8 +1558,9 @@ func (x *WorkerStatus) GetRests() []*AgentRest {
 
 // AgentRest is an agent that takes no jobs for now.
 type AgentRest struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Agent  string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// A token that does not reach the project whose job caused the rest is told only its kind.
 	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	Until  *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
 	// It is out of service until a person acts, and is merely tried again at that time.

@@ -74,10 +74,15 @@ func (c *call) subject() (subject hub.Subject) {
 
 // screen leaves in a response only what the caller may see.
 func (c *call) screen(res any) error {
-	if c.rule.span != sifted || !limited(c.who) {
-		return nil
+	switch {
+	case !limited(c.who):
+	case c.rule.span == sifted:
+		return sift(c.hub, c.who, res.(proto.Message))
+	case c.changes():
+		// The stored answer to a repeated request may be that of an earlier token of this name, with other projects.
+		return confineAnswer(c.hub, c.who, res.(proto.Message))
 	}
-	return sift(c.hub, c.who, res.(proto.Message))
+	return nil
 }
 
 // finish audits a refusal, and returns the call's status.

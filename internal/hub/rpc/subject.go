@@ -2,14 +2,12 @@ package rpc
 
 import (
 	"errors"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/hub"
-	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // subjectOf reads what a message is about from the fields that the whole API names alike.
@@ -32,9 +30,6 @@ func subjectOf(message protoreflect.Message) (subject hub.Subject, placed bool) 
 
 // sift takes out of a response's lists the records that are in none of who's projects.
 func sift(h *hub.Hub, who *pb.Identity, response proto.Message) (err error) {
-	if workers, is := response.(*pb.ListWorkersResponse); is {
-		workers.Workers = siftWorkers(who, workers.GetWorkers())
-	}
 	reached := map[hub.Subject]bool{{}: false}
 	keeps := func(record protoreflect.Message) bool {
 		subject, placed := subjectOf(record)
@@ -63,16 +58,15 @@ func sift(h *hub.Hub, who *pb.Identity, response proto.Message) (err error) {
 	return err
 }
 
-// siftWorkers keeps those that could serve one of who's projects, and names no other project.
-func siftWorkers(who *pb.Identity, workers []*pb.WorkerStatus) (kept []*pb.WorkerStatus) {
-	for _, status := range workers {
-		status = proto.CloneOf(status)
-		worker := status.GetWorker()
-		servesAll := len(worker.GetProjects()) == 0
-		worker.Projects = slices.DeleteFunc(worker.Projects, func(project string) bool { return !workflow.Reaches(who, project) })
-		if servesAll || len(worker.GetProjects()) > 0 {
-			kept = append(kept, status)
+// confineAnswer refuses a response that holds a record of another project.
+func confineAnswer(h *hub.Hub, who *pb.Identity, response proto.Message) (err error) {
+	response.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		if field.Message() != nil && field.Cardinality() != protoreflect.Repeated {
+			if subject, placed := subjectOf(value.Message()); placed {
+				err = h.Confine(who, subject)
+			}
 		}
-	}
-	return kept
+		return err == nil
+	})
+	return err
 }

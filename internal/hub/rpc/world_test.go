@@ -41,6 +41,7 @@ type world struct {
 	t     *testing.T
 	ctx   context.Context
 	dir   string
+	hub   *hub.Hub
 	admin *client.Client
 	// conn presents no token of its own.
 	conn *grpc.ClientConn
@@ -63,7 +64,7 @@ func newWorld(t *testing.T) *world {
 			t.Error(err)
 		}
 	})
-	w.admin = w.dial(expect.Must(h.AdminToken(w.ctx, "")))
+	w.hub, w.admin = h, w.dial(expect.Must(h.AdminToken(w.ctx, "")))
 	return w
 }
 
