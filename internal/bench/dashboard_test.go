@@ -43,20 +43,22 @@ func BenchmarkDashboard(b *testing.B) {
 	stopWorker()
 
 	var browser http.Client
+	var home string
 	logIn := func() {
 		browser.Jar, err = cookiejar.New(nil)
 		expect.OK(b, err)
 		res, err := browser.PostForm(site+"/login", url.Values{"token": {hub.Token.Encode()}})
 		expect.OK(b, err)
 		expect.OK(b, res.Body.Close())
+		home = strings.TrimSuffix(res.Request.URL.Path, "/")
 	}
 	open := func(path, accept string) io.ReadCloser {
-		req, err := http.NewRequest(http.MethodGet, site+path, nil)
+		req, err := http.NewRequest(http.MethodGet, site+home+path, nil)
 		expect.OK(b, err)
 		req.Header.Set("Accept", accept)
 		res, err := browser.Do(req)
 		expect.OK(b, err)
-		if res.StatusCode != http.StatusOK || res.Request.URL.Path != path {
+		if res.StatusCode != http.StatusOK || res.Request.URL.Path != home+path {
 			b.Fatalf("%s gave %s at %s", path, res.Status, res.Request.URL)
 		}
 		return res.Body

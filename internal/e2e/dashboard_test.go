@@ -27,12 +27,14 @@ type visitor struct {
 	t      *testing.T
 	site   string
 	client http.Client
+	// home is the path of its session, once it has one.
+	home string
 }
 
 func newVisitor(t *testing.T, site string) *visitor {
 	jar, err := cookiejar.New(nil)
 	expect.OK(t, err)
-	return &visitor{t, site, http.Client{Jar: jar, Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return &visitor{t: t, site: site, client: http.Client{Jar: jar, Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 // reply is a response, with its body still to be read.
@@ -48,6 +50,9 @@ func (v *visitor) ask(path string, form url.Values, status int, headers ...strin
 	if form != nil {
 		method = http.MethodPost
 	}
+	if path != "/login" {
+		path = v.home + path
+	}
 	req, err := http.NewRequestWithContext(v.t.Context(), method, v.site+path, strings.NewReader(form.Encode()))
 	expect.OK(v.t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -61,6 +66,9 @@ func (v *visitor) ask(path string, form url.Values, status int, headers ...strin
 	v.t.Cleanup(func() { _ = res.Body.Close() })
 	if res.StatusCode != status {
 		v.t.Fatalf("%s %s %v gave %s, want %d:\n%s", method, path, headers, res.Status, status, reply{v.t, res}.text())
+	}
+	for _, cookie := range res.Cookies() {
+		v.home = strings.TrimSuffix(cookie.Path, "/")
 	}
 	return reply{v.t, res}
 }
@@ -167,9 +175,9 @@ func TestDashboardGuards(t *testing.T) {
 		v := newVisitor(t, overTLS.URL)
 		v.client.Transport = overTLS.Client().Transport
 		res := v.ask("/login", url.Values{"token": {hub.token}, "next": {"//other.example"}}, http.StatusSeeOther, "Host: hub.example.com")
-		wantText(t, res.Header.Get("Set-Cookie"), "__Host-", "HttpOnly", "Secure", "SameSite=Lax")
+		wantText(t, res.Header.Get("Set-Cookie"), "__Secure-", "Path=/s/", "HttpOnly", "Secure", "SameSite=Lax")
 		wantNoText(t, res.Header.Get("Set-Cookie"), secret)
-		wantEqual(t, "the page after login", res.Header.Get("Location"), "/")
+		wantEqual(t, "the page after login", res.Header.Get("Location"), v.home+"/")
 	})
 
 	t.Run("a person has their token's rights and name", func(t *testing.T) {
@@ -241,7 +249,8 @@ func TestALocalRunPrintsALinkThatWorksOnce(t *testing.T) {
 	work := w.held("work", run)
 
 	owner, second := newVisitor(t, link[1]), newVisitor(t, link[1])
-	wantEqual(t, "where the link leads", owner.ask(link[2], nil, http.StatusSeeOther).Header.Get("Location"), "/runs/r1")
+	res := owner.ask(link[2], nil, http.StatusSeeOther)
+	wantEqual(t, "where the link leads", res.Header.Get("Location"), owner.home+"/runs/r1")
 	wantText(t, second.ask(link[2], nil, http.StatusUnauthorized).text(), "hub dashboard")
 	second.ask("/runs/r1", nil, http.StatusSeeOther)
 

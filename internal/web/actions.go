@@ -34,7 +34,7 @@ func action(act func(ctx context.Context, v *visit, id, text string) error) hand
 		if v.accepts(plainText) {
 			v.w.WriteHeader(http.StatusNoContent)
 		} else {
-			http.Redirect(v.w, v.r, ownPath(v.r.PostFormValue("back")), http.StatusSeeOther)
+			http.Redirect(v.w, v.r, v.home+ownPath(strings.TrimPrefix(v.r.PostFormValue("back"), v.home)), http.StatusSeeOther)
 		}
 		return nil
 	}

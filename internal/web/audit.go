@@ -33,7 +33,7 @@ func loadAudit(ctx context.Context, v *visit) (view, error) {
 	shown := &auditView{frame: v.frame("audit", "audit", "Audit log"), Filter: req, Entries: res.GetEntries()}
 	if next := res.GetNextPageToken(); next != "" {
 		query.Set("page", next)
-		shown.Older = "/audit?" + query.Encode()
+		shown.Older = v.home + "/audit?" + query.Encode()
 	}
 	return shown, nil
 }

@@ -17,11 +17,15 @@ import (
 	"github.com/felloe-hq/felloe/internal/report"
 )
 
-func functions() template.FuncMap {
+// functions writes links under home, which is a session's or empty.
+func functions(home string) template.FuncMap {
 	return template.FuncMap{
 		"line": report.OneLine, "clip": report.Clip, "reason": reason, "plain": report.Plain, "output": output, "sentence": sentence, "join": strings.Join, "count": count,
-		"runPath": runPath, "taskPath": taskPath, "logPath": logPath, "segment": url.PathEscape,
-		"cost": cost, "tokens": tokens, "length": length, "jobName": report.JobName, "runTone": runTone,
+		"home": func() string { return home }, "segment": url.PathEscape,
+		"runPath":  func(id string) string { return home + runPath(id) },
+		"taskPath": func(id string) string { return home + taskPath(id) },
+		"logPath":  func(runID, taskID string) string { return home + logPath(runID, taskID) },
+		"cost":     cost, "tokens": tokens, "length": length, "jobName": report.JobName, "runTone": runTone,
 		"short": func(commit string) string { return git.Commit(commit).Short() },
 		"ago":   clock("ago", "2 Jan 15:04"), "since": clock("since", "2 Jan 15:04"), "at": clock("at", "2 Jan 15:04:05"),
 	}

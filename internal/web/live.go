@@ -110,7 +110,7 @@ func (p *livePage) update(ctx context.Context) (*frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	html, err := p.render(shown, "title", shown.framing().Template)
+	html, err := render(p.templates, shown, "title", shown.framing().Template)
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -26,28 +25,30 @@ func (d *Dashboard) Link(runID string) string {
 
 type loginView struct {
 	frame
-	ByLink        bool
+	ByLink bool
+	// Resume lets a browser that has a session go on to Next with it.
+	Resume        bool
 	Next, Problem string
 }
 
-func (d *Dashboard) askForLogin(w http.ResponseWriter, code int, next, problem string) {
-	d.write(w, code, &loginView{frame{Template: "login", Title: "Log in"}, d.config.Own != nil, ownPath(next), problem})
+func (d *Dashboard) askForLogin(w http.ResponseWriter, code int, shown loginView) {
+	shown.frame, shown.ByLink, shown.Next = frame{Template: "login", Title: "Log in"}, d.config.Own != nil, ownPath(shown.Next)
+	write(w, d.plain, code, &shown)
 }
 
 func (d *Dashboard) showLogin(w http.ResponseWriter, r *http.Request) {
-	d.askForLogin(w, http.StatusOK, r.FormValue("next"), "")
+	next := r.FormValue("next")
+	d.askForLogin(w, http.StatusOK, loginView{Next: next, Resume: next != ""})
 }
 
 func (d *Dashboard) logIn(w http.ResponseWriter, r *http.Request) {
 	next := r.PostFormValue("next")
-	if err := d.admitToken(w, r); err != nil {
-		d.askForLogin(w, statusOf(err), next, err.Error())
-		return
+	if err := d.admitToken(w, r, next); err != nil {
+		d.askForLogin(w, statusOf(err), loginView{Next: next, Problem: err.Error()})
 	}
-	http.Redirect(w, r, ownPath(next), http.StatusSeeOther)
 }
 
-func (d *Dashboard) admitToken(w http.ResponseWriter, r *http.Request) error {
+func (d *Dashboard) admitToken(w http.ResponseWriter, r *http.Request, next string) error {
 	given, err := auth.ParseToken(r.PostFormValue("token"))
 	switch {
 	case d.config.Own != nil:
@@ -64,7 +65,7 @@ func (d *Dashboard) admitToken(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if err = d.admit(w, r, hub); err != nil {
+	if err = d.admit(w, r, hub, next); err != nil {
 		_ = hub.Close() // The refusal is what matters.
 	}
 	return err
@@ -72,20 +73,15 @@ func (d *Dashboard) admitToken(w http.ResponseWriter, r *http.Request) error {
 
 func (d *Dashboard) enter(w http.ResponseWriter, r *http.Request) {
 	target, valid := d.sessions.redeem(r.PathValue("code"))
-	if !valid && d.sessionOf(r) == nil {
-		d.askForLogin(w, http.StatusUnauthorized, "", "that link has been used, or is not this dashboard's")
-		return
+	if !valid {
+		d.askForLogin(w, http.StatusUnauthorized, loginView{Resume: true, Problem: "that link has been used, or is not this dashboard's"})
+	} else if err := d.admit(w, r, d.config.Own, target); err != nil {
+		d.askForLogin(w, statusOf(err), loginView{Problem: err.Error()})
 	}
-	if valid {
-		if err := d.admit(w, r, d.config.Own); err != nil {
-			d.askForLogin(w, statusOf(err), "", err.Error())
-			return
-		}
-	}
-	http.Redirect(w, r, cmp.Or(target, "/"), http.StatusSeeOther)
 }
 
-func (d *Dashboard) admit(w http.ResponseWriter, r *http.Request, hub *client.Client) error {
+// admit begins a session, and sends the browser to one of its pages.
+func (d *Dashboard) admit(w http.ResponseWriter, r *http.Request, hub *client.Client, next string) error {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	res, err := hub.GetIdentity(ctx, &pb.GetIdentityRequest{})
@@ -93,38 +89,48 @@ func (d *Dashboard) admit(w http.ResponseWriter, r *http.Request, hub *client.Cl
 		return err
 	}
 	s := d.sessions.begin(hub, res.GetIdentity(), hub != d.config.Own)
-	http.SetCookie(w, d.cookie(r, s.id, int(sessionLife.Seconds())))
+	http.SetCookie(w, d.cookie(s, int(sessionLife.Seconds())))
+	http.Redirect(w, r, s.home+ownPath(next), http.StatusSeeOther)
 	return nil
 }
 
 func (d *Dashboard) logOut(w http.ResponseWriter, r *http.Request) {
 	if s := d.sessionOf(r); s != nil {
 		d.sessions.end(s)
+		http.SetCookie(w, d.cookie(s, -1))
 	}
-	http.SetCookie(w, d.cookie(r, "", -1))
 	http.Redirect(w, r, "/login", http.StatusSeeOther)
 }
 
 // cookie is Lax, so that a link from a chat message works. Nothing that GET does changes the hub.
-func (d *Dashboard) cookie(r *http.Request, value string, maxAge int) *http.Cookie {
-	return &http.Cookie{Name: d.cookieName(r), Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, Secure: d.config.Secure, SameSite: http.SameSiteLaxMode}
+func (d *Dashboard) cookie(s *session, maxAge int) *http.Cookie {
+	return &http.Cookie{Name: d.cookieName(), Value: s.id, Path: s.home + "/", MaxAge: maxAge, HttpOnly: true, Secure: d.config.Secure, SameSite: http.SameSiteLaxMode}
 }
 
-// cookieName holds the port, because cookies do not tell ports apart and one machine may serve several dashboards.
-func (d *Dashboard) cookieName(r *http.Request) string {
-	name := "felloe" + (&url.URL{Host: r.Host}).Port()
+func (d *Dashboard) cookieName() string {
 	if d.config.Secure {
-		return "__Host-" + name
+		// The stricter "__Host-" would need the path "/".
+		return "__Secure-felloe"
 	}
-	return name
+	return "felloe"
 }
 
-func (d *Dashboard) sessionOf(r *http.Request) *session {
-	cookie, err := r.Cookie(d.cookieName(r))
-	if err != nil {
-		return nil
+// homeOf returns the session's path that a request is under, or "".
+func homeOf(r *http.Request) string {
+	if secret := r.PathValue("home"); secret != "" {
+		return homePrefix + secret
 	}
-	return d.sessions.find(cookie.Value)
+	return ""
+}
+
+// sessionOf needs both the path and the cookie. Another port can add a cookie of the same name.
+func (d *Dashboard) sessionOf(r *http.Request) *session {
+	for _, cookie := range r.CookiesNamed(d.cookieName()) {
+		if s := d.sessions.find(cookie.Value); s != nil && s.home == homeOf(r) {
+			return s
+		}
+	}
+	return nil
 }
 
 var errLoggedOut = problem{codes.Unauthenticated, "you are not logged in"}

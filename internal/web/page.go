@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"html/template"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -74,7 +76,7 @@ func page(load loader) handler {
 		}
 		shown, err := v.load(v.r.Context(), load)
 		if err == nil {
-			v.write(v.w, http.StatusOK, shown)
+			write(v.w, v.templates, http.StatusOK, shown)
 		}
 		return err
 	}
@@ -93,18 +95,18 @@ func loadNothing(context.Context, *visit) (view, error) {
 }
 
 // render returns the pieces in order: named templates, each given the view.
-func (d *Dashboard) render(shown view, names ...string) ([]byte, error) {
+func render(templates *template.Template, shown view, names ...string) ([]byte, error) {
 	var out bytes.Buffer
 	for _, name := range names {
-		if err := d.templates.ExecuteTemplate(&out, name, shown); err != nil {
+		if err := templates.ExecuteTemplate(&out, name, shown); err != nil {
 			return nil, err
 		}
 	}
 	return out.Bytes(), nil
 }
 
-func (d *Dashboard) write(w http.ResponseWriter, code int, shown view) {
-	document, err := d.render(shown, "top", shown.framing().Template, "bottom")
+func write(w http.ResponseWriter, templates *template.Template, code int, shown view) {
+	document, err := render(templates, shown, "top", shown.framing().Template, "bottom")
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -167,12 +169,14 @@ func (v *visit) fail(err error) {
 	case v.accepts(plainText):
 		http.Error(v.w, err.Error(), code)
 	case code == http.StatusUnauthorized && v.r.Method == http.MethodGet:
-		http.Redirect(v.w, v.r, "/login?"+url.Values{"next": {v.r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
+		next := strings.TrimPrefix(v.r.URL.RequestURI(), homeOf(v.r))
+		http.Redirect(v.w, v.r, "/login?"+url.Values{"next": {next}}.Encode(), http.StatusSeeOther)
 	default:
 		shown := &problemView{frame{Template: "problem", Title: http.StatusText(code)}, err.Error(), v.r.PostFormValue("text")}
+		templates := v.plain
 		if code != http.StatusUnauthorized {
-			shown.Who, shown.CanLogOut = v.who, v.dialled
+			shown.Who, shown.CanLogOut, templates = v.who, v.dialled, v.templates
 		}
-		v.write(v.w, code, shown)
+		write(v.w, templates, code, shown)
 	}
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"crypto/rand"
+	"html/template"
 	"slices"
 	"sync"
 	"time"
@@ -11,6 +12,7 @@ import (
 )
 
 const (
+	homePrefix  = "/s/"
 	sessionLife = 7 * 24 * time.Hour
 	// maxSessions is how many browsers one token may be logged in on. One more ends the oldest.
 	maxSessions = 16
@@ -18,7 +20,13 @@ const (
 
 // session is one browser's login. The token stays here; the browser holds only the id.
 type session struct {
-	id    string
+	id string
+	// home is the secret path under which its pages and its cookie are. Browsers send a cookie to every port
+	// of its host, so only a path that no other server can know keeps it from them.
+	home string
+	// templates write links under home.
+	templates *template.Template
+
 	hub   *client.Client
 	who   *pb.Identity
 	timer *time.Timer
@@ -42,7 +50,8 @@ func newSessions() *sessions {
 }
 
 func (all *sessions) begin(hub *client.Client, who *pb.Identity, dialled bool) *session {
-	s := &session{id: rand.Text(), hub: hub, who: who, dialled: dialled, ended: make(chan struct{})}
+	home := homePrefix + rand.Text()
+	s := &session{id: rand.Text(), home: home, templates: parseTemplates(home), hub: hub, who: who, dialled: dialled, ended: make(chan struct{})}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if same := all.byName[who.GetName()]; len(same) == maxSessions {

@@ -113,7 +113,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 			r.Note = "there is no commit yet"
 			continue
 		}
-		r.Patch = diffPath(shown.Run.GetProject(), r.Base, r.Head)
+		r.Patch = v.home + diffPath(shown.Run.GetProject(), r.Base, r.Head)
 		if fromEnd > maxDiffs {
 			continue
 		}

@@ -35,12 +35,13 @@ type Config struct {
 
 // Dashboard serves the pages.
 type Dashboard struct {
-	config    Config
-	routes    http.Handler
-	templates *template.Template
-	sessions  *sessions
-	digests   recent[digestKey, keptDigest]
-	diffs     recent[diffKey, keptDiff]
+	config Config
+	routes http.Handler
+	// plain writes the pages of no session.
+	plain    *template.Template
+	sessions *sessions
+	digests  recent[digestKey, keptDigest]
+	diffs    recent[diffKey, keptDiff]
 	// ending closes when live pages should get their last update.
 	ending chan struct{}
 	end    func()
@@ -50,14 +51,14 @@ type Dashboard struct {
 func New(config Config) *Dashboard {
 	d := &Dashboard{config: config, sessions: newSessions(), ending: make(chan struct{})}
 	d.end = sync.OnceFunc(func() { close(d.ending) })
-	d.templates = template.Must(template.New("").Funcs(functions()).ParseFS(files, "templates/*.html"))
+	d.plain = parseTemplates("")
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, r.URL.Path) })
 	mux.HandleFunc("GET /login", d.showLogin)
 	mux.HandleFunc("POST /login", d.logIn)
 	mux.HandleFunc("GET /enter/{code}", d.enter)
-	mux.HandleFunc("POST /logout", d.logOut)
+	mux.HandleFunc("POST "+homePrefix+"{home}/logout", d.logOut)
 	for pattern, handle := range map[string]handler{
 		"GET /{$}":                     page(loadRuns),
 		"GET /runs/{id}":               page(loadRun),
@@ -71,10 +72,16 @@ func New(config Config) *Dashboard {
 		"POST /tasks/{id}/{operation}": action(moveTask),
 		"POST /questions/{id}":         action(answer),
 	} {
+		// No session reaches the plain address, so that leads to the login, and from there to the page.
 		mux.Handle(pattern, d.loggedIn(handle))
+		mux.Handle(strings.Replace(pattern, "/", homePrefix+"{home}/", 1), d.loggedIn(handle))
 	}
 	d.routes = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
 	return d
+}
+
+func parseTemplates(home string) *template.Template {
+	return template.Must(template.New("").Funcs(functions(home)).ParseFS(files, "templates/*.html"))
 }
 
 // ServeHTTP implements http.Handler.
@@ -84,6 +91,7 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	// Another port is another origin, so it is not told a session's home.
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 	// Another site can point a name of its own at loopback. Over TLS it would lack the certificate.
