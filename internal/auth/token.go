@@ -14,6 +14,9 @@ import (
 
 const tokenPrefix = "felloe:"
 
+// ModelHeader is the gRPC header by which a caller says that it has lent its token to a model.
+const ModelHeader = "felloe-for-model"
+
 // Fingerprint is the SHA-256 of a CA's certificate.
 type Fingerprint [sha256.Size]byte
 

@@ -168,4 +168,6 @@ func TestAnMCPClientStartsARunThatOutlivesIt(t *testing.T) {
 	wantText(t, background.ok(), "Completed tasks: 1/1")
 	wantText(t, w.last("implement:1").saw("prompt"), "Welsh")
 	wantText(t, w.assistant().ok("get_run_result", arguments{"run_id": "r1"}), `"status":"success"`, "task-1.txt")
+	wantText(t, w.hub("audit", "--actor", "mcp:admin").ok(), "run-start", "Welsh")
+	w.run().exit(0).says("run r1 already succeeded")
 }

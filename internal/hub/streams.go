@@ -24,12 +24,13 @@ func (h *Hub) OpenStream(ctx context.Context, secret auth.Secret) (_ context.Con
 		ctx, stopClock = context.WithDeadlineCause(ctx, expiry.AsTime(), lapsed(who, expiry.AsTime()))
 	}
 	ctx, end := context.WithCancelCause(ctx)
+	name := tokenOf(who.GetName())
 	done = func() {
-		h.streams.remove(ctx, who.GetName())
+		h.streams.remove(ctx, name)
 		end(nil)
 		stopClock()
 	}
-	if err = h.streams.add(ctx, who.GetName(), end); err == nil {
+	if err = h.streams.add(ctx, name, end); err == nil {
 		// A revocation since the caller was identified found no stream to close.
 		_, err = h.Identify(secret)
 	}

@@ -62,7 +62,7 @@ func (m Machine) Authorize(task *pb.Task, op Operation, who *pb.Identity) (Role,
 		return Role(task.GetRole()), nil
 	}
 	for _, role := range m.entitled(task, op) {
-		if slices.Contains(who.GetRoles(), string(role)) {
+		if slices.ContainsFunc(who.GetRoles(), func(held string) bool { return Role(held).standsFor(role) }) {
 			return role, nil
 		}
 	}

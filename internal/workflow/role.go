@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
@@ -31,6 +32,8 @@ const (
 	Operator Role = "owner.operator"
 	// Reader may look, and change nothing.
 	Reader Role = "owner.reader"
+	// AnyAgent stands for every role of a program but Worker. No token can have it: the hub gives it to a model that is lent the superuser's.
+	AnyAgent Role = "agent.*"
 	// Hub is the role of the moves that the hub makes on its own account.
 	Hub Role = "hub"
 )
@@ -56,8 +59,12 @@ func ParseRole(name string) (Role, error) {
 // Holds reports whether who has one of the roles. A superuser has them all.
 func Holds(who *pb.Identity, roles ...Role) bool {
 	return slices.ContainsFunc(who.GetRoles(), func(held string) bool {
-		return Role(held) == Superuser || slices.Contains(roles, Role(held))
+		return Role(held) == Superuser || slices.ContainsFunc(roles, Role(held).standsFor)
 	})
+}
+
+func (r Role) standsFor(other Role) bool {
+	return r == other || r == AnyAgent && other != Worker && strings.HasPrefix(string(other), "agent.")
 }
 
 // Reaches reports whether who's token is good for a project.

@@ -72,7 +72,7 @@ func fromHub(list func(ctx context.Context, hub *connection, runName string) off
 			value, _ := cmd.Flags().GetString(flag) // A flag that the command lacks is not given.
 			return value
 		}
-		flags := connectFlags{cli.HubFlags{Token: given("token"), Address: given("hub")}, given("data")}
+		flags := connectFlags{HubFlags: cli.HubFlags{Token: given("token"), Address: given("hub")}, data: given("data")}
 		if !flags.exists(ctx) {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}

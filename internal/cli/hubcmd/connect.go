@@ -26,6 +26,8 @@ import (
 type connectFlags struct {
 	cli.HubFlags
 	data string
+	// forModel is as in client.Config.
+	forModel bool
 }
 
 func (f *connectFlags) register(flags *pflag.FlagSet) {
@@ -51,9 +53,10 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{}
+	// The process that stays in the background is the run's worker, and makes no call that the model chooses.
+	c, forModel := &connection{}, f.forModel || os.Getenv(modelVariable) != "" && os.Getenv(backgroundVariable) == ""
 	if remote {
-		c.Client, err = client.New(client.Config{Token: token})
+		c.Client, err = client.New(client.Config{Token: token, ForModel: forModel})
 		return c, err
 	}
 	if c.dir, err = f.localFolder(ctx); err != nil {
@@ -62,7 +65,7 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 	if c.local, err = host.OpenLocal(ctx, c.dir, quietLog()); err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial}); err != nil {
+	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial, ForModel: forModel}); err != nil {
 		return nil, errors.Join(err, c.local.Close())
 	}
 	return c, nil

@@ -18,13 +18,17 @@ import (
 	"github.com/felloe-hq/felloe/internal/mcp"
 )
 
+// modelVariable tells the "hub run" that start_run starts that it acts for a model.
+const modelVariable = "FELLOE_FOR_MODEL"
+
 func mcpCommand() *cobra.Command {
 	var flags connectFlags
 	cmd := &cobra.Command{
 		Use:   "mcp [-- RUN FLAGS]",
 		Short: "Offer tasks, runs and questions as tools to an MCP client",
-		Long: `Speak the Model Context Protocol on standard input and output. Every tool acts with the roles of the token;
-with none, on this repository's local hub, as its superuser.
+		Long: `Speak the Model Context Protocol on standard input and output. Every tool acts with the roles of the token.
+With none, it borrows your login or this repository's local hub, but never acts as the superuser:
+it cannot answer a gate or a question that is for a person, nor set a task's state.
 
 Flags after "--" are those of "hub run", for the runs that the tool start_run starts.`,
 		Example: `  hub mcp --token "$(cat developer.token)"
@@ -43,6 +47,8 @@ Flags after "--" are those of "hub run", for the runs that the tool start_run st
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, runFlags []string) error {
+			// Only a token that was given to it says that a person chose the model's roles.
+			flags.forModel = flags.given() == ""
 			hub, err := flags.connect(cmd.Context())
 			if err != nil {
 				return err
@@ -61,6 +67,9 @@ Flags after "--" are those of "hub run", for the runs that the tool start_run st
 	return cmd
 }
 
+// given returns the token of the flag or the variable, if any.
+func (f *connectFlags) given() string { return cmp.Or(f.Token, os.Getenv("FELLOE_TOKEN")) }
+
 // startDetached has "hub run --detach" start a run on the same hub, so that it outlives this process and prints nothing into the protocol.
 func (f *connectFlags) startDetached(ctx context.Context, runFlags []string, req mcp.RunRequest) (runID, notes string, err error) {
 	program, err := os.Executable()
@@ -75,7 +84,10 @@ func (f *connectFlags) startDetached(ctx context.Context, runFlags []string, req
 	}
 	var said strings.Builder
 	child := exec.CommandContext(ctx, program, append(args, "--", req.Plan)...)
-	child.Env, child.Stderr = append(os.Environ(), "FELLOE_TOKEN="+cmp.Or(f.Token, os.Getenv("FELLOE_TOKEN"))), &said
+	child.Env, child.Stderr = append(os.Environ(), "FELLOE_TOKEN="+f.given()), &said
+	if f.forModel {
+		child.Env = append(child.Env, modelVariable+"=1")
+	}
 	printed, err := child.Output()
 	notes, result := strings.TrimSpace(said.String()), &pb.RunResult{}
 	if protojson.Unmarshal(printed, result) != nil || result.GetRun() == "" {

@@ -48,6 +48,9 @@ func (c *call) identify(ctx context.Context) error {
 	if c.who, err = c.hub.Identify(c.secret); err != nil {
 		return err
 	}
+	if len(metadata.ValueFromIncomingContext(ctx, auth.ModelHeader)) > 0 {
+		c.who = hub.LentToModel(c.who)
+	}
 	var ruled bool
 	if c.rule, ruled = ruleFor(c.method); !ruled {
 		return refuse(hub.Denied, "%s has no access rule", c.method)
