@@ -171,7 +171,7 @@ func (h *Hub) checkCommits(ctx context.Context, s *start) error {
 
 func (c *change) begin(branch string, s *start, machine workflow.Machine) *pb.Run {
 	run := &pb.Run{
-		Id: c.tx.NewID(store.RunIDs), Project: s.req.GetProject(), Branch: branch, Owner: c.actor,
+		Id: c.tx.NewID(store.RunIDs), Project: s.req.GetProject(), Branch: branch, Owner: tokenOf(c.actor),
 		Base: s.req.GetBase(), Tip: s.req.GetBase(), Settings: s.settings, Workflow: machine.GetVersion(), CreatedAt: c.now,
 	}
 	c.runs[run.GetId()] = run
@@ -186,7 +186,7 @@ func (c *change) begin(branch string, s *start, machine workflow.Machine) *pb.Ru
 }
 
 func (c *change) resume(run *pb.Run, s *start) error {
-	if run.GetOwner() != c.actor {
+	if run.GetOwner() != tokenOf(c.actor) {
 		return refuse(Taken, "the branch %s belongs to run %s, which %s started: choose another with --branch", run.GetBranch(), run.GetId(), run.GetOwner())
 	}
 	if run.GetPlanSource() != s.plan.GetSource() {
