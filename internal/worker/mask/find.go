@@ -8,20 +8,20 @@ import (
 	"strings"
 )
 
+const hubTokenPattern = `felloe:[^/\s]+/[\da-f]{64}/(\w+)`
+
 var (
 	// secretName matches names in upper case.
 	secretName = regexp.MustCompile(`SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|(TOKEN|KEY|AUTHORIZATION|COOKIE)S?($|[^A-Z])|` +
 		`(^|[^A-Z])(PASS|PAT|AUTH|SALT|SIG|SIGNATURE)($|[^A-Z])|[^A-Z]PWD$`)
 	// aboutSecret matches the name of a setting that only describes a secret.
-	aboutSecret = regexp.MustCompile(`[^A-Z](FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|EMAIL|HOST|DOMAIN|ENDPOINT|TYPE|METHOD|PROVIDER|HELPER|HEADER_NAME)$|` +
+	aboutSecret = regexp.MustCompile(`[^A-Z](FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|EMAIL|HOST|DOMAIN|ENDPOINT|TYPE|METHOD|PROVIDER|HELPER|HEADER_NAME|` +
+		`BACKEND|PREFIX|ISSUER|AUDIENCE|MODE|ALGORITHM|SCOPES?|REGION)$|` +
 		`(AUTH|TOKEN|RESET|CALLBACK|REDIRECT|ISSUER).UR[LI]$|^GIT_CONFIG_KEY_|PUBLIC.?KEY`)
 	// harmless matches a number, a path, a local address or a stock word, which ordinary output is full of.
 	harmless = regexp.MustCompile(`^(\d{1,11}|[~.]*/([a-z\d_/-]*|\S*\.\S*)|\$\{?\w+\}?|https?://(localhost|127\.0\.0\.1)\b\S*|` +
 		`(?i:password|postgres|changeme|disabled|required|optional|undefined|localhost|development|production|placeholder))$`)
-	// issued matches the forms in which well-known services issue their secrets.
-	issued = regexp.MustCompile(`\b(sk-|[sr]k_(live|test)_|gh[opsur]_|github_pat_|glpat-|xox[abprs]-|npm_|hf_|AIza|AKIA)[\w-]*[A-Z\d][\w-]{15,}|` +
-		`\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+`)
-	hubToken   = regexp.MustCompile(`felloe:[^/\s]+/[\da-f]{64}/(\w+)`)
+	hubToken   = regexp.MustCompile(hubTokenPattern)
 	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END`)
 	address    = regexp.MustCompile(`[A-Za-z][\w+.-]*://[^\s"'<>]+`)
 	// The two ways in which .env, INI, YAML, TOML and JSON files set a value.
@@ -70,7 +70,10 @@ func byName(name, value string) []string {
 
 // recognised returns the parts of a text that are secret whatever they are called.
 func recognised(text string) []string {
-	secrets := issued.FindAllString(text, -1)
+	var secrets []string
+	for _, found := range shapes([]byte(text)) {
+		secrets = append(secrets, text[found.start:found.end])
+	}
 	for _, match := range slices.Concat(hubToken.FindAllStringSubmatch(text, -1), privateKey.FindAllStringSubmatch(text, -1)) {
 		secrets = append(secrets, match[1])
 	}

@@ -5,12 +5,15 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net/url"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
 // Marker stands in place of a secret.
@@ -24,19 +27,28 @@ const (
 	piece = 12
 )
 
-// Masker hides a fixed set of secrets. Make it with New. It is safe for concurrent use.
+// lineEnds are what no secret holds. A progress bar ends its lines with the second.
+const lineEnds = "\n\r"
+
+// Masker hides some secrets that it is given, and every credential of a well-known shape. Make it with New. It is safe for concurrent use.
 type Masker struct {
+	// Detector finds the same secrets in a commit.
+	Detector Detector
+	// recalled are those that it has only traces of.
+	recalled Detector
 	// pieces are filed under their first eight bytes. None holds a line break.
 	pieces map[uint64][]string
 	// pairs says which two bytes stand side by side in some piece. It spares most of a text the map.
 	pairs *[1 << 16]bool
+	// givenOnly leaves the shapes alone.
+	givenOnly bool
 }
 
 // New returns a Masker of those secrets that are long enough.
 func New(secrets ...string) Masker {
-	m, seen := Masker{map[uint64][]string{}, new([1 << 16]bool)}, map[string]bool{}
+	m, seen := Masker{Detector: NewDetector(secrets...), pieces: map[uint64][]string{}, pairs: new([1 << 16]bool)}, map[string]bool{}
 	for _, secret := range secrets {
-		for line := range strings.Lines(secret) {
+		for line := range strings.FieldsFuncSeq(secret, func(r rune) bool { return strings.ContainsRune(lineEnds, r) }) {
 			if line = strings.TrimSpace(line); len(line) < shortest {
 				continue
 			}
@@ -56,11 +68,16 @@ func New(secrets ...string) Masker {
 	return m
 }
 
+// Recall adds the secrets that an earlier process knew.
+func (m *Masker) Recall(traces []Trace) {
+	m.recalled.Traces, m.Detector.Traces = traces, slices.Concat(m.Detector.Traces, traces)
+}
+
 func pair(first, second byte) uint16 { return uint16(first)<<8 | uint16(second) }
 
-// next returns where the first piece that starts before limit does so, and the length of the longest there. With none, start is limit.
-func (m Masker) next(text []byte, limit int) (start, length int) {
-	for start = 0; start < limit && start+shortest <= len(text); start++ {
+// spans returns what to hide in a text, in order.
+func (m Masker) spans(text []byte) (found []span) {
+	for start := 0; start+shortest <= len(text); start++ {
 		// A piece that starts here, or up to this pair, would hold the pair.
 		if last := start + shortest - 2; !m.pairs[pair(text[last], text[last+1])] {
 			start = last
@@ -68,14 +85,15 @@ func (m Masker) next(text []byte, limit int) (start, length int) {
 		}
 		for _, p := range m.pieces[binary.LittleEndian.Uint64(text[start:])] {
 			if end := start + len(p); end <= len(text) && string(text[start:end]) == p {
-				length = max(length, len(p))
+				found = append(found, span{start: start, end: end})
 			}
 		}
-		if length > 0 {
-			return start, length
-		}
 	}
-	return limit, 0
+	if !m.givenOnly {
+		found = slices.Concat(found, shapes(text), m.recalled.known(text))
+		slices.SortFunc(found, byStart)
+	}
+	return found
 }
 
 // Text returns a text with its secrets hidden, as valid UTF-8.
@@ -93,6 +111,11 @@ func (m Masker) Message(record proto.Message) {
 		if !isText {
 			return nil
 		}
+		// The hub runs these commands again, and has their source in a commit or a plan. A test key in one must stay whole.
+		m.givenOnly = slices.ContainsFunc(path.Values, func(v protoreflect.Value) bool {
+			within, isMessage := v.Interface().(protoreflect.Message)
+			return isMessage && within.Descriptor() == (*pb.Detected)(nil).ProtoReflect().Descriptor()
+		})
 		masked, parent := protoreflect.ValueOfString(m.Text(text)), path.Index(-2).Value
 		switch step := last.Step; step.Kind() {
 		case protopath.ListIndexStep:
@@ -106,10 +129,13 @@ func (m Masker) Message(record proto.Message) {
 	})
 }
 
+// longLine is the length from which a line is passed on before its end.
+const longLine = 8 * reach
+
 // Stream masks a text that comes in parts, with the same result wherever it is parted.
 type Stream struct {
 	Masker
-	// held is the end of an unfinished line, where a secret may be starting.
+	// held is an unfinished line, after as much of the earlier text as can make it secret.
 	held []byte
 	// covered is how much of held has been passed on or hidden.
 	covered int
@@ -119,8 +145,17 @@ type Stream struct {
 
 // Feed takes the next part, and returns as much as is safe to pass on.
 func (s *Stream) Feed(part []byte) []byte {
-	s.held = append(s.held, part...)
-	return s.release(max(len(s.held)-piece+1, bytes.LastIndexByte(s.held, '\n')+1))
+	count := 0
+	if last := bytes.LastIndexAny(part, lineEnds); last >= 0 {
+		count = len(s.held) + last + 1
+	}
+	if s.held = append(s.held, part...); len(s.held)-count > longLine {
+		count = len(s.held) - reach - lead
+	}
+	if count == 0 {
+		return nil
+	}
+	return s.release(count)
 }
 
 // Flush returns the rest, at the end of the text.
@@ -128,17 +163,31 @@ func (s *Stream) Flush() []byte { return s.release(len(s.held)) }
 
 func (s *Stream) release(count int) []byte {
 	out := make([]byte, 0, count)
-	for from := 0; from < count; {
-		offset, length := s.next(s.held[from:], count-from)
-		start := from + offset
-		if s.covered < start {
-			out, s.hiding = append(out, s.held[s.covered:start]...), false
+	pass := func(to int) {
+		if s.covered < to {
+			out, s.covered, s.hiding = append(out, s.held[s.covered:to]...), to, false
 		}
-		if length > 0 && !s.hiding {
+	}
+	for _, secret := range s.spans(s.held) {
+		if secret.start >= count || secret.end <= s.covered {
+			continue
+		}
+		if pass(secret.start); !s.hiding {
 			out, s.hiding = append(out, Marker...), true
 		}
-		s.covered, from = max(s.covered, start+length), start+1
+		s.covered = secret.end
 	}
-	s.held, s.covered = append(s.held[:0], s.held[count:]...), s.covered-count
+	pass(count)
+	done := needless(s.held[:count])
+	s.held, s.covered = append(s.held[:0], s.held[done:]...), s.covered-done
 	return out
+}
+
+// needless returns how much of a text has no bearing on what follows: all but the end of an unfinished line, or an unfinished private key.
+func needless(text []byte) int {
+	done, recent := max(bytes.LastIndexAny(text, lineEnds)+1, len(text)-2*lead), max(0, len(text)-reach)
+	if begun := bytes.LastIndex(text[recent:], keyBegins); begun >= 0 && !bytes.Contains(text[recent+begun:], []byte("-----END")) {
+		return min(done, recent+begun)
+	}
+	return done
 }
