@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cycle"
+	"github.com/felloe-hq/felloe/internal/worker/mask"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
@@ -24,7 +26,9 @@ type journal string
 const (
 	assignmentFile = "assignment.pb"
 	// slotFile is there while a slot's worktree holds work of this attempt that is in no commit.
-	slotFile    = "slot"
+	slotFile = "slot"
+	// tracesFile tells the secrets that the agent could see to a later worker, which may have another environment.
+	tracesFile  = "traces.json"
 	outcomeFile = "outcome.pb"
 	// uploadedFile is there once the hub has the outcome's commit. Having accepted the result, it would refuse another upload.
 	uploadedFile = "uploaded"
@@ -63,8 +67,22 @@ func (j journal) begin(assignment *pb.Assignment) error {
 	return os.WriteFile(j.path(assignmentFile), encoded, 0o600)
 }
 
-func (j journal) saveSlot(slot int) error {
+func (j journal) saveSlot(slot int, secrets []mask.Trace) error {
+	encoded, err := json.Marshal(secrets)
+	if err == nil {
+		err = os.WriteFile(j.path(tracesFile), encoded, 0o600)
+	}
+	if err != nil {
+		return err
+	}
 	return os.WriteFile(j.path(slotFile), []byte(strconv.Itoa(slot)), 0o600)
+}
+
+func (j journal) traces() (secrets []mask.Trace) {
+	if encoded, err := os.ReadFile(j.path(tracesFile)); err != nil || json.Unmarshal(encoded, &secrets) != nil {
+		return nil
+	}
+	return secrets
 }
 
 // keep writes an outcome to disk. If it cannot, the outcome is still sent.
@@ -105,6 +123,7 @@ func (w *Worker) recover(link context.Context) error {
 		}
 		a := w.newAttempt(assignment, func(error) {})
 		w.learnSecrets(link, a)
+		a.masker.Recall(j.traces())
 		if !j.load(outcomeFile, outcome) {
 			outcome = cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_WORKER, "worker "+w.config.Self.GetName()+" was killed during the job")
 		}

@@ -36,7 +36,7 @@ func (w *Worker) write(ctx context.Context, b *bench) (*pb.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := b.journal.saveSlot(b.slot.Index); err != nil {
+	if err := b.journal.saveSlot(b.slot.Index, b.masker.Detector.Traces); err != nil {
 		return nil, err
 	}
 	var checkpoints sync.WaitGroup
@@ -93,7 +93,7 @@ func (b *bench) work(done *pb.Report) workspace.Work {
 	}
 	return workspace.Work{
 		Start: b.commit(), Base: b.base(), BringsIn: git.Commit(terms.GetBringsIn()), TaskFiles: b.GetPlanPaths(),
-		Brief: b.GetBrief(), LeftOut: b.GetLeftOut(), Message: message, Author: b.GetSettings().GetAuthor(),
+		Brief: b.GetBrief(), LeftOut: b.GetLeftOut(), Message: message, Secrets: b.masker.Detector, Author: b.GetSettings().GetAuthor(),
 		RunHook: func(ctx context.Context, command string) error {
 			result, err := check.Once(ctx, b.checkJob(), "running a commit hook", command)
 			if err == nil && !result.GetPassed() {
@@ -150,7 +150,7 @@ func (w *Worker) keepCheckpoints(ctx context.Context, b *bench) {
 		if err == nil {
 			last = commit
 		} else if ctx.Err() == nil {
-			w.config.Log.Warn("cannot make a checkpoint", "job", b.fence.GetJobId(), "error", err)
+			w.config.Log.Warn("cannot make a checkpoint", "job", b.fence.GetJobId(), "error", b.masker.Text(err.Error()))
 		}
 	}
 }

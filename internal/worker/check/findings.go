@@ -12,10 +12,16 @@ import (
 func Lost(leftOut []*pb.LeftOut, made func(name string) bool) *pb.CheckResult {
 	var names []string
 	var text strings.Builder
+	advised := ""
 	for _, l := range leftOut {
 		if l.GetKind() == pb.LeftOutKind_LEFT_OUT_KIND_LOST || l.GetKind() == pb.LeftOutKind_LEFT_OUT_KIND_IGNORED_SOURCE && made != nil && !made(l.GetPath()) {
 			names = append(names, l.GetPath())
-			fmt.Fprintf(&text, "%s\n\n", strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", l.GetPath(), l.GetReason(), l.GetDetail())))
+			detail := l.GetDetail()
+			if detail == advised {
+				detail = ""
+			}
+			advised = l.GetDetail()
+			fmt.Fprintf(&text, "%s\n\n", strings.TrimSpace(fmt.Sprintf("%s: %s\n%s", l.GetPath(), l.GetReason(), detail)))
 		}
 	}
 	if len(names) == 0 {
@@ -28,7 +34,7 @@ func Lost(leftOut []*pb.LeftOut, made func(name string) bool) *pb.CheckResult {
 	return &pb.CheckResult{
 		Name: "all the work is committed", Detail: "in no commit: " + strings.Join(names, ", "),
 		Output: text.String() + "The rest of the work is kept, and these changes may no longer be in the worktree. If the task needs one, make it again where git can commit it: " +
-			"outside any submodule, readable, and not ignored (correct .gitignore, or use `git add --force`). If it does not, undo or delete it. " +
+			"with no secret in it, outside any submodule, readable, and not ignored (correct .gitignore, or use `git add --force`). If it does not, undo or delete it. " +
 			"If the task cannot be done without changing a submodule, report it as blocked.",
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/worker/mask"
 )
 
 // Work describes the job whose changes are to become a commit.
@@ -23,10 +24,15 @@ type Work struct {
 	Brief   string
 	LeftOut []*pb.LeftOut
 	Message Message
+	// Secrets finds what no commit may hold.
+	Secrets mask.Detector
 	// Author is used when this machine has no git identity.
 	Author *pb.Author
 	// RunHook runs a shell command in the worktree, and returns an error unless it succeeds.
 	RunHook func(ctx context.Context, command string) error
+
+	// done is set once the agent has said so.
+	done bool
 }
 
 // Collected is what came of an agent's changes. The commit is kept from garbage collection.
@@ -62,13 +68,22 @@ func (w *Worktree) identify(work Work) error {
 func (w *Worktree) Commit(ctx context.Context, work Work) (Collected, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	work.done = true
 	refusable := w.policy.Signs || w.policy.Runs(git.PreCommit, git.PrepareCommitMsg, git.CommitMsg)
 	collected, err := w.save(context.WithoutCancel(ctx), &work, !refusable, true)
 	if err != nil || !refusable {
 		return collected, err
 	}
-	commit, err := w.seal(ctx, work, collected.Commit)
-	collected.Commit = cmp.Or(commit, collected.Commit)
+	sealed, err := w.seal(ctx, work, collected.Commit)
+	if errors.Is(err, ErrHook) && slices.ContainsFunc(collected.LeftOut, isSecret) {
+		// The hook may have refused what stands in the secret's place. The work goes back for the secret in any case.
+		err = nil
+	}
+	// A secret that was found before the hook is found again after it.
+	fresh := slices.DeleteFunc(sealed.LeftOut, func(l *pb.LeftOut) bool {
+		return slices.ContainsFunc(collected.LeftOut, func(known *pb.LeftOut) bool { return known.GetPath() == l.GetPath() })
+	})
+	collected.Commit, collected.LeftOut = cmp.Or(sealed.Commit, collected.Commit), abridge(append(collected.LeftOut, fresh...))
 	return collected, err
 }
 
@@ -134,13 +149,17 @@ func (w *Worktree) collect(ctx context.Context, work *Work, n notes, useDotGit, 
 	if collected.LeftOut, err = w.withholdByRule(ctx, draft, *work); err != nil {
 		return collected, err
 	}
+	secrets, err := w.withholdSecrets(ctx, draft, *work)
+	if err != nil {
+		return collected, err
+	}
+	collected.LeftOut = append(collected.LeftOut, secrets...)
 	for _, file := range draft.Unaddable {
 		lost := leftOut(pb.LeftOutKind_LEFT_OUT_KIND_LOST, file.Path, "git cannot add it")
 		lost.Detail, collected.LeftOut = file.Why, append(collected.LeftOut, lost)
 	}
 
-	var parents []git.Commit
-	message := work.Message.Title + " (unfinished)\n\n" + git.CheckpointTrailer
+	message, parents := work.Message.hide(work.Message.Title)+" (unfinished)\n\n"+git.CheckpointTrailer, []git.Commit(nil)
 	if finished {
 		message = work.Message.first()
 		parents, err = w.parents(ctx, *work)

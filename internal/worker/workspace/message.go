@@ -31,6 +31,13 @@ type Message struct {
 	Mask func(string) string
 }
 
+func (m Message) hide(text string) string {
+	if m.Mask == nil {
+		return text
+	}
+	return m.Mask(text)
+}
+
 // first returns the message for a repository with no hook to ask.
 func (m Message) first() string { return m.candidates(nil)[0] }
 
@@ -52,10 +59,7 @@ func (m Message) candidates(signer *pb.Author) []string {
 	}
 	var all []string
 	for _, text := range texts {
-		if m.Mask != nil {
-			text = m.Mask(text)
-		}
-		if text = tidy(text); text != "" {
+		if text = m.hide(tidy(text)); text != "" {
 			all = append(all, withTrailers(text, "Co-authored-by", m.CoAuthors...))
 		}
 	}

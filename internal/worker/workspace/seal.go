@@ -20,21 +20,23 @@ var ErrHook = errors.New("hook refused")
 func hookCommand(hook git.Hook) string { return "git hook run --ignore-missing " + string(hook) }
 
 // seal makes the commit that replaces a checkpoint, as git commit would: through the hooks, and signed.
-func (w *Worktree) seal(ctx context.Context, work Work, checkpoint git.Commit) (git.Commit, error) {
-	files := checkpoint
-	if parent, err := w.unchangedParent(ctx, work, files); err != nil || parent != "" {
-		return parent, err
+func (w *Worktree) seal(ctx context.Context, work Work, checkpoint git.Commit) (sealed Collected, err error) {
+	files := Collected{Commit: checkpoint}
+	if sealed.Commit, err = w.unchangedParent(ctx, work, checkpoint); err != nil || sealed.Commit != "" {
+		return sealed, err
 	}
-	if err := w.stage(ctx, work, files); err != nil {
-		return "", err
+	if err := w.stage(ctx, work, checkpoint); err != nil {
+		return sealed, err
 	}
 	if w.policy.Runs(git.PreCommit) {
-		var err error
 		if files, err = w.preCommit(ctx, work, checkpoint); err != nil {
-			return "", err
+			return sealed, err
 		}
 	}
-	return w.endorse(ctx, work, files)
+	if sealed.Commit, err = w.endorse(ctx, work, files.Commit); err == nil {
+		sealed.LeftOut = files.LeftOut
+	}
+	return sealed, err
 }
 
 // Recommit makes the finished commit of some files that need no agent. Where the repository
@@ -90,33 +92,35 @@ func (w *Worktree) stage(ctx context.Context, work Work, files git.Commit) error
 	return errors.Join(w.checkout.Stage(work.Base), w.identify(work))
 }
 
-// preCommit runs the hook, and returns a commit of what it leaves staged.
-func (w *Worktree) preCommit(ctx context.Context, work Work, checkpoint git.Commit) (git.Commit, error) {
+// preCommit runs the hook, and returns a commit of what it leaves staged, less the secrets in that.
+func (w *Worktree) preCommit(ctx context.Context, work Work, checkpoint git.Commit) (staged Collected, err error) {
 	// A formatter mends files and then fails, and a person would stage them and try again.
 	if err := work.RunHook(ctx, fmt.Sprintf("%s || { ! git diff --quiet --ignore-submodules && git add --update && %[1]s; }", hookCommand(git.PreCommit))); err != nil {
 		w.clone.repo.ForgetPolicy()
-		return "", fmt.Errorf("the repository's pre-commit %w the work: %w", ErrHook, err)
+		return staged, fmt.Errorf("the repository's pre-commit %w the work: %w", ErrHook, err)
 	}
 	n, err := w.notesAfter(ctx, work)
 	if err != nil {
-		return "", err
+		return staged, err
 	}
 	draft, err := w.checkout.NewDraft(ctx, true)
 	if err != nil {
-		return "", err
+		return staged, err
 	}
 	defer draft.Close()
 	if err := draft.Withhold(ctx, work.Base, w.private(n)); err != nil {
-		return "", err
+		return staged, err
 	}
 	if _, err := w.withholdByRule(ctx, draft, work); err != nil {
-		return "", err
+		return staged, err
 	}
-	commit, err := draft.Commit(ctx, "After the pre-commit hook", nil, checkpoint)
-	if err != nil {
-		return "", err
+	if staged.LeftOut, err = w.withholdSecrets(ctx, draft, work); err != nil {
+		return staged, err
 	}
-	return commit, draft.Publish(ctx, commit, checkpoint)
+	if staged.Commit, err = draft.Commit(ctx, "After the pre-commit hook", nil, checkpoint); err != nil {
+		return staged, err
+	}
+	return staged, draft.Publish(ctx, staged.Commit, checkpoint)
 }
 
 // endorse gives some files the first message that the hooks accept, and the signature.
@@ -171,7 +175,7 @@ func (w *Worktree) passMessageHooks(ctx context.Context, work Work, message stri
 	}
 	defer file.Close()
 	edited, err := io.ReadAll(io.LimitReader(file, maxMessage))
-	return string(edited), err
+	return work.Message.hide(string(edited)), err
 }
 
 // keep signs a finished commit, and keeps it from garbage collection.
