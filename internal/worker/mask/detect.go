@@ -33,8 +33,11 @@ func NewDetector(secrets ...string) Detector {
 			if line = strings.TrimSpace(line); len(line) < shortest || isOrdinary(line) || len(lines) > 1 && !looksIssued(line) {
 				continue
 			}
-			if trace := traceOf([]byte(line)); !slices.Contains(d.Traces, trace) {
-				d.Traces = append(d.Traces, trace)
+			for _, form := range forms(line) {
+				// The base may have a simple password as it is, and a task may encode that.
+				if trace := traceOf([]byte(form)); (form == line || looksIssued(line)) && !slices.Contains(d.Traces, trace) {
+					d.Traces = append(d.Traces, trace)
+				}
 			}
 		}
 	}
@@ -69,14 +72,20 @@ func (d Detector) Find(text io.Reader, values ...string) ([]string, error) {
 }
 
 func (d Detector) known(text []byte) (found []span) {
+	if len(d.Traces) == 0 {
+		return nil
+	}
+	var starts [1 << 16]bool
 	for _, trace := range d.Traces {
-		for at := 0; ; at++ {
-			offset := bytes.Index(text[at:], trace.Start[:])
-			if at += offset; offset < 0 || at+trace.Length > len(text) {
-				break
-			}
-			if sha256.Sum256(text[at:at+trace.Length]) == trace.Sum {
-				found = append(found, span{at, at + trace.Length, true})
+		starts[pair(trace.Start[0], trace.Start[1])] = true
+	}
+	for at := range len(text) - 1 {
+		if !starts[pair(text[at], text[at+1])] {
+			continue
+		}
+		for _, trace := range d.Traces {
+			if end := at + trace.Length; end <= len(text) && trace.Start == [2]byte(text[at:]) && trace.Sum == sha256.Sum256(text[at:end]) {
+				found = append(found, span{at, end, true})
 			}
 		}
 	}

@@ -2,7 +2,7 @@
 package mask
 
 import (
-	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"net/url"
 	"slices"
@@ -42,17 +42,19 @@ type Masker struct {
 	pairs *[1 << 16]bool
 	// givenOnly leaves the shapes alone.
 	givenOnly bool
+	// printed are the credentials that it has met. A result may quote one without the part that gave it away.
+	printed *sightings
 }
 
 // New returns a Masker of those secrets that are long enough.
 func New(secrets ...string) Masker {
-	m, seen := Masker{Detector: NewDetector(secrets...), pieces: map[uint64][]string{}, pairs: new([1 << 16]bool)}, map[string]bool{}
+	m, seen := Masker{Detector: NewDetector(secrets...), pieces: map[uint64][]string{}, pairs: new([1 << 16]bool), printed: &sightings{}}, map[string]bool{}
 	for _, secret := range secrets {
 		for line := range strings.FieldsFuncSeq(secret, func(r rune) bool { return strings.ContainsRune(lineEnds, r) }) {
 			if line = strings.TrimSpace(line); len(line) < shortest {
 				continue
 			}
-			for _, form := range []string{line, url.QueryEscape(line)} {
+			for _, form := range forms(line) {
 				for i := range len(form) - 1 {
 					m.pairs[pair(form[i], form[i+1])] = true
 				}
@@ -66,6 +68,17 @@ func New(secrets ...string) Masker {
 		}
 	}
 	return m
+}
+
+// forms returns a secret as it is, as part of a URL, and as base64 has it at each of the three places in a group.
+func forms(secret string) []string {
+	all := []string{secret, url.QueryEscape(secret)}
+	for shift := range 3 {
+		padded := append(make([]byte, shift), secret...)
+		// The characters at either end also depend on the neighbours.
+		all = append(all, base64.StdEncoding.EncodeToString(padded)[(8*shift+5)/6:8*len(padded)/6])
+	}
+	return all
 }
 
 // Recall adds the secrets that an earlier process knew.
@@ -104,6 +117,8 @@ func (m Masker) Text(text string) string {
 
 // Message hides the secrets in every string of a record, in place.
 func (m Masker) Message(record proto.Message) {
+	printed := New(m.printed.list()...)
+	printed.givenOnly = true
 	// The walk fails only when the function does.
 	_ = protorange.Range(record.ProtoReflect(), func(path protopath.Values) error {
 		last := path.Index(-1)
@@ -116,7 +131,10 @@ func (m Masker) Message(record proto.Message) {
 			within, isMessage := v.Interface().(protoreflect.Message)
 			return isMessage && within.Descriptor() == (*pb.Detected)(nil).ProtoReflect().Descriptor()
 		})
-		masked, parent := protoreflect.ValueOfString(m.Text(text)), path.Index(-2).Value
+		if text = m.Text(text); !m.givenOnly {
+			text = printed.Text(text)
+		}
+		masked, parent := protoreflect.ValueOfString(text), path.Index(-2).Value
 		switch step := last.Step; step.Kind() {
 		case protopath.ListIndexStep:
 			parent.List().Set(step.ListIndex(), masked)
@@ -127,67 +145,4 @@ func (m Masker) Message(record proto.Message) {
 		}
 		return nil
 	})
-}
-
-// longLine is the length from which a line is passed on before its end.
-const longLine = 8 * reach
-
-// Stream masks a text that comes in parts, with the same result wherever it is parted.
-type Stream struct {
-	Masker
-	// held is an unfinished line, after as much of the earlier text as can make it secret.
-	held []byte
-	// covered is how much of held has been passed on or hidden.
-	covered int
-	// hiding is set when nothing has been passed on since a Marker, which then stands for the next secret too.
-	hiding bool
-}
-
-// Feed takes the next part, and returns as much as is safe to pass on.
-func (s *Stream) Feed(part []byte) []byte {
-	count := 0
-	if last := bytes.LastIndexAny(part, lineEnds); last >= 0 {
-		count = len(s.held) + last + 1
-	}
-	if s.held = append(s.held, part...); len(s.held)-count > longLine {
-		count = len(s.held) - reach - lead
-	}
-	if count == 0 {
-		return nil
-	}
-	return s.release(count)
-}
-
-// Flush returns the rest, at the end of the text.
-func (s *Stream) Flush() []byte { return s.release(len(s.held)) }
-
-func (s *Stream) release(count int) []byte {
-	out := make([]byte, 0, count)
-	pass := func(to int) {
-		if s.covered < to {
-			out, s.covered, s.hiding = append(out, s.held[s.covered:to]...), to, false
-		}
-	}
-	for _, secret := range s.spans(s.held) {
-		if secret.start >= count || secret.end <= s.covered {
-			continue
-		}
-		if pass(secret.start); !s.hiding {
-			out, s.hiding = append(out, Marker...), true
-		}
-		s.covered = secret.end
-	}
-	pass(count)
-	done := needless(s.held[:count])
-	s.held, s.covered = append(s.held[:0], s.held[done:]...), s.covered-done
-	return out
-}
-
-// needless returns how much of a text has no bearing on what follows: all but the end of an unfinished line, or an unfinished private key.
-func needless(text []byte) int {
-	done, recent := max(bytes.LastIndexAny(text, lineEnds)+1, len(text)-2*lead), max(0, len(text)-reach)
-	if begun := bytes.LastIndex(text[recent:], keyBegins); begun >= 0 && !bytes.Contains(text[recent+begun:], []byte("-----END")) {
-		return min(done, recent+begun)
-	}
-	return done
 }

@@ -62,7 +62,7 @@ func FuzzNoWayOfPartingATextShowsASecret(f *testing.F) {
 		if whole := m.Text(text); strings.ToValidUTF8(string(got), "\uFFFD") != whole {
 			t.Fatalf("in parts %q, but whole %q", got, whole)
 		}
-		for line := range strings.Lines(secret + "\n" + key) {
+		for line := range strings.Lines(strings.ReplaceAll(secret, "\r", "\n") + "\n" + key) {
 			line = strings.TrimSpace(line)
 			shown := func(between []byte) bool { return bytes.Contains(between, []byte(line)) }
 			if len(line) >= 8 && slices.ContainsFunc(bytes.Split(got, []byte(mask.Marker)), shown) {

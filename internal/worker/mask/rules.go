@@ -36,7 +36,9 @@ var ownRules = []rule{
 		Keywords: strings.Fields("sk- k_live_ k_test_ gho_ ghp_ ghs_ ghu_ ghr_ github_pat_ glpat- xox gocspx- ya29. dckr_pat_ sb_secret_"),
 	},
 	{Regex: `\b(?:(?:npm_|hf_|gsk_|xai-|sbp_|whsec_)[A-Za-z\d]{24,}|AIza[\w-]{24,}|AKIA[A-Z\d]{16,})`, Keywords: strings.Fields("npm_ hf_ gsk_ xai- sbp_ whsec_ aiza akia")},
-	{Regex: `\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+`, Keywords: []string{"eyj"}},
+	// A JWT with no real signature is a test's.
+	{Regex: `\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{22,}`, Keywords: []string{"eyj"}},
+	{Regex: `\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+`, Keywords: []string{"eyj"}, onlyHides: true},
 	{Regex: hubTokenPattern, Keywords: []string{"felloe:"}},
 	{Regex: `(?i)(?:secret_?access_?key|aws_?secret_?key|aws_?session_?token|AccountKey)["']?[ \t]*[=:][ \t]*["']?([a-z\d/+]{40,}=*)`, Keywords: strings.Fields("secret_access secretaccess aws_se awsse accountkey")},
 	// A host with no dot, or no letters after its last, is a container or this machine.

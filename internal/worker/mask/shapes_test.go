@@ -163,6 +163,27 @@ func TestAKnownValueIsFoundUnlessItIsOrdinary(t *testing.T) {
 	expect.Equal(t, found(d, `"type": "service_account",`+key[:20]), nil)
 }
 
+func TestAKnownValueIsSeenInBase64(t *testing.T) {
+	secret := newMint(7).of(alphanumeric, 22)
+	m := mask.New(secret)
+	for _, user := range []string{"", "a:", "bob:"} {
+		encoded := base64.StdEncoding.EncodeToString([]byte(user + secret + "\n"))
+		if shown := m.Text(encoded); len(shown) > 4*len(user)/3+len(mask.Marker)+6 || len(found(m.Detector, encoded)) != 1 {
+			t.Errorf("%s shows as %s, or is not found", encoded, shown)
+		}
+	}
+}
+
+func TestAResultHidesAnyPartOfACredentialThatWasPrinted(t *testing.T) {
+	begin, lines, end := newMint(8).privateKey()
+	token, m := newMint(8).keys()[0], mask.New()
+	s := mask.Stream{Masker: m}
+	s.Feed([]byte(token + "\n" + begin + "\n" + strings.Join(lines, "\n") + "\n" + end + "\n"))
+	tail := &pb.CheckResult{Detail: token[9:], Output: lines[9][30:] + "\n" + lines[10]}
+	m.Message(tail)
+	expect.Equal(t, []string{tail.GetDetail(), tail.GetOutput()}, []string{"[hidden]", "[hidden]\n[hidden]"})
+}
+
 func TestARecalledSecretIsHiddenAndFound(t *testing.T) {
 	m := mask.New()
 	m.Recall(mask.New(key).Detector.Traces)

@@ -159,7 +159,8 @@ func (w *Worktree) collect(ctx context.Context, work *Work, n notes, useDotGit, 
 		lost.Detail, collected.LeftOut = file.Why, append(collected.LeftOut, lost)
 	}
 
-	message, parents := work.Message.hide(work.Message.Title)+" (unfinished)\n\n"+git.CheckpointTrailer, []git.Commit(nil)
+	var parents []git.Commit
+	message := work.Message.hide(work.Message.Title) + " (unfinished)\n\n" + git.CheckpointTrailer
 	if finished {
 		message = work.Message.first()
 		parents, err = w.parents(ctx, *work)
