@@ -16,6 +16,7 @@ branch=felloe/$change
 # shellcheck disable=SC2046
 unset FELLOE_TOKEN $(git rev-parse --local-env-vars)
 folder=$(mktemp -d "${TMPDIR:-/tmp}/felloe-demo.XXXXXX")
+export XDG_STATE_HOME="$folder/state"
 cp -R "$demo/project" "$folder/bill"
 cd "$folder/bill"
 git init --quiet --template= --initial-branch=main

@@ -81,9 +81,7 @@ func Execute(root *cobra.Command, args []string) (*cobra.Command, error) {
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		if started = err == nil; started {
-			keepDataFromJobs(cmd)
-		}
+		started = err == nil
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)

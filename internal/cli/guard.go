@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/spf13/cobra"
-
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/config"
 	"github.com/felloe-hq/felloe/internal/worker/guard"
@@ -22,11 +20,11 @@ func (f *AgentFlags) guard(file config.Worker) *guard.Machine {
 		return nil
 	}
 	machine := &guard.Machine{Registry: registry(), Private: []string{f.Config}, Shared: []string{os.Getenv("HOME"), os.TempDir()}}
-	// A folder that is not there cannot be covered, and a job could then make it with settings of its own.
-	if state, err := StateDir(); err == nil && os.MkdirAll(state, 0o700) == nil {
-		machine.Private = append(machine.Private, state)
+	if state, err := StateDir(); err == nil {
+		// A service and a shell may disagree about XDG_STATE_HOME.
+		machine.State, machine.Private = state, append(machine.Private, filepath.Join(os.Getenv("HOME"), ".local/state/felloe"))
 	}
-	if login, err := LoginPath(); err == nil && os.MkdirAll(filepath.Dir(login), 0o700) == nil {
+	if login, err := LoginPath(); err == nil {
 		machine.Settings = filepath.Dir(login)
 	}
 	// The link that a run prints logs in to the dashboard.
@@ -49,12 +47,6 @@ func registry() guard.Registry {
 func KeepFromJobs(kind guard.Kind, folder string) {
 	if r := registry(); r != "" && folder != "" {
 		_ = r.Add(kind, folder)
-	}
-}
-
-func keepDataFromJobs(cmd *cobra.Command) {
-	if data := cmd.Flags().Lookup("data"); data != nil {
-		KeepFromJobs(guard.DataFolder, data.Value.String())
 	}
 }
 

@@ -31,7 +31,7 @@ func (w *Worker) perform(ctx context.Context, a *attempt) *pb.Outcome {
 	case ctx.Err() != nil:
 		return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_RELEASED, context.Cause(ctx).Error())
 	}
-	w.config.Log.Warn("cannot do a job", "job", a.fence.GetJobId(), "error", err)
+	w.config.Log.Warn("cannot do a job", "job", a.fence.GetJobId(), "error", a.masker.Text(err.Error()))
 	return cycle.Fail(&pb.Outcome{}, pb.FailureKind_FAILURE_KIND_WORKER, fmt.Sprintf("on worker %s: %v", w.config.Self.GetName(), err))
 }
 

@@ -43,6 +43,7 @@ func (c Config) withOwnFolders() *guard.Machine {
 		return nil
 	}
 	machine := *c.Sandbox.Guard
+	machine.MakeFolders()
 	machine.Private, machine.Trees = append(slices.Clip(machine.Private), c.Dir), []string{c.TreesDir, defaultTreesDir(c.Dir)}
 	return &machine
 }

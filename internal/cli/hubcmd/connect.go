@@ -20,6 +20,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/host"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // connectFlags select a hub: a token's, or else the local one.
@@ -62,6 +63,7 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 	if c.dir, err = f.localFolder(ctx); err != nil {
 		return nil, err
 	}
+	cli.KeepFromJobs(guard.DataFolder, f.data)
 	if c.local, err = host.OpenLocal(ctx, c.dir, quietLog()); err != nil {
 		return nil, err
 	}

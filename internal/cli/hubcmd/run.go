@@ -103,6 +103,8 @@ func (o *runOptions) run(ctx context.Context, read func(folder) (*work, error)) 
 		return err
 	}
 	cli.OutliveReaders()
+	cli.KeepFromJobs(guard.Checkout, e.here.repo.Root())
+	cli.KeepFromJobs(guard.Checkout, e.here.repo.CommonDir())
 	cli.Say("%s", e.work.headline())
 	if e.hub, err = o.connection.connect(ctx); err != nil {
 		return err
@@ -126,8 +128,6 @@ func (e *execution) prepare(ctx context.Context) (err error) {
 	if e.here, err = openCheckout(ctx); err != nil {
 		return err
 	}
-	cli.KeepFromJobs(guard.Checkout, e.here.repo.Root())
-	cli.KeepFromJobs(guard.Checkout, e.here.repo.CommonDir())
 	config, settings := e.here.config, e.work.settings
 	e.branch = cmp.Or(e.branch, config.Branch, "felloe/"+e.work.plan.GetName())
 	if err := git.CheckBranchName(ctx, e.branch); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/host"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 const minLease = 100 * time.Millisecond
@@ -71,6 +72,7 @@ func serve(ctx context.Context, config host.Config, logOnly bool) (err error) {
 		return err
 	}
 	cli.OutliveReaders()
+	cli.KeepFromJobs(guard.DataFolder, config.Dir)
 	server, err := host.Start(ctx, config)
 	switch {
 	case errors.Is(err, host.ErrInUse):

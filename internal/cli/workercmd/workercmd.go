@@ -19,6 +19,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // Command returns the program's commands.
@@ -133,5 +134,6 @@ func (o *options) run(ctx context.Context, flags *pflag.FlagSet, log *slog.Logge
 	}
 	defer w.Close()
 	cli.OutliveReaders()
+	cli.KeepFromJobs(guard.DataFolder, o.data)
 	return w.Run(ctx)
 }

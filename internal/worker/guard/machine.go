@@ -10,7 +10,8 @@ import (
 // Machine says where the things that need guarding are. Paths that are empty or do not exist are passed over.
 type Machine struct {
 	Registry Registry
-	// Private are Felloe's state, and files that may hold a key.
+	// State is Felloe's state folder, and Private are further folders of its own, and files that may hold a key.
+	State   string
 	Private []string
 	// Settings holds the saved login and the worker's file, and Trees the worktrees. People keep their own files there too.
 	Settings string
@@ -37,10 +38,15 @@ var (
 	dataEntry    = regexp.MustCompile(`^(admin\.token|ca\.key|hub\.db|git|logs|workers|projects|attempts|work)$`)
 )
 
+// MakeFolders makes Felloe's own where it can. One that is not there cannot be covered, and a job could then make it, with settings of its own.
+func (m Machine) MakeFolders() {
+	_, _ = os.MkdirAll(m.State, 0o700), os.MkdirAll(m.Settings, 0o700)
+}
+
 // Rules looks at the machine as it is now, and returns what a job may see of it.
 func (m Machine) Rules(job Job) Rules {
 	rules := Rules{}.With(ReadOnly, m.Registry.holding(Checkout, ".git", "HEAD")...)
-	rules = rules.With(Hidden, slices.Concat(m.Private, m.Checkouts, m.Registry.holding(DataFolder, "hub.db", "projects"))...)
+	rules = rules.With(Hidden, slices.Concat([]string{m.State}, m.Private, m.Checkouts, m.Registry.holding(DataFolder, "hub.db", "projects", "lock"))...)
 	rules = rules.apart(m.Settings, settingsFile, ReadOnly)
 	for _, trees := range m.Trees {
 		rules = rules.apart(trees, worktree, Open)
