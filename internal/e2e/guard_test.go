@@ -88,10 +88,10 @@ func TestAServedHubAndOtherWorkersOnTheMachineAreGuardedToo(t *testing.T) {
 	w.Write(files{"draft.txt": "unsaved\n"})
 	w.in(w.scratch).Write(files{"pry.sh": pry})
 	w.serve()
-	w.worker("other", "--data", w.folder("other")).interrupt()
+	w.worker("other").interrupt()
 	token := strings.TrimSpace(w.read(filepath.Join(w.scratch, "hub/admin.token")))
 	w.worker("ann", "--token", token)
-	w.agent(`implement:*) WORKER=$PPID sh "$E2E/pry.sh" agent; cat /proc/$PPID/cmdline >"$E2E/arguments"; ls "$E2E/other" >"$E2E/listed"; behave ;;`)
+	w.agent(`implement:*) WORKER=$PPID sh "$E2E/pry.sh" agent; cat /proc/$PPID/cmdline >"$E2E/arguments"; ls "$E2E/worker-other" >"$E2E/listed"; behave ;;`)
 	w.run().exit(0)
 
 	w.wantPried("agent")
