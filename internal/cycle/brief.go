@@ -123,6 +123,7 @@ func notes(tasks []*pb.Task) string {
 			{"Changed", paths(c.GetChanges(), maxNotedFiles)}, {"Notes", c.GetReport().GetNotes()},
 			{"Concerns", c.GetReport().GetConcerns()}, {"Tests, as claimed", c.GetReport().GetTestSummary()},
 			{"Tests, as Felloe saw them", strings.Join(TestNotes(task), "; ")}, {"Left out", strings.Join(leftOut, "; ")},
+			{"Left to a person", strings.Join(StepsLeft(task), "; ")},
 		} {
 			if !blank(note[1]) {
 				item += fmt.Sprintf("\n%s: %.*s", note[0], maxNoteRunes, note[1])

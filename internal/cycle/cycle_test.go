@@ -54,15 +54,21 @@ func TestAFindingStaysOpenUnlessPlainlyAddressed(t *testing.T) {
 		findings("open B C D E; parked; deferred").expect("submitted fix/2 cheap")
 }
 
-func TestARereviewAddsOnlyWhatTheFixCouldHaveBroken(t *testing.T) {
-	for file, want := range map[string]string{
-		"src/fixed.go": "submitted fix/2 cheap", "fixed.go:12": "submitted fix/2 cheap", "/tmp/w/src/fixed.go": "submitted fix/2 cheap",
-		"": "submitted fix/2 cheap", "src/other.go": "approved", "unfixed.go": "approved",
-	} {
-		t.Run(file, func(t *testing.T) {
+func TestARereviewsNewFindingCountsUnlessItIsMinor(t *testing.T) {
+	for severity, want := range map[string]string{"critical": "submitted fix/2 cheap", "": "submitted fix/2 cheap", "minor": "approved"} {
+		t.Run(severity, func(t *testing.T) {
 			newWalk(t, 5).write().green().review(finding("F1", "critical")).write().green().
-				rereview(marked("F1", true), &pb.Finding{Severity: "critical", Description: "new", File: file}).expect(want)
+				rereview(marked("F1", true), &pb.Finding{Severity: severity, Description: "new", File: "src/caller.go"}).expect(want)
 		})
+	}
+}
+
+func TestARereviewCanMakeAnOpenFindingWorseAndNeverBetter(t *testing.T) {
+	for first, then := range map[string]string{"important": "critical", "critical": "minor"} {
+		w := newWalk(t, 5).write().green().review(finding("F1", first)).write().green().rereview(finding("F1", then))
+		if got := w.task.GetCycle().GetOpen()[0].GetSeverity(); got != "critical" {
+			t.Errorf("%s and then %s is %s", first, then, got)
+		}
 	}
 }
 

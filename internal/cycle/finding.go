@@ -25,6 +25,10 @@ const (
 // serious errs on the side of care: only a finding called minor is not.
 func serious(finding *pb.Finding) bool { return vocab.Severity(finding.GetSeverity()) != vocab.Minor }
 
+func critical(finding *pb.Finding) bool {
+	return vocab.Severity(finding.GetSeverity()) == vocab.Critical
+}
+
 func loadBearing(finding *pb.Finding) bool {
 	return finding.IsLoadBearing == nil || finding.GetIsLoadBearing()
 }

@@ -38,7 +38,7 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 		Reopen(task, run.GetSettings())
 		return nil
 	case from == workflow.Completed && to != workflow.Completed:
-		Restart(task, machine)
+		Restart(run, task, machine)
 		if c = task.GetCycle(); task.GetPlacement().GetOrigin() != string(vocab.FromPlan) {
 			// The schedule knows only the plan's tasks, so any other starts at once.
 			c.Base = run.GetTip()
@@ -63,8 +63,9 @@ func ByHand(task *pb.Task, move workflow.Move, to workflow.State, run *pb.Run, m
 	return nil
 }
 
-// Restart forgets all of a task's work, and puts it at its first stage.
-func Restart(task *pb.Task, machine workflow.Machine) {
+// Restart forgets all of a task's work, and puts it at its first stage. Doubts about what it has landed pass to the run.
+func Restart(run *pb.Run, task *pb.Task, machine workflow.Machine) {
+	Inherit(run, task)
 	task.Cycle, task.Placement.DoneBy = &pb.Cycle{}, ""
 	machine.Begin(task)
 }
@@ -130,5 +131,5 @@ func HandBack(task *pb.Task, work Mending, remark string) {
 	}
 	c.Round, c.RoundBase, c.Repairs, c.Asked = 0, "", 0, 0
 	c.GreenCommit, c.ReviewedCommit, c.Requeued, c.Conversation = "", "", false, nil
-	c.Report = &pb.Report{Status: string(vocab.Done), FixReport: remark, Notes: c.GetReport().GetNotes()}
+	c.Report = &pb.Report{Status: string(vocab.Done), FixReport: remark, Notes: c.GetReport().GetNotes(), StepsNotDone: c.GetStepsNotDone()}
 }

@@ -60,7 +60,8 @@ func AfterReport(task *pb.Task, outcome *pb.Outcome, evidence Evidence, settings
 		// A fix's report must not erase what the reviewer and later tasks have yet to read.
 		report.Notes = cmp.Or(report.GetNotes(), c.GetReport().GetNotes())
 		report.Concerns = cmp.Or(report.GetConcerns(), c.GetReport().GetConcerns())
-		c.Report = report
+		c.StepsNotDone = stepsStillLeft(c.GetStepsNotDone(), report.GetStepsNotDone())
+		c.Report, report.StepsNotDone = report, c.GetStepsNotDone()
 		submit(c, outcome.GetCommit(), c.GetLeftOutSince())
 		if evidence.Finished {
 			c.FinishedCommit, c.Message = c.GetHead(), cmp.Or(evidence.Message, c.GetMessage())

@@ -19,7 +19,7 @@ type Phase int
 
 // The phases of a run.
 const (
-	// CheckBase runs the checks on the tip before any agent is paid.
+	// CheckBase runs the checks on the tip before any agent is paid, and at the end if it has yet to pass new ones.
 	CheckBase Phase = iota
 	// Work leaves it to the tasks.
 	Work
@@ -57,7 +57,9 @@ func PhaseOf(run *pb.Run) Phase {
 		return AwaitAnswer
 	case addedFailed || !whole && (!run.GetSettings().GetAllowPartial() || completed == 0):
 		return EndBlocked
-	case run.GetFinalCommit() != run.GetTip():
+	case run.GetTipUnproven():
+		return CheckBase
+	case run.GetFinalCommit() != run.GetTip() || Missing(run) != run.GetFinalMissing():
 		return ReviewAll
 	case whole && !Passes(run.GetFinalReview()) && !run.GetFinalFixSpent():
 		return FixAll
@@ -69,6 +71,11 @@ func PhaseOf(run *pb.Run) Phase {
 		return Succeed
 	}
 	return EndPartly
+}
+
+// Missing counts the plan's tasks that are not completed.
+func Missing(run *pb.Run) int32 {
+	return run.GetTotalTasks() - int32(schedule.Count(run, pb.Standing_STANDING_COMPLETED))
 }
 
 // NeedOfRun returns the job of a run's own that a phase calls for.
@@ -95,12 +102,14 @@ func Criteria(plan *pb.Plan) []*pb.Criterion {
 	for _, task := range plan.GetTasks() {
 		if !task.GetDone() {
 			criteria = append(criteria, &pb.Criterion{
-				Id: "task-" + schedule.Key(task), Text: fmt.Sprintf("Task %s (%s) is implemented as the plan describes it.", task.GetId(), task.GetTitle()),
+				Id: standInCriterion(task), Text: fmt.Sprintf("Task %s (%s) is implemented as the plan describes it.", task.GetId(), task.GetTitle()),
 			})
 		}
 	}
 	return criteria
 }
+
+func standInCriterion(task *pb.PlanTask) string { return "task-" + schedule.Key(task) }
 
 // LeftOver returns what the reviews of completed tasks left for the final one, under ids that are unique in the run.
 func LeftOver(tasks []*pb.Task) (findings []*pb.Finding, cannotVerify []string) {
@@ -184,6 +193,22 @@ Commit a fix and run the same command again, or change the checks:
   correct or narrow them    --check CMD, or "checks:" and "setup:" in felloe.yaml
   if the plan mends this    --allow-red-base
   skip them                 --no-checks`, describeCheck(failed), seen))
+}
+
+// RedTipError explains a run whose landed work fails the checks that a resume gave it.
+func RedTipError(run *pb.Run, checks *pb.CheckRun) *pb.RunError {
+	if checks.GetUnchecked() {
+		return Stopped(vocab.CodeNoChecks, "the result branch has code but no check that Felloe could find and use: run the same command again with --check CMD, or --no-checks")
+	}
+	failed := FailedCheck(checks)
+	return Stopped(vocab.CodeRedBase, fmt.Sprintf(`the checks changed, and %s on the work that has landed on %s:
+
+%s
+
+Run the same command again after one of these:
+  have an agent mend it   add a task for it to the plan, and give --allow-red-base
+  mend it yourself        commit a fix on that branch, and give --update
+  correct the checks      --check CMD, or "checks:" and "setup:" in felloe.yaml`, describeCheck(failed), run.GetBranch(), strings.TrimSpace(failed.GetOutput())))
 }
 
 // BlockedError explains a run by the first of its tasks that failed.

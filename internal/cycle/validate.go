@@ -24,6 +24,8 @@ func Validate(kind vocab.JobKind, outcome *pb.Outcome, criteria []*pb.Criterion)
 	switch {
 	case len(outcome.GetReview().GetFindings())+len(outcome.GetRereview().GetFindings()) > maxFindings:
 		err = fmt.Errorf("it has more than %d findings", maxFindings)
+	case len(outcome.GetReport().GetStepsNotDone()) > maxFindings:
+		err = fmt.Errorf("it has more than %d steps that are not done", maxFindings)
 	case kind.Writes() && outcome.GetReport() != nil:
 		err = validReport(outcome.GetReport())
 	case kind == vocab.Review && outcome.GetReview() != nil:

@@ -2,9 +2,7 @@ package cycle
 
 import (
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -49,16 +47,16 @@ func AfterReview(task *pb.Task, review *pb.Review, settings *pb.RunSettings) Dec
 	return d
 }
 
-// AfterRereview decides what the review of a fix leads to. A new finding in a
-// file that the fix did not touch cannot be its fault, and is deferred.
-func AfterRereview(task *pb.Task, rereview *pb.Rereview, evidence Evidence, settings *pb.RunSettings) Decision {
+// AfterRereview decides what the review of a fix leads to. A new finding counts in any file, since a fix can break its callers.
+func AfterRereview(task *pb.Task, rereview *pb.Rereview, settings *pb.RunSettings) Decision {
 	var d Decision
 	c := task.GetCycle()
 	c.ReviewedCommit = c.GetHead()
 	wasOpen := ids(c.GetOpen())
 	addressed := map[string]bool{}
 	for _, marked := range rereview.GetFindings() {
-		if slices.Contains(wasOpen, marked.GetId()) {
+		if i := slices.Index(wasOpen, marked.GetId()); i >= 0 {
+			aggravate(c.GetOpen()[i], marked)
 			soFar, seen := addressed[marked.GetId()]
 			addressed[marked.GetId()] = marked.GetAddressed() && (soFar || !seen)
 			continue
@@ -66,24 +64,21 @@ func AfterRereview(task *pb.Task, rereview *pb.Rereview, evidence Evidence, sett
 		if marked.GetAddressed() || blank(marked.GetDescription()) {
 			continue
 		}
-		if finding := adopt(c, marked, fromReview); serious(finding) && !touches(evidence.Changes, finding.GetFile()) {
-			d.deferFinding(c, finding, "raised in a re-review, outside what the fix changed")
-		} else {
-			d.sort(c, finding)
-		}
+		d.sort(c, adopt(c, marked, fromReview))
 	}
 	c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return addressed[f.GetId()] })
 	d.conclude(c, settings)
 	return d
 }
 
-// touches gives a finding that names no file the benefit of the doubt.
-func touches(changes []*pb.FileChange, file string) bool {
-	named := "/" + path.Clean(strings.TrimRight(file, ":-0123456789"))
-	return slices.ContainsFunc(changes, func(change *pb.FileChange) bool {
-		changed := "/" + change.GetPath()
-		return file == "" || file == change.GetPath() || strings.HasSuffix(named, changed) || strings.HasSuffix(changed, named)
-	})
+// aggravate takes a re-review's word that an open finding is worse than was thought, and never that it is less.
+func aggravate(open, marked *pb.Finding) {
+	if critical(marked) {
+		open.Severity = marked.GetSeverity()
+	}
+	if marked.GetIsLoadBearing() {
+		open.IsLoadBearing = marked.IsLoadBearing
+	}
 }
 
 func (d *Decision) sort(c *pb.Cycle, finding *pb.Finding) {

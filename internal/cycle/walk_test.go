@@ -102,11 +102,9 @@ func (w *walk) review(findings ...*pb.Finding) *walk {
 	return w.follow(cycle.AfterReview(w.task, review, w.run.GetSettings()))
 }
 
-// rereview judges a fix that changed src/fixed.go.
 func (w *walk) rereview(findings ...*pb.Finding) *walk {
 	w.t.Helper()
-	evidence := cycle.Evidence{Changes: []*pb.FileChange{{Path: "src/fixed.go"}}}
-	return w.follow(cycle.AfterRereview(w.task, &pb.Rereview{Findings: findings}, evidence, w.run.GetSettings()))
+	return w.follow(cycle.AfterRereview(w.task, &pb.Rereview{Findings: findings}, w.run.GetSettings()))
 }
 
 func (w *walk) conflict(onto string) *walk {

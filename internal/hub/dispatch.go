@@ -173,6 +173,7 @@ func (c *change) assignment(run *pb.Run, task *pb.Task, job *pb.Job) *pb.Assignm
 		tasks := c.tx.TasksOf(run.GetId())
 		a.Brief, a.Criteria = cycle.FinalBrief(o.plan, tasks), cycle.Criteria(o.plan)
 		a.Findings, a.CannotVerify = cycle.LeftOver(tasks)
+		a.Doubts = cycle.Doubts(run, tasks)
 	default:
 		a.Brief, a.Findings, a.Answers = c.briefOf(run, task), progress.GetOpen(), task.GetQuestions()
 		a.Report, a.Checks, a.Conflicts = progress.GetReport(), progress.GetChecks(), progress.GetConflicts()

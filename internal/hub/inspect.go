@@ -18,7 +18,7 @@ import (
 // inspect looks in git for what an outcome claims, outside the writer. An outcome whose
 // commit is not there, or does not build on the job's base, loses it and becomes a failure.
 func (h *Hub) inspect(ctx context.Context, s *Session, taskID string, fence *pb.Fence, outcome *pb.Outcome) (evidence cycle.Evidence, err error) {
-	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetRereview() == nil && outcome.GetChecks() == nil && outcome.GetCommitted() == nil {
+	if outcome.GetCommit() == "" && outcome.GetReport() == nil && outcome.GetChecks() == nil && outcome.GetCommitted() == nil {
 		return evidence, nil
 	}
 	var (
@@ -150,11 +150,11 @@ func follows(ctx context.Context, repo *git.Repo, made git.Description, base, br
 // changesJudged lists the files that a job's verdict is about, where what follows depends on them.
 func changesJudged(ctx context.Context, repo *git.Repo, task *pb.Task, job *pb.Job) (evidence cycle.Evidence, err error) {
 	kind, commit := vocab.JobKind(job.GetKind()), git.Commit(job.GetCommit())
-	if workflow.StateOf(task) != workflow.Review || kind != vocab.Check && kind != vocab.Rereview {
+	if workflow.StateOf(task) != workflow.Review || kind != vocab.Check {
 		return evidence, nil
 	}
 	evidence.Changes, err = repo.Changes(ctx, git.Commit(job.GetBase()), commit)
-	if stageBase := task.GetCycle().GetStageBase(); err == nil && kind == vocab.Check && stageBase != "" {
+	if stageBase := task.GetCycle().GetStageBase(); err == nil && stageBase != "" {
 		evidence.StageChanges, err = repo.Changes(ctx, git.Commit(stageBase), commit)
 	}
 	return evidence, err

@@ -86,6 +86,7 @@ func (c *change) install(run *pb.Run, o *ordered, doneInLedger []string) []*pb.T
 			tasks = append(tasks, task)
 		} else if task.GetPlacement().GetPosition() == dropped {
 			c.stop(run, task, "it is no longer in the plan")
+			cycle.Inherit(run, task)
 			// Should it come back, the checks may have changed meanwhile.
 			task.Cycle.GreenCommit, task.Cycle.Detected = "", nil
 		}
@@ -113,7 +114,7 @@ func (c *change) installTask(run *pb.Run, o *ordered, position int) *pb.Task {
 	case outdated(task, o.plan, written):
 		const reason = "its text in the plan changed"
 		c.withdraw(run, task, reason)
-		cycle.Restart(task, c.machine(run.GetWorkflow()))
+		cycle.Restart(run, task, c.machine(run.GetWorkflow()))
 		c.move(run, task, workflow.Move{Op: workflow.SetState, To: workflow.Submitted, Role: workflow.Hub, Reason: reason})
 	}
 	task.Title = written.GetTitle()
@@ -150,6 +151,7 @@ func (c *change) markDone(run *pb.Run, task *pb.Task, by, reason string) {
 func (c *change) distrust(run *pb.Run, tasks []*pb.Task) {
 	const reason = "the checks changed"
 	run.BaseChecked, run.Detected = false, nil
+	run.TipUnproven = run.GetTip() != run.GetBase() || slices.ContainsFunc(tasks, cycle.Landed)
 	mergeq.Distrust(run.GetQueue())
 	c.withdraw(run, nil, reason)
 	for _, task := range tasks {

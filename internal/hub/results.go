@@ -113,6 +113,12 @@ func (c *change) finish(job *pb.Job, outcome *pb.Outcome, evidence cycle.Evidenc
 		criteria = cycle.Criteria(c.planOf(run).plan)
 	}
 	cycle.Validate(kind, outcome, criteria)
+	if final := outcome.GetFinal(); final != nil {
+		cycle.Weigh(final, run, c.planOf(run).plan, c.tx.TasksOf(run.GetId()))
+	}
+	if report := outcome.GetReport(); report != nil {
+		cycle.NameSteps(report, c.planOf(run).plan, task)
+	}
 	if kind.Writes() {
 		cycle.EndWriting(task, outcome)
 	} else if task == nil {
@@ -149,9 +155,9 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 	case kind == vocab.Review:
 		c.carryOut(run, task, cycle.AfterReview(task, outcome.GetReview(), settings))
 	case kind == vocab.Rereview:
-		c.carryOut(run, task, cycle.AfterRereview(task, outcome.GetRereview(), evidence, settings))
+		c.carryOut(run, task, cycle.AfterRereview(task, outcome.GetRereview(), settings))
 	case kind == vocab.Final:
-		run.FinalReview, run.FinalCommit = outcome.GetFinal(), job.GetCommit()
+		run.FinalReview, run.FinalCommit, run.FinalMissing = outcome.GetFinal(), job.GetCommit(), cycle.Missing(run)
 	case kind == vocab.Commit && task == nil:
 		cycle.Ticked(run, outcome.GetCommit())
 	case kind == vocab.Commit:
@@ -166,7 +172,12 @@ func (c *change) judge(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb.Outc
 }
 
 func (c *change) judgeBase(run *pb.Run, checks *pb.CheckRun) {
-	switch failed := cycle.FailedCheck(checks); {
+	failed := cycle.FailedCheck(checks)
+	switch {
+	// With the base checked already, this is the check at the run's end, and no task is left to mend anything.
+	case failed != nil && run.GetTipUnproven() && (run.GetBaseChecked() || !run.GetSettings().GetAllowRedBase()):
+		c.end(run, vocab.RunError, cycle.RedTipError(run, checks))
+		return
 	case failed != nil && !run.GetSettings().GetAllowRedBase():
 		c.end(run, vocab.RunError, cycle.RedBaseError(checks))
 		return
@@ -179,7 +190,7 @@ func (c *change) judgeBase(run *pb.Run, checks *pb.CheckRun) {
 	case len(checks.GetResults()) == 0:
 		c.warn(run, "NO CHECKS are configured and none were detected, so the first task with code must bring a check. Or give one with --check CMD")
 	}
-	run.BaseChecked = true
+	run.BaseChecked, run.TipUnproven = true, run.GetTipUnproven() && failed != nil
 }
 
 // expire gives up on an attempt whose lease ran out.

@@ -124,6 +124,9 @@ func (c *change) takeFromQueue(run *pb.Run, due *pb.Candidate) *pb.Task {
 	}
 	// A candidate that adds nothing was not checked, but even it calls for a new verdict and new ticks.
 	run.BaseChecked = run.GetBaseChecked() || due.GetCommit() != run.GetTip()
+	if due.GetCommit() != run.GetTip() && cycle.EveryCheckRuns(run) {
+		run.TipUnproven = false
+	}
 	run.Tip, run.FinalCommit, run.TickedCommit = due.GetCommit(), "", ""
 	if run.GetNextBase() != "" && run.GetNextBase() == task.GetPlacement().GetDigest() {
 		run.Base, run.NextBase = run.GetNextBase(), ""

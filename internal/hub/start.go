@@ -17,6 +17,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/plan"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -192,16 +193,25 @@ func (c *change) resume(run *pb.Run, s *start) error {
 	if run.GetPlanSource() != s.plan.GetSource() {
 		return refuse(Taken, "the branch %s belongs to run %s, of another plan (%s): choose another with --branch", run.GetBranch(), run.GetId(), run.GetPlanSource())
 	}
-	sameWork := c.sameWork(run, s.plan)
-	if sameWork && len(s.updates) == 0 && vocab.RunState(run.GetState()) == vocab.RunSuccess {
+	flow, err := c.resumedWorkflow(run, s.settings)
+	if err != nil {
+		return err
+	}
+	settings, kept := cycle.Resumed(run, s.settings)
+	sameWork, samePlanChecks := c.sameWork(run, s.plan), cycle.SamePlanChecks(settings, c.tx.Plan(run.GetId()), s.plan)
+	asksMore := !sameWork || len(s.updates) > 0 || len(flow.added) > 0 || !samePlanChecks || cycle.Stricter(run, settings)
+	if !asksMore && vocab.RunState(run.GetState()) == vocab.RunSuccess {
 		return nil
 	}
-	if run.GetSettings().GetRunBudget() != nil && s.settings.GetRunBudget() == nil || run.GetSettings().GetTaskBudget() != nil && s.settings.GetTaskBudget() == nil {
-		c.warn(run, "the run had a budget that this command does not give, so it goes on without it")
+	for _, what := range kept {
+		c.warn(run, "this command leaves out what the run had, so it keeps %s", what)
 	}
-	c.keepWorkflow(run, s.settings)
-	sameGate := cycle.SameGate(run.GetSettings(), s.settings) && cycle.SamePlanChecks(s.settings, c.tx.Plan(run.GetId()), s.plan)
-	run.Settings, run.FinalFixSpent, run.TickDraft = s.settings, false, ""
+	for _, check := range cycle.Abandoned(run, settings) {
+		c.warnOnce(run, fmt.Sprintf("check `%s` was taken out when the run was resumed", report.CheckName(check)))
+	}
+	c.takeWorkflow(run, flow)
+	sameGate := cycle.SameGate(run.GetSettings(), settings) && samePlanChecks
+	run.Settings, run.FinalFixSpent, run.TickDraft = settings, false, ""
 	if !run.GetBaseChecked() {
 		// A red base may have kept checks from being tried, and so from being dropped.
 		run.Detected = nil
@@ -211,6 +221,7 @@ func (c *change) resume(run *pb.Run, s *start) error {
 		run.FinalReview, run.FinalCommit = nil, ""
 	}
 	tasks := c.install(run, s.ordered, nil)
+	c.applyGates(run, tasks, flow.added)
 	claimed := slices.ContainsFunc(tasks, func(task *pb.Task) bool { return task.GetAttempt() > 0 })
 	// Until an agent has worked there is nothing to pin the base for, and a red base is mended by a new commit.
 	rebased := !claimed && run.GetTip() == run.GetBase() && run.GetBase() != s.req.GetBase()

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 
 	"google.golang.org/protobuf/proto"
@@ -76,18 +77,19 @@ func (h *Hub) writeTickDraft(seen *pb.Run) {
 
 // leaveUnticked lets a run finish without its closing commit, since all of its work has landed.
 func (c *change) leaveUnticked(run *pb.Run, reason string) {
-	c.warn(run, "the plan's boxes are not ticked: %s", reason)
+	c.warnOnce(run, fmt.Sprintf("the plan's boxes are not ticked after %.7s: %s", run.GetTip(), reason))
 	cycle.Ticked(run, run.GetTip())
 }
 
 func (h *Hub) tickedFiles(ctx context.Context, repo *git.Repo, runID string, tip git.Commit) (map[string][]byte, error) {
-	completed := map[string][]*pb.PlanTask{}
+	completed := map[string][]plan.Completed{}
 	if err := h.store.View(func(tx *store.Tx) error {
 		tasks := tx.TasksOf(runID)
 		for position, written := range tx.Plan(runID).GetTasks() {
 			// The file of a plan outside the repository has no valid path in it.
 			if workflow.StateOf(tasks[position]) == workflow.Completed && !written.GetDone() && fs.ValidPath(written.GetFile()) {
-				completed[written.GetFile()] = append(completed[written.GetFile()], written)
+				left, known := cycle.OpenSteps(tasks[position])
+				completed[written.GetFile()] = append(completed[written.GetFile()], plan.Completed{Task: written, Left: left, AllLeft: !known})
 			}
 		}
 		return nil

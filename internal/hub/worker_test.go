@@ -235,6 +235,9 @@ func (a *attempt) verdict(findings ...*pb.Finding) *pb.Outcome {
 	for _, criterion := range a.GetCriteria() {
 		final.Criteria = append(final.Criteria, &pb.CriterionVerdict{Id: criterion.GetId(), Met: yes})
 	}
+	for _, doubt := range a.GetDoubts() {
+		final.Rulings = append(final.Rulings, &pb.Ruling{Id: doubt.GetId(), Accepted: yes, Reason: "it is fine"})
+	}
 	return &pb.Outcome{Result: &pb.Outcome_Final{Final: final}}
 }
 

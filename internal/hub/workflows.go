@@ -51,12 +51,59 @@ func (c *change) machine(version string) workflow.Machine {
 	return machine
 }
 
-// keepWorkflow makes the settings of a resumed run name the workflow that it started with.
-func (c *change) keepWorkflow(run *pb.Run, settings *pb.RunSettings) {
-	if asked, _ := resolve(c.tx, settings.GetPipeline(), settings.GetWorkflow()); asked.GetVersion() != run.GetWorkflow() {
-		c.warn(run, "the run keeps the workflow that it started with, %s, with its stages and gates; --fresh starts anew with the one now given", run.GetWorkflow())
+// resumedFlow is the workflow that a resumed run goes on with: its own, and the gates that are new.
+type resumedFlow struct {
+	workflow.Machine
+	added []*pb.Gate
+	// asGiven means that a new run would follow just the same.
+	asGiven bool
+}
+
+func (c *change) resumedWorkflow(run *pb.Run, given *pb.RunSettings) (resumedFlow, error) {
+	own := c.machine(run.GetWorkflow())
+	asked, err := resolve(c.tx, cmp.Or(given.GetPipeline(), run.GetSettings().GetPipeline()), given.GetWorkflow())
+	// A pipeline that is gone must not strand the run, and a mistake in the project's layer must not hide a gate.
+	gates := given.GetWorkflow().GetGates()
+	if err == nil {
+		gates = own.Placeable(asked.GetGates())
 	}
-	settings.Pipeline, settings.Workflow = run.GetSettings().GetPipeline(), run.GetSettings().GetWorkflow()
+	machine, added, err := own.WithGates(gates)
+	if err != nil {
+		return resumedFlow{}, refuse(Invalid, "the workflow cannot be used: %v", err)
+	}
+	return resumedFlow{machine, added, machine.SameAs(asked)}, nil
+}
+
+func (c *change) takeWorkflow(run *pb.Run, flow resumedFlow) {
+	if !flow.asGiven {
+		c.warn(run, "the run keeps the workflow that it started with, %s, with its stages and gates, and only gains new gates; --fresh starts anew with the one now given", run.GetWorkflow())
+	}
+	if len(flow.added) > 0 {
+		c.tx.PutWorkflow(flow.Workflow)
+		run.Workflow = flow.GetVersion()
+	}
+}
+
+// applyGates puts a run's tasks under its workflow. What was asked or approved where a gate has been added is asked again.
+func (c *change) applyGates(run *pb.Run, tasks []*pb.Task, added []*pb.Gate) {
+	askAgain := func(questions *[]*pb.Question, task *pb.Task) {
+		for _, question := range *questions {
+			switch {
+			case !workflow.Overtakes(added, question, task):
+			case question.GetAnsweredBy() == "":
+				c.dropQuestion(questions)
+			default:
+				question.Subject = ""
+			}
+		}
+	}
+	askAgain(&run.Questions, nil)
+	for _, task := range tasks {
+		task.Workflow = run.GetWorkflow()
+		if workflow.StateOf(task) != workflow.Completed {
+			askAgain(&task.Questions, task)
+		}
+	}
 }
 
 // GetWorkflow reads the workflow that a task or a run follows, or that a new one would.

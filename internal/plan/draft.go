@@ -42,7 +42,7 @@ type unit struct {
 	// aliases are the ids of its numbered subheadings, and of the tasks that were joined into it.
 	aliases []string
 	// ticks are the edits that mark it done.
-	ticks []edit
+	ticks []tick
 	// red means that its tests are meant to fail until the next task.
 	red bool
 

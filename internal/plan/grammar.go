@@ -63,10 +63,18 @@ func (m *markdown) newUnit(id, title string, s span) *unit {
 	}
 	boxes := within(m.boxes, s)
 	u.span, u.task.Description, u.task.Done = s, m.render(s), ticked(boxes)
+	var (
+		parents []box
+		path    *stepPath
+	)
 	for _, b := range boxes {
+		for len(parents) > 0 && !m.under(parents[len(parents)-1], b) {
+			parents, path = parents[:len(parents)-1], path.parent
+		}
+		parents, path = append(parents, b), &stepPath{stepName{b.id, b.text}, path}
 		u.task.Steps = append(u.task.Steps, b.step())
 		if !b.done && !b.optional {
-			u.ticks = append(u.ticks, b.tick)
+			u.ticks = append(u.ticks, tick{b.tick, path})
 		}
 	}
 	if !u.task.Done && len(boxes) > 0 && len(u.ticks) == 0 {

@@ -107,7 +107,7 @@ func FuzzRead(f *testing.F) {
 		}
 		ids := criterionIDs(p.Criteria)
 		same(t, "distinct criteria", len(slices.Compact(slices.Sorted(slices.Values(ids)))), len(ids))
-		if _, _, err := plan.Tick(files(file, text), file, p.Tasks); err != nil {
+		if _, _, err := plan.Tick(files(file, text), file, whole(p.Tasks)); err != nil {
 			holds(t, err.Error(), "encoding is damaged")
 		}
 	})

@@ -164,7 +164,7 @@ func holdDependants(src source, units, waiting []*unit) {
 func taskMasterUnit(r *record, position int, tagName string) *unit {
 	id := cmp.Or(oneLine(r.scalar("id")), strconv.Itoa(position+1))
 	u := newUnit(id, cmp.Or(r.scalar("title"), "Task "+id), r.at)
-	u.listed, u.ticks = r.get("dependencies") != nil, []edit{statusEdit(r.node)}
+	u.listed, u.ticks = r.get("dependencies") != nil, []tick{{statusEdit(r.node), &stepPath{}}}
 	for _, needed := range r.list("dependencies") {
 		u.dependencies = append(u.dependencies, dependency{id: needed.text, at: needed.at})
 	}
@@ -208,7 +208,7 @@ func (u *unit) addSubtask(r *record, position int) string {
 	}
 	u.task.Steps = append(u.task.Steps, step)
 	if state == toDo {
-		u.ticks = append(u.ticks, statusEdit(r.node))
+		u.ticks = append(u.ticks, tick{statusEdit(r.node), &stepPath{stepName{step.Id, step.Text}, u.ticks[0].step}})
 	}
 	parts := []string{fmt.Sprintf("### %s %s", step.Id, step.Text), r.scalar("description"), r.scalar("details")}
 	if check := r.scalar("teststrategy"); check != "" {

@@ -9,9 +9,57 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
+// Completed is a task that was run to its end.
+type Completed struct {
+	Task *pb.PlanTask
+	// Left are the steps that were left to a person. AllLeft means that it is not known which.
+	Left    []*pb.Step
+	AllLeft bool
+}
+
+// tick is the edit that marks one step done.
+type tick struct {
+	edit
+	step *stepPath
+}
+
+// stepPath is a step, and those that it is a part of.
+type stepPath struct {
+	name   stepName
+	parent *stepPath
+}
+
+type stepName struct{ id, text string }
+
+// edits leaves open each step that was left, with its own parts and whatever it is a part of.
+func (c Completed) edits(ticks []tick) (edits []edit) {
+	if c.AllLeft {
+		return nil
+	}
+	left, unfinished := map[stepName]bool{}, map[*stepPath]bool{}
+	for _, step := range c.Left {
+		left[stepName{step.GetId(), step.GetText()}] = true
+	}
+	for _, t := range ticks {
+		for step := t.step; step != nil && left[t.step.name]; step = step.parent {
+			unfinished[step] = true
+		}
+	}
+	for _, t := range ticks {
+		open := unfinished[t.step]
+		for step := t.step; step != nil && !open; step = step.parent {
+			open = left[step.name]
+		}
+		if !open {
+			edits = append(edits, t.edit)
+		}
+	}
+	return edits
+}
+
 // Tick returns the task file source with the completed tasks marked done, and no other byte changed.
 // It reads that file alone. A task whose text there differs from what was run stays open, as do optional steps and skipped tasks.
-func Tick(fsys fs.FS, source string, completed []*pb.PlanTask) (content []byte, changed bool, err error) {
+func Tick(fsys fs.FS, source string, completed []Completed) (content []byte, changed bool, err error) {
 	raw, src, err := newReader(fsys, Options{}).open(source, MaxBytes)
 	if err != nil {
 		return nil, false, err
@@ -20,19 +68,19 @@ func Tick(fsys fs.FS, source string, completed []*pb.PlanTask) (content []byte, 
 	if err != nil {
 		return nil, false, err
 	}
-	run := map[string]int{}
-	for _, t := range completed {
-		if t.SkipReason == "" && (t.File == "" || t.File == source) {
+	run := map[string][]Completed{}
+	for _, c := range completed {
+		if t := c.Task; t.SkipReason == "" && (t.File == "" || t.File == source) {
 			for part := range strings.SplitSeq(t.Description, partBreak) {
-				run[part]++
+				run[part] = append(run[part], c)
 			}
 		}
 	}
 	var edits []edit
 	for _, u := range units {
-		if len(u.ticks) > 0 && run[u.task.Description] > 0 {
-			run[u.task.Description]--
-			edits = append(edits, u.ticks...)
+		if same := run[u.task.Description]; len(u.ticks) > 0 && len(same) > 0 {
+			run[u.task.Description] = same[1:]
+			edits = append(edits, same[0].edits(u.ticks)...)
 		}
 	}
 	if len(edits) == 0 {

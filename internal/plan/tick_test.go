@@ -12,7 +12,7 @@ import (
 
 func tick(t failer, file, text string, completed ...*pb.PlanTask) string {
 	t.Helper()
-	content, changed, err := plan.Tick(files(file, text), file, completed)
+	content, changed, err := plan.Tick(files(file, text), file, whole(completed))
 	if err != nil {
 		t.Fatalf("Tick: %v", err)
 	}

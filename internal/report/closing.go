@@ -22,10 +22,12 @@ func Closing(run *pb.Run, plan *pb.Plan, tasks []*pb.Task) string {
 	if failure := run.GetError(); failure != nil {
 		d.para("> **Error:** %s", inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
 	}
-	d.gate(cycle.Effective(run, nil), tasks)
+	d.gate(run, tasks)
+	d.todo(run, tasks)
 	d.list("Warnings", inlined(run.GetWarnings()))
 	d.list("Checks that were not run", inlined(checksNotRun(run, tasks)))
 	d.criteria(run, plan)
+	d.accepted(run, tasks)
 	d.tasks(run, tasks)
 	d.findings("Open findings", findingsOf(tasks, (*pb.Cycle).GetOpen))
 	d.findings("Parked findings", findingsOf(tasks, (*pb.Cycle).GetParked))
@@ -72,13 +74,17 @@ func (d *document) table(rows [][]string) {
 	d.WriteString("\n")
 }
 
-func (d *document) gate(settings *pb.RunSettings, tasks []*pb.Task) {
+func (d *document) gate(run *pb.Run, tasks []*pb.Task) {
 	var names []string
-	for _, check := range settings.GetChecks() {
+	for _, check := range cycle.Effective(run, nil).GetChecks() {
 		names = append(names, code(CheckName(check)))
 	}
 	if len(names) == 0 {
 		d.para("**No checks were run**: nothing but review judged this branch.")
+		return
+	}
+	if run.GetTipUnproven() {
+		d.para("**The checks changed after work had landed, and the branch has not passed them**: %s.", strings.Join(names, ", "))
 		return
 	}
 	d.para("Felloe itself ran these checks, and a task landed only on a tree where they passed: %s.", strings.Join(names, ", "))
@@ -92,10 +98,7 @@ func (d *document) gate(settings *pb.RunSettings, tasks []*pb.Task) {
 }
 
 func (d *document) criteria(run *pb.Run, plan *pb.Plan) {
-	final := run.GetFinalReview()
-	if run.GetFinalCommit() != run.GetTip() {
-		final = nil
-	}
+	final := currentFinal(run)
 	d.para("## Acceptance criteria")
 	d.para("%s", joined(" ", "Final review: "+finalVerdict(run)+".", inline(final.GetSummary())))
 	verdicts := map[string]*pb.CriterionVerdict{}

@@ -25,7 +25,7 @@ func Result(run *pb.Run, tasks []*pb.Task, events iter.Seq[*pb.Event]) *pb.RunRe
 	result := &pb.RunResult{
 		Status: run.GetState(), Error: run.GetError(), Run: run.GetId(), Branch: run.GetBranch(), Commit: run.GetTip(),
 		Progress: Progress(run, tasks[Current(run)]), SelfReview: selfReview(run), Usage: cycle.AddUsage(run.GetUsage(), nil),
-		ExecutionLog: executionLog(tasks, events), Warnings: warnings(run, tasks),
+		ExecutionLog: executionLog(tasks, events), Warnings: warnings(run, tasks), Todo: todo(run, tasks),
 	}
 	if !vocab.RunState(run.GetState()).Ended() {
 		result.Status, result.Error = string(vocab.RunError), cmp.Or(run.GetError(), unfinished(run, tasks))
@@ -116,7 +116,7 @@ func selfReview(run *pb.Run) *pb.SelfReview {
 	case final == nil || run.GetFinalCommit() != run.GetTip():
 		return &pb.SelfReview{Summary: "The final review has not judged this commit."}
 	}
-	review := &pb.SelfReview{Passed: cycle.Passes(final), Summary: final.GetSummary()}
+	review := &pb.SelfReview{Passed: cycle.Passes(final) && cycle.Missing(run) == 0, Summary: final.GetSummary()}
 	for _, verdict := range final.GetCriteria() {
 		review.AcChecked = append(review.AcChecked, verdict.GetId())
 	}

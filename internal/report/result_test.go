@@ -25,6 +25,7 @@ func TestResultDeliversOnlyWhatThePlansTasksLanded(t *testing.T) {
 		deliverables {type: "code" path: "a.go" task_id: "1" description: "added by task 1: tame"}
 		deliverables {type: "code" path: "a.go" task_id: "2" description: "modified by task 2: Two"}
 		deliverables {type: "document" path: "docs/README" task_id: "2" description: "added by task 2: Two"}
+		todo {task_id: "1" text: "important finding in tame: tame"}
 		progress {total_tasks: 5 completed_tasks: 3 failed_tasks: 1 percentage: 60 current_task_id: "3" message: "partial: 3 of 5 tasks completed, 1 failed"}
 		tasks {id: "1" title: "tame" state: "completed"} tasks {id: "2" title: "Two" state: "completed"} tasks {id: "3" title: "Three" state: "failed"}
 		tasks {id: "4" title: "Four" state: "submitted"} tasks {id: "5" title: "Five" state: "completed" skip_reason: "it is optional"}`, &pb.RunResult{}))
@@ -33,6 +34,8 @@ func TestResultDeliversOnlyWhatThePlansTasksLanded(t *testing.T) {
 func TestVerdictOnAnEarlierCommitCountsForNothing(t *testing.T) {
 	a := partialRun(t, "tame")
 	a.run.FinalReview = parse(t, `criteria {id: "A" met: true}`, &pb.FinalReview{})
+	same(t, "passed with tasks missing", a.result().GetSelfReview().GetPassed(), false)
+	a.run.Standings[2], a.run.Standings[3] = pb.Standing_STANDING_COMPLETED, pb.Standing_STANDING_COMPLETED
 	same(t, "passed on the tip", a.result().GetSelfReview().GetPassed(), true)
 	a.run.Tip = "fffffff1"
 	same(t, "passed once the tip has moved", a.result().GetSelfReview().GetPassed(), false)
@@ -106,6 +109,8 @@ func TestSummaryCountsAndNamesWhatNeedsAttention(t *testing.T) {
   - task 3, Three: tame
 - Parked findings: 1
   - task 1: tame
+- Left for you: 1
+  - task 1: important finding in tame: tame
 - Files changed by several tasks: a.go
 - Final review: failed, 1 of 2 criteria met
 - Cost: $1.50 (10 tokens in, 2 out)

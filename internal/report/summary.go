@@ -37,6 +37,12 @@ func Summary(run *pb.Run, tasks []*pb.Task) string {
 	for _, finding := range parked {
 		item("task %s: %s", finding.taskID, finding.GetDescription())
 	}
+	if left := todo(run, tasks); len(left) > 0 {
+		line("- Left for you: %d", len(left))
+		for _, entry := range left {
+			item("task %s: %s", entry.GetTaskId(), entry.GetText())
+		}
+	}
 	if notRun := checksNotRun(run, tasks); len(notRun) > 0 {
 		line("- Checks that were not run: %d", len(notRun))
 		for _, check := range notRun {
@@ -115,14 +121,22 @@ func Cost(usage *pb.Usage) string {
 	return fmt.Sprintf("$%.2f", usage.GetCostUsd())
 }
 
+// currentFinal returns the final review, unless it judged another commit than the tip.
+func currentFinal(run *pb.Run) *pb.FinalReview {
+	if run.GetFinalCommit() != run.GetTip() {
+		return nil
+	}
+	return run.GetFinalReview()
+}
+
 func finalVerdict(run *pb.Run) string {
-	final := run.GetFinalReview()
-	if final == nil || run.GetFinalCommit() != run.GetTip() {
+	final := currentFinal(run)
+	if final == nil {
 		return "not done"
 	}
 	met := slices.DeleteFunc(slices.Clone(final.GetCriteria()), func(v *pb.CriterionVerdict) bool { return !v.GetMet() })
 	word := "failed"
-	if cycle.Passes(final) {
+	if selfReview(run).GetPassed() {
 		word = "passed"
 	}
 	return fmt.Sprintf("%s, %d of %d criteria met", word, len(met), len(final.GetCriteria()))

@@ -80,6 +80,15 @@ func (m Machine) ask(asker Asker, point, subject, text string) *pb.Question {
 	return question
 }
 
+// Overtakes reports whether one of some new gates applies where a question was asked, so that its answer cannot stand for that gate.
+// task is nil for a run's question.
+func Overtakes(gates []*pb.Gate, question *pb.Question, task *pb.Task) bool {
+	return slices.ContainsFunc(gates, func(gate *pb.Gate) bool {
+		_, applies := touched(gate, task)
+		return applies && gate.GetBefore() == question.GetGate()
+	})
+}
+
 // touched reports whether a gate's paths let it apply to a task, and says why.
 func touched(gate *pb.Gate, task *pb.Task) (why string, applies bool) {
 	if len(gate.GetPaths()) == 0 {

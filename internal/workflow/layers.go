@@ -38,6 +38,36 @@ func Resolve(pipeline string, stored, project *pb.Workflow) (Machine, error) {
 	return seal(pipeline, whole), nil
 }
 
+// WithGates returns the workflow with the gates that it lacks, and those gates. None is ever taken away.
+func (m Machine) WithGates(gates []*pb.Gate) (Machine, []*pb.Gate, error) {
+	whole, layer := proto.CloneOf(m.Workflow), proto.CloneOf(&pb.Workflow{Gates: gates})
+	if err := layGates(whole, slices.DeleteFunc(layer.Gates, (*pb.Gate).GetOff)); err != nil {
+		return m, nil, err
+	}
+	added := whole.GetGates()[len(m.GetGates()):]
+	if len(added) == 0 {
+		return m, nil, nil
+	}
+	whole.Version = ""
+	return seal(m.GetName(), whole), added, Machine{whole}.checkGates()
+}
+
+// Placeable returns those of another workflow's gates whose points this one has.
+func (m Machine) Placeable(gates []*pb.Gate) []*pb.Gate {
+	return slices.DeleteFunc(slices.Clone(gates), func(gate *pb.Gate) bool { return m.checkPoint(gate.GetBefore()) != nil })
+}
+
+// SameAs reports whether two workflows differ in no more than the order of their gates.
+func (m Machine) SameAs(other Machine) bool {
+	if other.Workflow == nil || len(m.GetGates()) != len(other.GetGates()) {
+		return false
+	}
+	_, added, err := m.WithGates(other.GetGates())
+	reordered := proto.CloneOf(other.Workflow)
+	reordered.Version, reordered.Gates = m.GetVersion(), m.GetGates()
+	return err == nil && len(added) == 0 && proto.Equal(reordered, m.Workflow)
+}
+
 // seal names a workflow by its content, so that a version never changes its meaning.
 func seal(name string, whole *pb.Workflow) Machine {
 	whole.Name = name

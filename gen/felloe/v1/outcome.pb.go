@@ -609,6 +609,8 @@ type Report struct {
 	QuestionType string `protobuf:"bytes,7,opt,name=question_type,json=questionType,proto3" json:"question_type,omitempty"`
 	// The message that it proposes for the task's one commit.
 	CommitMessage string `protobuf:"bytes,8,opt,name=commit_message,json=commitMessage,proto3" json:"commit_message,omitempty"`
+	// Steps left to a person. Their boxes stay unticked. Those of the task's earlier reports still hold.
+	StepsNotDone  []*StepNotDone `protobuf:"bytes,9,rep,name=steps_not_done,json=stepsNotDone,proto3" json:"steps_not_done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -699,6 +701,85 @@ func (x *Report) GetCommitMessage() string {
 	return ""
 }
 
+func (x *Report) GetStepsNotDone() []*StepNotDone {
+	if x != nil {
+		return x.StepsNotDone
+	}
+	return nil
+}
+
+// StepNotDone is a step of a task that its agent left to a person.
+type StepNotDone struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step's id, or its text when it has none.
+	Id     string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Takes back an entry of an earlier report, since the step has now been done.
+	Done bool `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
+	// Set by the hub: the step's text in the plan. Empty when the id names no step.
+	Text          string `protobuf:"bytes,4,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepNotDone) Reset() {
+	*x = StepNotDone{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepNotDone) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepNotDone) ProtoMessage() {}
+
+func (x *StepNotDone) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepNotDone.ProtoReflect.Descriptor instead.
+func (*StepNotDone) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StepNotDone) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *StepNotDone) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *StepNotDone) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+func (x *StepNotDone) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 // Review is the verdict on a task's whole diff. Both verdicts must be present,
 // and an unfavourable one needs a finding.
 type Review struct {
@@ -714,7 +795,7 @@ type Review struct {
 
 func (x *Review) Reset() {
 	*x = Review{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +807,7 @@ func (x *Review) String() string {
 func (*Review) ProtoMessage() {}
 
 func (x *Review) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[5]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +820,7 @@ func (x *Review) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Review.ProtoReflect.Descriptor instead.
 func (*Review) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{5}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Review) GetSpecCompliant() bool {
@@ -780,7 +861,7 @@ type Rereview struct {
 
 func (x *Rereview) Reset() {
 	*x = Rereview{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +873,7 @@ func (x *Rereview) String() string {
 func (*Rereview) ProtoMessage() {}
 
 func (x *Rereview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[6]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +886,7 @@ func (x *Rereview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rereview.ProtoReflect.Descriptor instead.
 func (*Rereview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{6}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Rereview) GetFindings() []*Finding {
@@ -818,17 +899,19 @@ func (x *Rereview) GetFindings() []*Finding {
 // FinalReview judges the whole branch. It must rule on every criterion, and
 // passes when all are met and no serious finding is open.
 type FinalReview struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Criteria      []*CriterionVerdict    `protobuf:"bytes,1,rep,name=criteria,proto3" json:"criteria,omitempty"`
-	Findings      []*Finding             `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
-	Summary       string                 `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Criteria []*CriterionVerdict    `protobuf:"bytes,1,rep,name=criteria,proto3" json:"criteria,omitempty"`
+	// The hub adds one for each doubt that is rejected, or is critical and has no ruling.
+	Findings      []*Finding `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
+	Summary       string     `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	Rulings       []*Ruling  `protobuf:"bytes,4,rep,name=rulings,proto3" json:"rulings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FinalReview) Reset() {
 	*x = FinalReview{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +923,7 @@ func (x *FinalReview) String() string {
 func (*FinalReview) ProtoMessage() {}
 
 func (x *FinalReview) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[7]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +936,7 @@ func (x *FinalReview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinalReview.ProtoReflect.Descriptor instead.
 func (*FinalReview) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{7}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FinalReview) GetCriteria() []*CriterionVerdict {
@@ -877,6 +960,178 @@ func (x *FinalReview) GetSummary() string {
 	return ""
 }
 
+func (x *FinalReview) GetRulings() []*Ruling {
+	if x != nil {
+		return x.Rulings
+	}
+	return nil
+}
+
+// Ruling is a reviewer's word on something that it was asked to rule on.
+type Ruling struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// False makes it a serious finding. Absent is no ruling.
+	Accepted      *bool  `protobuf:"varint,2,opt,name=accepted,proto3,oneof" json:"accepted,omitempty"`
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ruling) Reset() {
+	*x = Ruling{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ruling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ruling) ProtoMessage() {}
+
+func (x *Ruling) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
+func (*Ruling) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Ruling) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Ruling) GetAccepted() bool {
+	if x != nil && x.Accepted != nil {
+		return *x.Accepted
+	}
+	return false
+}
+
+func (x *Ruling) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// Doubt is what the review of a landed task left for the final review to rule on.
+type Doubt struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unique in the run.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The plan's id of the task.
+	TaskId string `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// Types that are valid to be assigned to Subject:
+	//
+	//	*Doubt_Parked
+	//	*Doubt_Unverified
+	Subject       isDoubt_Subject `protobuf_oneof:"subject"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Doubt) Reset() {
+	*x = Doubt{}
+	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Doubt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Doubt) ProtoMessage() {}
+
+func (x *Doubt) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
+func (*Doubt) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Doubt) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Doubt) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *Doubt) GetSubject() isDoubt_Subject {
+	if x != nil {
+		return x.Subject
+	}
+	return nil
+}
+
+func (x *Doubt) GetParked() *Finding {
+	if x != nil {
+		if x, ok := x.Subject.(*Doubt_Parked); ok {
+			return x.Parked
+		}
+	}
+	return nil
+}
+
+func (x *Doubt) GetUnverified() string {
+	if x != nil {
+		if x, ok := x.Subject.(*Doubt_Unverified); ok {
+			return x.Unverified
+		}
+	}
+	return ""
+}
+
+type isDoubt_Subject interface {
+	isDoubt_Subject()
+}
+
+type Doubt_Parked struct {
+	// A serious finding that was never mended.
+	Parked *Finding `protobuf:"bytes,3,opt,name=parked,proto3,oneof"`
+}
+
+type Doubt_Unverified struct {
+	// What the reviewer could not verify.
+	Unverified string `protobuf:"bytes,4,opt,name=unverified,proto3,oneof"`
+}
+
+func (*Doubt_Parked) isDoubt_Subject() {}
+
+func (*Doubt_Unverified) isDoubt_Subject() {}
+
 // CriterionVerdict is the ruling on one acceptance criterion.
 type CriterionVerdict struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -889,7 +1144,7 @@ type CriterionVerdict struct {
 
 func (x *CriterionVerdict) Reset() {
 	*x = CriterionVerdict{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1156,7 @@ func (x *CriterionVerdict) String() string {
 func (*CriterionVerdict) ProtoMessage() {}
 
 func (x *CriterionVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[8]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1169,7 @@ func (x *CriterionVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CriterionVerdict.ProtoReflect.Descriptor instead.
 func (*CriterionVerdict) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{8}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CriterionVerdict) GetId() string {
@@ -964,7 +1219,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1231,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[9]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1244,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{9}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Finding) GetId() string {
@@ -1085,7 +1340,7 @@ type CheckRun struct {
 
 func (x *CheckRun) Reset() {
 	*x = CheckRun{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1352,7 @@ func (x *CheckRun) String() string {
 func (*CheckRun) ProtoMessage() {}
 
 func (x *CheckRun) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[10]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1365,7 @@ func (x *CheckRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRun.ProtoReflect.Descriptor instead.
 func (*CheckRun) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{10}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CheckRun) GetResults() []*CheckResult {
@@ -1180,7 +1435,7 @@ type TestEvidence struct {
 
 func (x *TestEvidence) Reset() {
 	*x = TestEvidence{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1447,7 @@ func (x *TestEvidence) String() string {
 func (*TestEvidence) ProtoMessage() {}
 
 func (x *TestEvidence) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[11]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1460,7 @@ func (x *TestEvidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestEvidence.ProtoReflect.Descriptor instead.
 func (*TestEvidence) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{11}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TestEvidence) GetDeleted() []string {
@@ -1263,7 +1518,7 @@ type CheckResult struct {
 
 func (x *CheckResult) Reset() {
 	*x = CheckResult{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1530,7 @@ func (x *CheckResult) String() string {
 func (*CheckResult) ProtoMessage() {}
 
 func (x *CheckResult) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[12]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1543,7 @@ func (x *CheckResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResult.ProtoReflect.Descriptor instead.
 func (*CheckResult) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CheckResult) GetName() string {
@@ -1353,7 +1608,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[13]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1620,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[13]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1633,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{13}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Failure) GetKind() FailureKind {
@@ -1417,7 +1672,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_felloe_v1_outcome_proto_msgTypes[14]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1429,7 +1684,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_outcome_proto_msgTypes[14]
+	mi := &file_felloe_v1_outcome_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1442,7 +1697,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{14}
+	return file_felloe_v1_outcome_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Usage) GetInputTokens() float64 {
@@ -1502,7 +1757,7 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\"F\n" +
 	"\fConversation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12&\n" +
-	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xfa\x01\n" +
+	"\x05total\x18\x02 \x01(\v2\x10.felloe.v1.UsageR\x05total\"\xb8\x02\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x18\n" +
 	"\acommits\x18\x02 \x03(\tR\acommits\x12!\n" +
@@ -1512,7 +1767,13 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"fix_report\x18\x05 \x01(\tR\tfixReport\x12\x14\n" +
 	"\x05notes\x18\x06 \x01(\tR\x05notes\x12#\n" +
 	"\rquestion_type\x18\a \x01(\tR\fquestionType\x12%\n" +
-	"\x0ecommit_message\x18\b \x01(\tR\rcommitMessage\"\xe1\x01\n" +
+	"\x0ecommit_message\x18\b \x01(\tR\rcommitMessage\x12<\n" +
+	"\x0esteps_not_done\x18\t \x03(\v2\x16.felloe.v1.StepNotDoneR\fstepsNotDone\"]\n" +
+	"\vStepNotDone\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04done\x18\x03 \x01(\bR\x04done\x12\x12\n" +
+	"\x04text\x18\x04 \x01(\tR\x04text\"\xe1\x01\n" +
 	"\x06Review\x12*\n" +
 	"\x0espec_compliant\x18\x01 \x01(\bH\x00R\rspecCompliant\x88\x01\x01\x12.\n" +
 	"\x10quality_approved\x18\x02 \x01(\bH\x01R\x0fqualityApproved\x88\x01\x01\x12.\n" +
@@ -1521,11 +1782,25 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\x0f_spec_compliantB\x13\n" +
 	"\x11_quality_approved\":\n" +
 	"\bRereview\x12.\n" +
-	"\bfindings\x18\x01 \x03(\v2\x12.felloe.v1.FindingR\bfindings\"\x90\x01\n" +
+	"\bfindings\x18\x01 \x03(\v2\x12.felloe.v1.FindingR\bfindings\"\xbd\x01\n" +
 	"\vFinalReview\x127\n" +
 	"\bcriteria\x18\x01 \x03(\v2\x1b.felloe.v1.CriterionVerdictR\bcriteria\x12.\n" +
 	"\bfindings\x18\x02 \x03(\v2\x12.felloe.v1.FindingR\bfindings\x12\x18\n" +
-	"\asummary\x18\x03 \x01(\tR\asummary\"]\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\x12+\n" +
+	"\arulings\x18\x04 \x03(\v2\x11.felloe.v1.RulingR\arulings\"^\n" +
+	"\x06Ruling\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
+	"\baccepted\x18\x02 \x01(\bH\x00R\baccepted\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reasonB\v\n" +
+	"\t_accepted\"\x8b\x01\n" +
+	"\x05Doubt\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
+	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12,\n" +
+	"\x06parked\x18\x03 \x01(\v2\x12.felloe.v1.FindingH\x00R\x06parked\x12 \n" +
+	"\n" +
+	"unverified\x18\x04 \x01(\tH\x00R\n" +
+	"unverifiedB\t\n" +
+	"\asubject\"]\n" +
 	"\x10CriterionVerdict\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x03met\x18\x02 \x01(\bH\x00R\x03met\x88\x01\x01\x12\x1a\n" +
@@ -1614,7 +1889,7 @@ func file_felloe_v1_outcome_proto_rawDescGZIP() []byte {
 }
 
 var file_felloe_v1_outcome_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_felloe_v1_outcome_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_felloe_v1_outcome_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_felloe_v1_outcome_proto_goTypes = []any{
 	(LeftOutKind)(0),            // 0: felloe.v1.LeftOutKind
 	(RedProof)(0),               // 1: felloe.v1.RedProof
@@ -1624,48 +1899,54 @@ var file_felloe_v1_outcome_proto_goTypes = []any{
 	(*LeftOut)(nil),             // 5: felloe.v1.LeftOut
 	(*Conversation)(nil),        // 6: felloe.v1.Conversation
 	(*Report)(nil),              // 7: felloe.v1.Report
-	(*Review)(nil),              // 8: felloe.v1.Review
-	(*Rereview)(nil),            // 9: felloe.v1.Rereview
-	(*FinalReview)(nil),         // 10: felloe.v1.FinalReview
-	(*CriterionVerdict)(nil),    // 11: felloe.v1.CriterionVerdict
-	(*Finding)(nil),             // 12: felloe.v1.Finding
-	(*CheckRun)(nil),            // 13: felloe.v1.CheckRun
-	(*TestEvidence)(nil),        // 14: felloe.v1.TestEvidence
-	(*CheckResult)(nil),         // 15: felloe.v1.CheckResult
-	(*Failure)(nil),             // 16: felloe.v1.Failure
-	(*Usage)(nil),               // 17: felloe.v1.Usage
-	(*Detected)(nil),            // 18: felloe.v1.Detected
-	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
+	(*StepNotDone)(nil),         // 8: felloe.v1.StepNotDone
+	(*Review)(nil),              // 9: felloe.v1.Review
+	(*Rereview)(nil),            // 10: felloe.v1.Rereview
+	(*FinalReview)(nil),         // 11: felloe.v1.FinalReview
+	(*Ruling)(nil),              // 12: felloe.v1.Ruling
+	(*Doubt)(nil),               // 13: felloe.v1.Doubt
+	(*CriterionVerdict)(nil),    // 14: felloe.v1.CriterionVerdict
+	(*Finding)(nil),             // 15: felloe.v1.Finding
+	(*CheckRun)(nil),            // 16: felloe.v1.CheckRun
+	(*TestEvidence)(nil),        // 17: felloe.v1.TestEvidence
+	(*CheckResult)(nil),         // 18: felloe.v1.CheckResult
+	(*Failure)(nil),             // 19: felloe.v1.Failure
+	(*Usage)(nil),               // 20: felloe.v1.Usage
+	(*Detected)(nil),            // 21: felloe.v1.Detected
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
 }
 var file_felloe_v1_outcome_proto_depIdxs = []int32{
-	17, // 0: felloe.v1.Outcome.usage:type_name -> felloe.v1.Usage
+	20, // 0: felloe.v1.Outcome.usage:type_name -> felloe.v1.Usage
 	6,  // 1: felloe.v1.Outcome.conversation:type_name -> felloe.v1.Conversation
 	5,  // 2: felloe.v1.Outcome.left_out:type_name -> felloe.v1.LeftOut
 	7,  // 3: felloe.v1.Outcome.report:type_name -> felloe.v1.Report
-	8,  // 4: felloe.v1.Outcome.review:type_name -> felloe.v1.Review
-	9,  // 5: felloe.v1.Outcome.rereview:type_name -> felloe.v1.Rereview
-	10, // 6: felloe.v1.Outcome.final:type_name -> felloe.v1.FinalReview
-	13, // 7: felloe.v1.Outcome.checks:type_name -> felloe.v1.CheckRun
-	16, // 8: felloe.v1.Outcome.failure:type_name -> felloe.v1.Failure
+	9,  // 4: felloe.v1.Outcome.review:type_name -> felloe.v1.Review
+	10, // 5: felloe.v1.Outcome.rereview:type_name -> felloe.v1.Rereview
+	11, // 6: felloe.v1.Outcome.final:type_name -> felloe.v1.FinalReview
+	16, // 7: felloe.v1.Outcome.checks:type_name -> felloe.v1.CheckRun
+	19, // 8: felloe.v1.Outcome.failure:type_name -> felloe.v1.Failure
 	4,  // 9: felloe.v1.Outcome.committed:type_name -> felloe.v1.Committed
 	0,  // 10: felloe.v1.LeftOut.kind:type_name -> felloe.v1.LeftOutKind
-	17, // 11: felloe.v1.Conversation.total:type_name -> felloe.v1.Usage
-	12, // 12: felloe.v1.Review.findings:type_name -> felloe.v1.Finding
-	12, // 13: felloe.v1.Rereview.findings:type_name -> felloe.v1.Finding
-	11, // 14: felloe.v1.FinalReview.criteria:type_name -> felloe.v1.CriterionVerdict
-	12, // 15: felloe.v1.FinalReview.findings:type_name -> felloe.v1.Finding
-	15, // 16: felloe.v1.CheckRun.results:type_name -> felloe.v1.CheckResult
-	18, // 17: felloe.v1.CheckRun.detected:type_name -> felloe.v1.Detected
-	14, // 18: felloe.v1.CheckRun.tests:type_name -> felloe.v1.TestEvidence
-	1,  // 19: felloe.v1.TestEvidence.red_proof:type_name -> felloe.v1.RedProof
-	19, // 20: felloe.v1.CheckResult.duration:type_name -> google.protobuf.Duration
-	2,  // 21: felloe.v1.Failure.kind:type_name -> felloe.v1.FailureKind
-	19, // 22: felloe.v1.Failure.retry_after:type_name -> google.protobuf.Duration
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	20, // 11: felloe.v1.Conversation.total:type_name -> felloe.v1.Usage
+	8,  // 12: felloe.v1.Report.steps_not_done:type_name -> felloe.v1.StepNotDone
+	15, // 13: felloe.v1.Review.findings:type_name -> felloe.v1.Finding
+	15, // 14: felloe.v1.Rereview.findings:type_name -> felloe.v1.Finding
+	14, // 15: felloe.v1.FinalReview.criteria:type_name -> felloe.v1.CriterionVerdict
+	15, // 16: felloe.v1.FinalReview.findings:type_name -> felloe.v1.Finding
+	12, // 17: felloe.v1.FinalReview.rulings:type_name -> felloe.v1.Ruling
+	15, // 18: felloe.v1.Doubt.parked:type_name -> felloe.v1.Finding
+	18, // 19: felloe.v1.CheckRun.results:type_name -> felloe.v1.CheckResult
+	21, // 20: felloe.v1.CheckRun.detected:type_name -> felloe.v1.Detected
+	17, // 21: felloe.v1.CheckRun.tests:type_name -> felloe.v1.TestEvidence
+	1,  // 22: felloe.v1.TestEvidence.red_proof:type_name -> felloe.v1.RedProof
+	22, // 23: felloe.v1.CheckResult.duration:type_name -> google.protobuf.Duration
+	2,  // 24: felloe.v1.Failure.kind:type_name -> felloe.v1.FailureKind
+	22, // 25: felloe.v1.Failure.retry_after:type_name -> google.protobuf.Duration
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_outcome_proto_init() }
@@ -1683,17 +1964,22 @@ func file_felloe_v1_outcome_proto_init() {
 		(*Outcome_Failure)(nil),
 		(*Outcome_Committed)(nil),
 	}
-	file_felloe_v1_outcome_proto_msgTypes[5].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[8].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[6].OneofWrappers = []any{}
 	file_felloe_v1_outcome_proto_msgTypes[9].OneofWrappers = []any{}
-	file_felloe_v1_outcome_proto_msgTypes[14].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[10].OneofWrappers = []any{
+		(*Doubt_Parked)(nil),
+		(*Doubt_Unverified)(nil),
+	}
+	file_felloe_v1_outcome_proto_msgTypes[11].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[12].OneofWrappers = []any{}
+	file_felloe_v1_outcome_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_outcome_proto_rawDesc), len(file_felloe_v1_outcome_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -201,14 +201,20 @@ type Run struct {
 	LastEvent uint64 `protobuf:"varint,29,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	// Becomes the base when the update that brings it in has landed.
 	NextBase string `protobuf:"bytes,30,opt,name=next_base,json=nextBase,proto3" json:"next_base,omitempty"`
-	// The version of the workflow that it started with, and keeps.
+	// The version of the workflow that it started with, and any gates that a resume added.
 	Workflow string `protobuf:"bytes,31,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// Those of the gate at its end, oldest first. Only the last may be open.
 	Questions []*Question `protobuf:"bytes,32,rep,name=questions,proto3" json:"questions,omitempty"`
 	// A child of the tip with the plan's boxes ticked, of which a "commit" job makes the closing commit.
 	TickDraft string `protobuf:"bytes,33,opt,name=tick_draft,json=tickDraft,proto3" json:"tick_draft,omitempty"`
 	// The warnings that its result repeats, each once, oldest first.
-	Warnings      []string `protobuf:"bytes,34,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,34,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Those of landed work whose task has since started again or left the plan.
+	InheritedDoubts []*Doubt `protobuf:"bytes,35,rep,name=inherited_doubts,json=inheritedDoubts,proto3" json:"inherited_doubts,omitempty"`
+	// How many of the plan's tasks the branch lacked at the latest final review.
+	FinalMissing int32 `protobuf:"varint,36,opt,name=final_missing,json=finalMissing,proto3" json:"final_missing,omitempty"`
+	// The checks changed after work had landed, and the tip has yet to pass them all.
+	TipUnproven   bool `protobuf:"varint,37,opt,name=tip_unproven,json=tipUnproven,proto3" json:"tip_unproven,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -481,6 +487,27 @@ func (x *Run) GetWarnings() []string {
 	return nil
 }
 
+func (x *Run) GetInheritedDoubts() []*Doubt {
+	if x != nil {
+		return x.InheritedDoubts
+	}
+	return nil
+}
+
+func (x *Run) GetFinalMissing() int32 {
+	if x != nil {
+		return x.FinalMissing
+	}
+	return 0
+}
+
+func (x *Run) GetTipUnproven() bool {
+	if x != nil {
+		return x.TipUnproven
+	}
+	return false
+}
+
 // Candidate is an approved task in the merge queue.
 type Candidate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -699,8 +726,7 @@ var File_felloe_v1_run_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\n" +
-	"\n" +
+	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9d\v\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -743,7 +769,10 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"\tquestions\x18  \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x12\x1d\n" +
 	"\n" +
 	"tick_draft\x18! \x01(\tR\ttickDraft\x12\x1a\n" +
-	"\bwarnings\x18\" \x03(\tR\bwarnings\x1a<\n" +
+	"\bwarnings\x18\" \x03(\tR\bwarnings\x12;\n" +
+	"\x10inherited_doubts\x18# \x03(\v2\x10.felloe.v1.DoubtR\x0finheritedDoubts\x12#\n" +
+	"\rfinal_missing\x18$ \x01(\x05R\ffinalMissing\x12!\n" +
+	"\ftip_unproven\x18% \x01(\bR\vtipUnproven\x1a<\n" +
 	"\x0eConflictsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe8\x02\n" +
@@ -813,7 +842,8 @@ var file_felloe_v1_run_proto_goTypes = []any{
 	(*Usage)(nil),                 // 9: felloe.v1.Usage
 	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 	(*Question)(nil),              // 11: felloe.v1.Question
-	(*CheckRun)(nil),              // 12: felloe.v1.CheckRun
+	(*Doubt)(nil),                 // 12: felloe.v1.Doubt
+	(*CheckRun)(nil),              // 13: felloe.v1.CheckRun
 }
 var file_felloe_v1_run_proto_depIdxs = []int32{
 	6,  // 0: felloe.v1.Run.settings:type_name -> felloe.v1.RunSettings
@@ -828,14 +858,15 @@ var file_felloe_v1_run_proto_depIdxs = []int32{
 	10, // 9: felloe.v1.Run.updated_at:type_name -> google.protobuf.Timestamp
 	10, // 10: felloe.v1.Run.deadline:type_name -> google.protobuf.Timestamp
 	11, // 11: felloe.v1.Run.questions:type_name -> felloe.v1.Question
-	1,  // 12: felloe.v1.Candidate.verdict:type_name -> felloe.v1.Verdict
-	12, // 13: felloe.v1.Candidate.checks:type_name -> felloe.v1.CheckRun
-	7,  // 14: felloe.v1.Candidate.detected:type_name -> felloe.v1.Detected
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	12, // 12: felloe.v1.Run.inherited_doubts:type_name -> felloe.v1.Doubt
+	1,  // 13: felloe.v1.Candidate.verdict:type_name -> felloe.v1.Verdict
+	13, // 14: felloe.v1.Candidate.checks:type_name -> felloe.v1.CheckRun
+	7,  // 15: felloe.v1.Candidate.detected:type_name -> felloe.v1.Detected
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_run_proto_init() }

@@ -64,7 +64,7 @@ type RunSettings struct {
 	NoTick bool `protobuf:"varint,18,opt,name=no_tick,json=noTick,proto3" json:"no_tick,omitempty"`
 	// The author of commits, on a worker with no git identity of its own.
 	Author *Author `protobuf:"bytes,19,opt,name=author,proto3" json:"author,omitempty"`
-	// Crossing a budget makes the run wait for a person, with its work kept.
+	// Crossing a budget makes the run wait for a person, with its work kept. On a resume, absent means as before.
 	RunBudget  *Budget `protobuf:"bytes,20,opt,name=run_budget,json=runBudget,proto3" json:"run_budget,omitempty"`
 	TaskBudget *Budget `protobuf:"bytes,21,opt,name=task_budget,json=taskBudget,proto3" json:"task_budget,omitempty"`
 	// Skip the second run of the checks that shows whether a change's tests fail without it.
@@ -72,7 +72,7 @@ type RunSettings struct {
 	// Where the project was cloned from, with no credentials. Relative submodule URLs start there.
 	OriginUrl string `protobuf:"bytes,23,opt,name=origin_url,json=originUrl,proto3" json:"origin_url,omitempty"`
 	// The pipeline that tasks follow, and the project's layer over it. Empty means
-	// "default". A resumed run keeps the workflow that it started with.
+	// "default". A resumed run keeps the workflow that it started with, and gains any new gate.
 	Pipeline string    `protobuf:"bytes,24,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
 	Workflow *Workflow `protobuf:"bytes,25,opt,name=workflow,proto3" json:"workflow,omitempty"`
 	// An uploaded commit that describes the owner's checkout to workers on other
@@ -82,6 +82,8 @@ type RunSettings struct {
 	Filters []string `protobuf:"bytes,27,rep,name=filters,proto3" json:"filters,omitempty"`
 	// How the plan spells the path of the owner's checkout. Workers rewrite it for agents.
 	CheckoutPaths []string `protobuf:"bytes,28,rep,name=checkout_paths,json=checkoutPaths,proto3" json:"checkout_paths,omitempty"`
+	// The checks, or no_checks, come from a flag. A resume that lacks the flag can only add to such checks.
+	ChecksByFlag  bool `protobuf:"varint,29,opt,name=checks_by_flag,json=checksByFlag,proto3" json:"checks_by_flag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,12 +314,21 @@ func (x *RunSettings) GetCheckoutPaths() []string {
 	return nil
 }
 
+func (x *RunSettings) GetChecksByFlag() bool {
+	if x != nil {
+		return x.ChecksByFlag
+	}
+	return false
+}
+
 // Budget limits what agents may use. Zero means no limit.
 type Budget struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	CostUsd float64                `protobuf:"fixed64,1,opt,name=cost_usd,json=costUsd,proto3" json:"cost_usd,omitempty"`
 	// Input and output together, for agents that give no cost.
-	Tokens        float64 `protobuf:"fixed64,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	Tokens float64 `protobuf:"fixed64,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	// The settings file's budget, when a flag gave this one in its place. A resume that gives just that one changes nothing.
+	Overrides     *Budget `protobuf:"bytes,3,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,6 +375,13 @@ func (x *Budget) GetTokens() float64 {
 		return x.Tokens
 	}
 	return 0
+}
+
+func (x *Budget) GetOverrides() *Budget {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
 }
 
 // Author is a git identity.
@@ -759,7 +777,7 @@ var File_felloe_v1_settings_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\n" +
-	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x18felloe/v1/workflow.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd3\t\n" +
+	"\x18felloe/v1/settings.proto\x12\tfelloe.v1\x1a\x18felloe/v1/workflow.proto\x1a\x1egoogle/protobuf/duration.proto\"\xf9\t\n" +
 	"\vRunSettings\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1a\n" +
 	"\breviewer\x18\x02 \x01(\tR\breviewer\x12(\n" +
@@ -795,16 +813,18 @@ const file_felloe_v1_settings_proto_rawDesc = "" +
 	"\bworkflow\x18\x19 \x01(\v2\x13.felloe.v1.WorkflowR\bworkflow\x12'\n" +
 	"\x0fcheckout_commit\x18\x1a \x01(\tR\x0echeckoutCommit\x12\x18\n" +
 	"\afilters\x18\x1b \x03(\tR\afilters\x12%\n" +
-	"\x0echeckout_paths\x18\x1c \x03(\tR\rcheckoutPaths\x1a:\n" +
+	"\x0echeckout_paths\x18\x1c \x03(\tR\rcheckoutPaths\x12$\n" +
+	"\x0echecks_by_flag\x18\x1d \x01(\bR\fchecksByFlag\x1a:\n" +
 	"\fPromptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_setupB\x0e\n" +
 	"\f_max_retriesB\x11\n" +
-	"\x0f_max_fix_rounds\";\n" +
+	"\x0f_max_fix_rounds\"l\n" +
 	"\x06Budget\x12\x19\n" +
 	"\bcost_usd\x18\x01 \x01(\x01R\acostUsd\x12\x16\n" +
-	"\x06tokens\x18\x02 \x01(\x01R\x06tokens\"2\n" +
+	"\x06tokens\x18\x02 \x01(\x01R\x06tokens\x12/\n" +
+	"\toverrides\x18\x03 \x01(\v2\x11.felloe.v1.BudgetR\toverrides\"2\n" +
 	"\x06Author\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05email\x18\x02 \x01(\tR\x05email\"\xc8\x01\n" +
@@ -872,17 +892,18 @@ var file_felloe_v1_settings_proto_depIdxs = []int32{
 	1,  // 7: felloe.v1.RunSettings.run_budget:type_name -> felloe.v1.Budget
 	1,  // 8: felloe.v1.RunSettings.task_budget:type_name -> felloe.v1.Budget
 	10, // 9: felloe.v1.RunSettings.workflow:type_name -> felloe.v1.Workflow
-	4,  // 10: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
-	8,  // 11: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
-	9,  // 12: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
-	3,  // 13: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
-	6,  // 14: felloe.v1.Detected.dropped:type_name -> felloe.v1.DroppedCheck
-	3,  // 15: felloe.v1.DroppedCheck.check:type_name -> felloe.v1.Check
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	1,  // 10: felloe.v1.Budget.overrides:type_name -> felloe.v1.Budget
+	4,  // 11: felloe.v1.Check.http:type_name -> felloe.v1.HttpCall
+	8,  // 12: felloe.v1.HttpCall.headers:type_name -> felloe.v1.HttpCall.HeadersEntry
+	9,  // 13: felloe.v1.HttpCall.timeout:type_name -> google.protobuf.Duration
+	3,  // 14: felloe.v1.Detected.checks:type_name -> felloe.v1.Check
+	6,  // 15: felloe.v1.Detected.dropped:type_name -> felloe.v1.DroppedCheck
+	3,  // 16: felloe.v1.DroppedCheck.check:type_name -> felloe.v1.Check
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_settings_proto_init() }

@@ -464,7 +464,9 @@ type Cycle struct {
 	LeftOut      []*LeftOut `protobuf:"bytes,37,rep,name=left_out,json=leftOut,proto3" json:"left_out,omitempty"`
 	LeftOutSince []*LeftOut `protobuf:"bytes,38,rep,name=left_out_since,json=leftOutSince,proto3" json:"left_out_since,omitempty"`
 	// Whatever any attempt lost, or left out by a rule.
-	EverLeftOut   []*LeftOut `protobuf:"bytes,39,rep,name=ever_left_out,json=everLeftOut,proto3" json:"ever_left_out,omitempty"`
+	EverLeftOut []*LeftOut `protobuf:"bytes,39,rep,name=ever_left_out,json=everLeftOut,proto3" json:"ever_left_out,omitempty"`
+	// What its reports, of every round and stage, left to a person.
+	StepsNotDone  []*StepNotDone `protobuf:"bytes,40,rep,name=steps_not_done,json=stepsNotDone,proto3" json:"steps_not_done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -772,6 +774,13 @@ func (x *Cycle) GetEverLeftOut() []*LeftOut {
 	return nil
 }
 
+func (x *Cycle) GetStepsNotDone() []*StepNotDone {
+	if x != nil {
+		return x.StepsNotDone
+	}
+	return nil
+}
+
 // FileChange is one file that a commit range changes.
 type FileChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1033,7 +1042,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\adone_by\x18\n" +
 	" \x01(\tR\x06doneBy\x12\x1f\n" +
 	"\vskip_reason\x18\v \x01(\tR\n" +
-	"skipReason\"\xdf\v\n" +
+	"skipReason\"\x9d\f\n" +
 	"\x05Cycle\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x02 \x01(\tR\x04head\x12\x1e\n" +
@@ -1081,7 +1090,8 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"co_authors\x18$ \x03(\v2\x11.felloe.v1.AuthorR\tcoAuthors\x12-\n" +
 	"\bleft_out\x18% \x03(\v2\x12.felloe.v1.LeftOutR\aleftOut\x128\n" +
 	"\x0eleft_out_since\x18& \x03(\v2\x12.felloe.v1.LeftOutR\fleftOutSince\x126\n" +
-	"\rever_left_out\x18' \x03(\v2\x12.felloe.v1.LeftOutR\veverLeftOut\"8\n" +
+	"\rever_left_out\x18' \x03(\v2\x12.felloe.v1.LeftOutR\veverLeftOut\x12<\n" +
+	"\x0esteps_not_done\x18( \x03(\v2\x16.felloe.v1.StepNotDoneR\fstepsNotDone\"8\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
@@ -1131,6 +1141,7 @@ var file_felloe_v1_task_proto_goTypes = []any{
 	(*Conversation)(nil),          // 15: felloe.v1.Conversation
 	(*Author)(nil),                // 16: felloe.v1.Author
 	(*LeftOut)(nil),               // 17: felloe.v1.LeftOut
+	(*StepNotDone)(nil),           // 18: felloe.v1.StepNotDone
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
 	6,  // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
@@ -1155,12 +1166,13 @@ var file_felloe_v1_task_proto_depIdxs = []int32{
 	17, // 19: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
 	17, // 20: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
 	17, // 21: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
-	3,  // 22: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	18, // 22: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
+	3,  // 23: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }

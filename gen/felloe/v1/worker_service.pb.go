@@ -660,7 +660,9 @@ type Assignment struct {
 	// For "implement", "fix" and "commit".
 	CommitTerms *CommitTerms `protobuf:"bytes,22,opt,name=commit_terms,json=commitTerms,proto3" json:"commit_terms,omitempty"`
 	// The run's result branch, which the worktree's HEAD is on.
-	Branch        string `protobuf:"bytes,23,opt,name=branch,proto3" json:"branch,omitempty"`
+	Branch string `protobuf:"bytes,23,opt,name=branch,proto3" json:"branch,omitempty"`
+	// For "final": what to rule on.
+	Doubts        []*Doubt `protobuf:"bytes,24,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -854,6 +856,13 @@ func (x *Assignment) GetBranch() string {
 		return x.Branch
 	}
 	return ""
+}
+
+func (x *Assignment) GetDoubts() []*Doubt {
+	if x != nil {
+		return x.Doubts
+	}
+	return nil
 }
 
 // Detection is what a worker needs, beside a commit's files, to find the checks that the run lacks.
@@ -1673,7 +1682,7 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"S\n" +
 	"\tHeartbeat\x12,\n" +
 	"\battempts\x18\x01 \x03(\v2\x10.felloe.v1.FenceR\battempts\x12\x18\n" +
-	"\atrouble\x18\x02 \x01(\tR\atrouble\"\xb3\a\n" +
+	"\atrouble\x18\x02 \x01(\tR\atrouble\"\xdd\a\n" +
 	"\n" +
 	"Assignment\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12\x18\n" +
@@ -1703,7 +1712,8 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\tdetection\x18\x14 \x01(\v2\x14.felloe.v1.DetectionR\tdetection\x12-\n" +
 	"\bleft_out\x18\x15 \x03(\v2\x12.felloe.v1.LeftOutR\aleftOut\x129\n" +
 	"\fcommit_terms\x18\x16 \x01(\v2\x16.felloe.v1.CommitTermsR\vcommitTerms\x12\x16\n" +
-	"\x06branch\x18\x17 \x01(\tR\x06branch\"m\n" +
+	"\x06branch\x18\x17 \x01(\tR\x06branch\x12(\n" +
+	"\x06doubts\x18\x18 \x03(\v2\x10.felloe.v1.DoubtR\x06doubts\"m\n" +
 	"\tDetection\x12-\n" +
 	"\tfrom_plan\x18\x01 \x03(\v2\x10.felloe.v1.CheckR\bfromPlan\x121\n" +
 	"\adropped\x18\x02 \x03(\v2\x17.felloe.v1.DroppedCheckR\adropped\"\x92\x01\n" +
@@ -1801,11 +1811,12 @@ var file_felloe_v1_worker_service_proto_goTypes = []any{
 	(*Conversation)(nil),          // 30: felloe.v1.Conversation
 	(*Stage)(nil),                 // 31: felloe.v1.Stage
 	(*LeftOut)(nil),               // 32: felloe.v1.LeftOut
-	(*Check)(nil),                 // 33: felloe.v1.Check
-	(*DroppedCheck)(nil),          // 34: felloe.v1.DroppedCheck
-	(*Author)(nil),                // 35: felloe.v1.Author
-	(*Outcome)(nil),               // 36: felloe.v1.Outcome
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*Doubt)(nil),                 // 33: felloe.v1.Doubt
+	(*Check)(nil),                 // 34: felloe.v1.Check
+	(*DroppedCheck)(nil),          // 35: felloe.v1.DroppedCheck
+	(*Author)(nil),                // 36: felloe.v1.Author
+	(*Outcome)(nil),               // 37: felloe.v1.Outcome
+	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
 }
 var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	3,  // 0: felloe.v1.WorkRequest.hello:type_name -> felloe.v1.Hello
@@ -1837,30 +1848,31 @@ var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	7,  // 26: felloe.v1.Assignment.detection:type_name -> felloe.v1.Detection
 	32, // 27: felloe.v1.Assignment.left_out:type_name -> felloe.v1.LeftOut
 	8,  // 28: felloe.v1.Assignment.commit_terms:type_name -> felloe.v1.CommitTerms
-	33, // 29: felloe.v1.Detection.from_plan:type_name -> felloe.v1.Check
-	34, // 30: felloe.v1.Detection.dropped:type_name -> felloe.v1.DroppedCheck
-	35, // 31: felloe.v1.CommitTerms.co_authors:type_name -> felloe.v1.Author
-	21, // 32: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
-	21, // 33: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
-	21, // 34: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
-	21, // 35: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
-	36, // 36: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
-	22, // 37: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
-	21, // 38: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
-	21, // 39: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
-	19, // 40: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
-	2,  // 41: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
-	20, // 42: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
-	37, // 43: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
-	0,  // 44: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
-	17, // 45: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
-	1,  // 46: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
-	18, // 47: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
-	46, // [46:48] is the sub-list for method output_type
-	44, // [44:46] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	33, // 29: felloe.v1.Assignment.doubts:type_name -> felloe.v1.Doubt
+	34, // 30: felloe.v1.Detection.from_plan:type_name -> felloe.v1.Check
+	35, // 31: felloe.v1.Detection.dropped:type_name -> felloe.v1.DroppedCheck
+	36, // 32: felloe.v1.CommitTerms.co_authors:type_name -> felloe.v1.Author
+	21, // 33: felloe.v1.Output.fence:type_name -> felloe.v1.Fence
+	21, // 34: felloe.v1.Progress.fence:type_name -> felloe.v1.Fence
+	21, // 35: felloe.v1.Checkpoint.fence:type_name -> felloe.v1.Fence
+	21, // 36: felloe.v1.Result.fence:type_name -> felloe.v1.Fence
+	37, // 37: felloe.v1.Result.outcome:type_name -> felloe.v1.Outcome
+	22, // 38: felloe.v1.Rest.duration:type_name -> google.protobuf.Duration
+	21, // 39: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
+	21, // 40: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
+	19, // 41: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
+	2,  // 42: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
+	20, // 43: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
+	38, // 44: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
+	0,  // 45: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
+	17, // 46: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
+	1,  // 47: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
+	18, // 48: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
+	47, // [47:49] is the sub-list for method output_type
+	45, // [45:47] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_worker_service_proto_init() }

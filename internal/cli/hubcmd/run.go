@@ -13,7 +13,6 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
-	"github.com/felloe-hq/felloe/internal/cycle"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -222,9 +221,6 @@ func (e *execution) introduce(ctx context.Context, started *pb.StartRunResponse)
 	switch {
 	case started.GetResumed() && run.GetLastEvent() == started.GetAfterSeq():
 		cli.Say("run %s already succeeded, and the plan has not changed; --fresh starts anew", run.GetId())
-		if !cycle.SameGate(run.GetSettings(), e.work.settings) {
-			cli.Say("warning: it was judged by other checks than this command gives, and these are not run")
-		}
 	case started.GetResumed():
 		cli.Say("resuming run %s on %s", run.GetId(), run.GetBranch())
 	default:

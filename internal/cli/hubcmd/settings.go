@@ -33,14 +33,14 @@ func planningFlags(flags *pflag.FlagSet) *settingFlags {
 	bind(f, flags.Bool, "parallel", false, "let tasks with known and disjoint files run together", func(s *pb.RunSettings, on bool) { s.Parallel = on })
 	bind(f, flags.StringArray, "check", nil, "a shell `CMD` that must pass on every commit that lands (repeatable; default: felloe.yaml, else detected)",
 		func(s *pb.RunSettings, commands []string) {
-			s.Checks, s.NoChecks = nil, false
+			s.Checks, s.NoChecks, s.ChecksByFlag = nil, false, true
 			for _, command := range commands {
 				s.Checks = append(s.Checks, &pb.Check{Action: &pb.Check_Command{Command: command}})
 			}
 		})
 	bind(f, flags.Bool, "no-checks", false, "run no checks, and rely on review alone", func(s *pb.RunSettings, on bool) {
 		if s.NoChecks = on; on {
-			s.Checks = nil
+			s.Checks, s.ChecksByFlag = nil, true
 		}
 	})
 	bind(f, flags.String, "setup", "", "a shell `CMD` that prepares a worktree; empty for none (default: felloe.yaml, else detected)",
@@ -61,9 +61,14 @@ func runningFlags(flags *pflag.FlagSet) *settingFlags {
 	bind(f, flags.Duration, "job-timeout", cycle.DefaultJobTimeout, "limit for one agent call", func(s *pb.RunSettings, d time.Duration) { s.JobTimeout = durationpb.New(d) })
 	bind(f, flags.Duration, "idle-timeout", cycle.DefaultIdleTimeout, "limit for an agent that prints nothing", func(s *pb.RunSettings, d time.Duration) { s.IdleTimeout = durationpb.New(d) })
 	bind(f, flags.Duration, "check-timeout", cycle.DefaultCheckTimeout, "limit for one check", func(s *pb.RunSettings, d time.Duration) { s.CheckTimeout = durationpb.New(d) })
-	bind(f, budgetFlag(flags), "budget", nil, `what the run may spend: dollars, or "2m tokens" (default: no limit)`, func(s *pb.RunSettings, b *pb.Budget) { s.RunBudget = b })
-	bind(f, budgetFlag(flags), "task-budget", nil, "what each task may spend (default: no limit)", func(s *pb.RunSettings, b *pb.Budget) { s.TaskBudget = b })
+	bind(f, budgetFlag(flags), "budget", nil, `what the run may spend: dollars, or "2m tokens"; 0 for no limit (default: what the run had, else no limit)`, func(s *pb.RunSettings, b *pb.Budget) { s.RunBudget = overriding(b, s.RunBudget) })
+	bind(f, budgetFlag(flags), "task-budget", nil, "what each task may spend (default: what the run had, else no limit)", func(s *pb.RunSettings, b *pb.Budget) { s.TaskBudget = overriding(b, s.TaskBudget) })
 	return f
+}
+
+// overriding records the file's budget in a flag's, so that a resume without the flag does not fall back on the file's.
+func overriding(flag, file *pb.Budget) *pb.Budget {
+	return &pb.Budget{CostUsd: flag.GetCostUsd(), Tokens: flag.GetTokens(), Overrides: file}
 }
 
 func budgetFlag(flags *pflag.FlagSet) func(string, *pb.Budget, string) **pb.Budget {

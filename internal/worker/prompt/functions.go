@@ -10,7 +10,7 @@ import (
 )
 
 func functions() template.FuncMap {
-	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands, "lines": lines, "byRule": byRule}
+	return template.FuncMap{"quote": quote, "trim": strings.TrimSpace, "anyFrom": anyFrom, "commands": commands, "lines": lines, "byRule": byRule, "stepsLeft": stepsLeft}
 }
 
 // quote puts text in a Markdown fence that nothing inside it can close.
@@ -29,6 +29,14 @@ func quote(text string) string {
 }
 
 func lines(items []string) string { return strings.Join(items, "\n") }
+
+func stepsLeft(steps []*pb.StepNotDone) []string {
+	items := make([]string, len(steps))
+	for i, step := range steps {
+		items[i] = strings.TrimSpace(step.GetId()+" "+step.GetText()) + ": " + step.GetReason()
+	}
+	return items
+}
 
 func anyFrom(source string, findings []*pb.Finding) bool {
 	return slices.ContainsFunc(findings, func(f *pb.Finding) bool { return f.GetSource() == source })

@@ -107,7 +107,7 @@ func example(kind string) Data {
 			}},
 			Answers: []*pb.Question{{Text: text, Answer: text, Decision: "approve"}},
 			Stage:   &pb.Stage{Name: text, Role: text, Prompt: text},
-			Report:  &pb.Report{Status: string(vocab.Done), TestSummary: text, Concerns: text, FixReport: text, Notes: text},
+			Report:  &pb.Report{Status: string(vocab.Done), TestSummary: text, Concerns: text, FixReport: text, Notes: text, StepsNotDone: []*pb.StepNotDone{{Id: text, Reason: text, Text: text}}},
 			Checks: &pb.CheckRun{
 				Results: []*pb.CheckResult{{Name: text, Passed: true, Flaky: true, Detail: text, Output: text}},
 				Tests: &pb.TestEvidence{
@@ -117,6 +117,7 @@ func example(kind string) Data {
 			},
 			Criteria:     []*pb.Criterion{{Id: text, Text: text}},
 			CannotVerify: []string{text},
+			Doubts:       []*pb.Doubt{{Id: text, Subject: &pb.Doubt_Parked{Parked: &pb.Finding{Description: text}}}, {Id: text, Subject: &pb.Doubt_Unverified{Unverified: text}}},
 			CommitTerms:  &pb.CommitTerms{Message: text},
 			LeftOut:      []*pb.LeftOut{{Path: text, Reason: text, Kind: pb.LeftOutKind_LEFT_OUT_KIND_BY_RULE}},
 		},

@@ -76,7 +76,11 @@ func TestPromptsCarryWhatTheJobKnows(t *testing.T) {
 		{judges, "+added", func(d *Data) { d.Diff, d.DiffSize = "+added", 6 }},
 		{judges, "/the/diff", func(d *Data) { d.DiffPath, d.DiffSize = "/the/diff", 1<<20 }},
 		{"final", "AC-9", func(d *Data) { d.Criteria = []*pb.Criterion{{Id: "AC-9"}} }},
-		{"final", "its speed", func(d *Data) { d.CannotVerify = []string{"its speed"} }},
+		{"final", "its speed", func(d *Data) { d.Doubts = []*pb.Doubt{{Subject: &pb.Doubt_Unverified{Unverified: "its speed"}}} }},
+		{"final", "`1/F7`, a parked finding (critical)", func(d *Data) {
+			d.Doubts = []*pb.Doubt{{Id: "1/F7", Subject: &pb.Doubt_Parked{Parked: &pb.Finding{Severity: "critical"}}}}
+		}},
+		{"review", "1.2: no phone", func(d *Data) { d.Report = &pb.Report{StepsNotDone: []*pb.StepNotDone{{Id: "1.2", Reason: "no phone"}}} }},
 	} {
 		for kind := range strings.FieldsSeq(c.kinds) {
 			data := bare(kind)
