@@ -85,13 +85,13 @@ func TestRelentlessReviewerIsParkedAtRoundFive(t *testing.T) {
 	w.wantWork(branch, "task-1.txt")
 }
 
-func TestFindingsOutsideTheFixAreDeferredAndStartNoRound(t *testing.T) {
+func TestMinorFindingsOfARereviewAreDeferredAndStartNoRound(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Hello")
 	w.agent(`review:1) reject F1 "it is rude" ;;
 		rereview:1) fixed=false; [ "$FELLOE_ROUND" = 1 ] || fixed=true
 			result '{"findings": [{"id": "F1", "addressed": '$fixed'},
-				{"severity": "important", "file": "README.md", "description": "new idea '$FELLOE_ROUND'"}]}' ;;`)
+				{"severity": "minor", "file": "README.md", "description": "new idea '$FELLOE_ROUND'"}]}' ;;`)
 	w.run().exit(0)
 
 	w.wantCalls("implement:1 review:1 fix:1 rereview:1 fix:1 rereview:1 final:")

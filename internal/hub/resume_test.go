@@ -24,8 +24,8 @@ func (w *world) checksOf(job string) (commands []string) {
 	return commands
 }
 
-func (w *world) failCheck(job string) {
-	w.job(job).finish(&pb.Outcome{Result: &pb.Outcome_Checks{Checks: &pb.CheckRun{Results: []*pb.CheckResult{{Name: "lint"}}}}})
+func (w *world) failTip() {
+	w.job("check r1").finish(&pb.Outcome{Result: &pb.Outcome_Checks{Checks: &pb.CheckRun{Results: []*pb.CheckResult{{Name: "lint"}}}}})
 }
 
 func (w *world) onlyQuestion() *pb.Question {
@@ -107,14 +107,14 @@ func TestANewCheckIsRunOnARunThatSucceeded(t *testing.T) {
 
 		w.again(req, withLint)
 		w.same("[test lint] "+w.run().GetTip(), w.checksOf("check r1"), w.job("check r1").GetJob().GetCommit())
-		w.failCheck("check r1")
+		w.failTip()
 		w.ended("error red_base", "1 README")
 		w.mentions(w.run().GetError().GetMessage(), "on the work that has landed")
 		w.mentions(w.closing(req), "the branch has not passed them")
 
 		w.again(req, func(s *pb.RunSettings) { withLint(s); s.AllowRedBase = true })
-		w.failCheck("check r1")
-		w.failCheck("check r1")
+		w.failTip()
+		w.failTip()
 		w.ended("error red_base", "1 README")
 
 		w.again(req, withLint)
@@ -129,9 +129,9 @@ func TestANewCheckThatTheLastTaskSkipsIsRunAtTheEnd(t *testing.T) {
 		w.begin(2, req)
 		w.prove("implement r1-1", nil)
 		w.again(req, func(s *pb.RunSettings) { withLint(s); s.Checks[1].Paths, s.AllowRedBase = []string{"1"}, true })
-		w.failCheck("check r1")
+		w.failTip()
 		w.prove("implement r1-2", nil)
-		w.failCheck("check r1")
+		w.failTip()
 		w.ended("error red_base", "1 2 README")
 	})
 }

@@ -87,7 +87,7 @@ func (d *document) gate(run *pb.Run, tasks []*pb.Task) {
 		d.para("**The checks changed after work had landed, and the branch has not passed them**: %s.", strings.Join(names, ", "))
 		return
 	}
-	d.para("Felloe itself ran these checks, and a task landed only on a tree where they passed: %s.", strings.Join(names, ", "))
+	d.para("Felloe itself ran these checks, and a task landed only on a tree where the run's checks passed: %s.", strings.Join(names, ", "))
 	for _, task := range tasks {
 		for _, check := range task.GetCycle().GetChecks().GetResults() {
 			if check.GetFlaky() {
