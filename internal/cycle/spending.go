@@ -26,6 +26,11 @@ func unpriced(u *pb.Usage) bool {
 	return u.GetCostIsPartial() || u.GetInputTokens()+u.GetOutputTokens() > 0 && u.CostUsd == nil
 }
 
+// Uncounted reports whether some usage escapes a budget of the run or of its tasks, by having no price.
+func Uncounted(s *pb.RunSettings, usage *pb.Usage) bool {
+	return unpriced(usage) && s.GetRunBudget().GetCostUsd()+s.GetTaskBudget().GetCostUsd() > 0
+}
+
 // Plausible returns nil for a usage that would spoil every sum that it entered.
 func Plausible(usage *pb.Usage) *pb.Usage {
 	for _, amount := range []float64{usage.GetInputTokens(), usage.GetOutputTokens(), usage.GetCostUsd()} {

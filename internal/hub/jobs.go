@@ -109,6 +109,9 @@ func (c *change) endAttempt(run *pb.Run, task *pb.Task, job *pb.Job, outcome *pb
 
 func (c *change) bill(run *pb.Run, task *pb.Task, usage *pb.Usage) {
 	run.Usage = cycle.AddUsage(run.GetUsage(), usage)
+	if cycle.Uncounted(run.GetSettings(), run.GetUsage()) {
+		c.warnOnce(run, `an agent reports no cost, so a budget in dollars does not count it: give one in tokens, such as --budget "2m tokens"`)
+	}
 	if task != nil {
 		task.Usage = cycle.AddUsage(task.GetUsage(), usage)
 	}

@@ -124,9 +124,6 @@ func (c *change) finish(job *pb.Job, outcome *pb.Outcome, evidence cycle.Evidenc
 	} else if task == nil {
 		c.pin(run, outcome.GetChecks().GetDetected())
 	}
-	for _, text := range outcome.GetChecks().GetWarnings() {
-		c.warnOnce(run, text)
-	}
 	c.endAttempt(run, task, job, outcome)
 	if kind.Writes() {
 		c.carryOut(run, task, cycle.NoteLeftOut(task, outcome))

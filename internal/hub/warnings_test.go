@@ -10,17 +10,15 @@ import (
 
 func TestAWorkersWarningIsToldOnceAndStaysInTheResult(t *testing.T) {
 	inWorld(t, func(w *world) {
-		const warning = "jobs on worker a are not guarded"
+		const warning = "jobs on worker a are unguarded, and can reach all that its user can: it is a Mac"
 		req := w.request("")
-		w.join("a", 1)
+		mac := w.join("a", 1)
+		mac.self.Unguarded = "it is a Mac"
+		mac.connect()
 		w.start(req)
 		for len(w.attempts()) > 0 {
 			a := w.attempts()[0]
-			outcome := a.wellDone()
-			if checks := outcome.GetChecks(); checks != nil {
-				checks.Warnings = []string{warning}
-			}
-			a.finish(outcome)
+			a.finish(a.wellDone())
 		}
 		told := 0
 		for _, event := range w.events(0) {
@@ -32,5 +30,21 @@ func TestAWorkersWarningIsToldOnceAndStaysInTheResult(t *testing.T) {
 		w.same("success 1 ["+warning+"]", result.GetStatus(), told, result.GetWarnings())
 		w.mentions(w.closing(req), "## Warnings\n\n- "+warning)
 		w.mentions(report.Summary(w.run(), []*pb.Task{w.task("r1-1")}), "- Warnings: 1\n  - "+warning)
+	})
+}
+
+func TestADollarBudgetThatCannotCountAnAgentSaysSo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		req := w.request("")
+		req.Settings.RunBudget = &pb.Budget{CostUsd: 20}
+		w.join("a", 1)
+		w.start(req)
+		for len(w.attempts()) > 0 {
+			a := w.attempts()[0]
+			outcome := a.wellDone()
+			outcome.Usage = &pb.Usage{InputTokens: 1000}
+			a.finish(outcome)
+		}
+		w.mentions(w.closing(req), "reports no cost")
 	})
 }

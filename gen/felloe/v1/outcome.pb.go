@@ -1331,9 +1331,7 @@ type CheckRun struct {
 	// The commit has code and no check. The one result is then red, and says so.
 	Unchecked bool `protobuf:"varint,5,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
 	// For a red base: how the place where the checks ran differs from the user's shell and checkout.
-	Differences []string `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
-	// What the run's owner should know of the worker. The hub keeps each text once, in Run.warnings.
-	Warnings      []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Differences   []string `protobuf:"bytes,6,rep,name=differences,proto3" json:"differences,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1406,13 +1404,6 @@ func (x *CheckRun) GetUnchecked() bool {
 func (x *CheckRun) GetDifferences() []string {
 	if x != nil {
 		return x.Differences
-	}
-	return nil
-}
-
-func (x *CheckRun) GetWarnings() []string {
-	if x != nil {
-		return x.Warnings
 	}
 	return nil
 }
@@ -1820,15 +1811,14 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	" \x01(\tR\x06outputB\x12\n" +
 	"\x10_is_load_bearingB\f\n" +
 	"\n" +
-	"_addressed\"\x92\x02\n" +
+	"_addressed\"\xf6\x01\n" +
 	"\bCheckRun\x120\n" +
 	"\aresults\x18\x01 \x03(\v2\x16.felloe.v1.CheckResultR\aresults\x12/\n" +
 	"\bdetected\x18\x02 \x01(\v2\x13.felloe.v1.DetectedR\bdetected\x12-\n" +
 	"\x05tests\x18\x03 \x01(\v2\x17.felloe.v1.TestEvidenceR\x05tests\x12\x18\n" +
 	"\askipped\x18\x04 \x03(\tR\askipped\x12\x1c\n" +
 	"\tunchecked\x18\x05 \x01(\bR\tunchecked\x12 \n" +
-	"\vdifferences\x18\x06 \x03(\tR\vdifferences\x12\x1a\n" +
-	"\bwarnings\x18\a \x03(\tR\bwarnings\"\xb0\x01\n" +
+	"\vdifferences\x18\x06 \x03(\tR\vdifferences\"\xb0\x01\n" +
 	"\fTestEvidence\x12\x18\n" +
 	"\adeleted\x18\x01 \x03(\tR\adeleted\x12\x14\n" +
 	"\x05skips\x18\x02 \x03(\tR\x05skips\x12\x1d\n" +
