@@ -84,10 +84,22 @@ func TestDoctorTriesAnAgentWithItsOwnVariablesAndMasksWhatItSays(t *testing.T) {
 	w.serve()
 	program := filepath.Join(w.scratch, "stand-in")
 	expect.OK(t, os.WriteFile(program, []byte(`#!/bin/sh
-		[ "$1" = --version ] && echo 1.0 && exit
+		[ "$1" = --version ] && echo 9.0.0 && exit
 		echo "rejected $MODEL_KEY" >&2; exit 1`), 0o700))
 	wrong := w.doctor("--config", w.workerFile("agents: {name: mine, driver: claude, command: "+program+", env: {MODEL_KEY: Hd37nB5cXs18Jy92}}"))
 	wantText(t, wrong["agent mine"], "rejected [hidden]")
+}
+
+func TestDoctorFailsAnAgentThatAnswersButRunsNoCommand(t *testing.T) {
+	w := newWorld(t)
+	w.serve()
+	program := filepath.Join(w.scratch, "stand-in")
+	expect.OK(t, os.WriteFile(program, []byte(`#!/bin/sh
+		[ "$1" = --version ] && echo codex-cli 0.100.0 && exit
+		echo '{"type":"turn.completed"}'`), 0o700))
+	wrong := w.doctor("--config", w.workerFile("agents: {name: mine, driver: codex, command: "+program+"}"))
+	wantText(t, wrong["agent mine"], "could not run a command")
+	wantText(t, wrong["agent mine"], "npm install -g @openai/codex@latest")
 }
 
 func TestAWrapperThatWouldPassEveryCheckIsRefused(t *testing.T) {

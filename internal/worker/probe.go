@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,9 +47,9 @@ func (c Config) trySandbox(ctx context.Context) error {
 	})
 }
 
-// ProbeAgent tries an agent and its login as a job would run it, and returns what it said of itself.
+// ProbeAgent tries an agent as jobs would run it, and returns what it said of itself.
 func (c Config) ProbeAgent(ctx context.Context, a agent.Agent) (said string, err error) {
-	output, masker := proc.NewTail(probeOutput), mask.New(c.Secrets...)
+	output, masker := proc.NewTail(probeOutput), mask.New(slices.Concat(c.Secrets, a.Secrets())...)
 	err = inScratch(func(worktree, jobDir string) error {
 		return a.Probe(ctx, agent.Call{Worktree: worktree, Dir: jobDir, Log: output, Activity: func(string) {}, Sandbox: c.Sandbox})
 	})

@@ -30,7 +30,7 @@ import (
 const (
 	hubPatience = 15 * time.Second
 	// maxDetail bounds what is shown of an agent's own words.
-	maxDetail = 100
+	maxDetail = 200
 )
 
 // diagnosis is one line of the doctor's report. When something is wrong, Detail says how to mend it.
@@ -53,7 +53,8 @@ func doctorCommand() *cobra.Command {
 		Short: "Check that this machine can be a worker",
 		Long: `Check git, the configuration, the sandbox, the agents and their logins, the
 data folder, the hub and the token, and say how to mend each. Give it the flags that
-"worker run" gets. Trying a login makes one short call to that agent's model.`,
+"worker run" gets. Each agent is asked to run a command and to answer as a reviewer,
+which makes about three short calls to its model.`,
 		Example: "  worker doctor\n  worker doctor --agent codex --config ./worker.yaml",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return d.examine(cmd.Context()) },

@@ -4,6 +4,7 @@ package fakemodel
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -24,6 +25,8 @@ const jobMark = "## Your result"
 // Request is one call to the model.
 type Request struct {
 	Model string
+	// Body is all that was sent, the system's instructions included.
+	Body string
 	// Prompt is all that the user's side said for this job before the model's first reply.
 	Prompt string
 	// Earlier holds the prompts of the jobs before this one, in a conversation that was resumed.
@@ -101,7 +104,10 @@ type api interface {
 
 func (s *Server) speak(api api) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		var body strings.Builder
+		r.Body = io.NopCloser(io.TeeReader(r.Body, &body))
 		request, err := api.read(r)
+		request.Body = body.String()
 		switch {
 		case err != nil:
 			Fail(http.StatusBadRequest, "invalid_request_error", err.Error()).send(w, api, "", request)

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// exitGrace is how long an agent has to save its session and exit once its input is closed.
-	exitGrace = 5 * time.Second
 	// codeAuthRequired is the protocol's error for a missing login.
 	codeAuthRequired = -32000
 	codeInternal     = -32603
@@ -84,13 +82,10 @@ func acpFault(err *acp.RequestError) fault {
 
 func (acpDriver) handIn(string) string { return handInLastMessage }
 
-// probe needs no --version, which the protocol does not promise: the agent introduces itself.
-func (d acpDriver) probe(ctx context.Context, a *attempt) *pb.Failure { return d.drive(ctx, a).failure }
-
 func (d acpDriver) drive(ctx context.Context, a *attempt) ending {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s := &acpSession{attempt: a, retries: retries{stop: stop}}
+	s := &acpSession{attempt: a, retries: retries{stop: stop}, cwd: a.Worktree}
 	s.dialect = d.newDialect(s)
 	how, err := s.dialect.launch()
 	if err != nil {
@@ -103,7 +98,7 @@ func (d acpDriver) drive(ctx context.Context, a *attempt) ending {
 	s.connection = acp.NewConnection(s.answerRequest, toAgent, fromAgent)
 	s.connection.SetLogger(slog.New(slog.DiscardHandler))
 	command := a.command(how.argv, how.env...)
-	command.Stdin = stdin
+	command.Stdin, command.Busy = stdin, s.commands.busy
 
 	var code int
 	var failure *pb.Failure
@@ -126,6 +121,7 @@ func (d acpDriver) drive(ctx context.Context, a *attempt) ending {
 	end.usage = s.dialect.usage(s.usage(end.session))
 	if err != nil {
 		end.failure = cmp.Or(failure, s.failure(err, code))
+		end.unstarted = failure == nil && !s.greeted
 	}
 	return end
 }
@@ -158,6 +154,7 @@ func (s *acpSession) converse(ctx context.Context, how launch) (end ending, err 
 	if err != nil {
 		return end, err
 	}
+	s.greeted = true
 	if info := hello.AgentInfo; info != nil {
 		s.log(s.agent.title + " " + info.Version)
 	}
@@ -195,12 +192,12 @@ func (s *acpSession) open(ctx context.Context, can acp.AgentCapabilities) (acp.S
 	}
 	if id := acp.SessionId(s.resume); id != "" && can.LoadSession {
 		loaded, err := call[acp.LoadSessionResponse](ctx, s, acp.AgentMethodSessionLoad,
-			acp.LoadSessionRequest{SessionId: id, Cwd: s.Worktree, AdditionalDirectories: folders, McpServers: []acp.McpServer{}})
+			acp.LoadSessionRequest{SessionId: id, Cwd: s.cwd, AdditionalDirectories: folders, McpServers: []acp.McpServer{}})
 		return id, loaded.ConfigOptions, err
 	}
 	s.resume = ""
 	made, err := call[acp.NewSessionResponse](ctx, s, acp.AgentMethodSessionNew,
-		acp.NewSessionRequest{Cwd: s.Worktree, AdditionalDirectories: folders, McpServers: []acp.McpServer{}})
+		acp.NewSessionRequest{Cwd: s.cwd, AdditionalDirectories: folders, McpServers: []acp.McpServer{}})
 	return made.SessionId, made.ConfigOptions, err
 }
 
@@ -243,14 +240,14 @@ func (s *acpSession) failure(err error, exitCode int) *pb.Failure {
 	refusal, refused := errors.AsType[*acp.RequestError](err)
 	switch {
 	case s.gaveUp:
-		return s.agent.explain(s.fault, "")
+		return s.explain(s.fault, "")
 	case errors.Is(err, errModel):
 		return failed(pb.FailureKind_FAILURE_KIND_WORKER, "%s %v: correct the agent's models in the worker's configuration", s.agent.title, err)
 	case errors.Is(err, errGone):
 		return agentFailed("%s ended with exit status %d and no result", s.agent.title, exitCode)
 	case refused:
-		return s.agent.explain(cmp.Or(s.turnFault, acpFault(refusal)), fmt.Sprintf("failed with error %d", refusal.Code))
+		return s.explain(cmp.Or(s.turnFault, acpFault(refusal)), fmt.Sprintf("failed with error %d", refusal.Code))
 	default:
-		return s.agent.explain(s.turnFault, err.Error())
+		return s.explain(s.turnFault, err.Error())
 	}
 }

@@ -20,10 +20,15 @@ type acpSession struct {
 	connection *acp.Connection
 	// forward takes the messages that are the connection's to handle.
 	forward io.Writer
+	// cwd is the session's folder.
+	cwd string
 
 	// These belong to the goroutine that converses.
+	greeted   bool
 	turnFault fault
 	tokens    *pb.Usage
+
+	commands running
 
 	mu sync.Mutex
 	retries
@@ -76,15 +81,26 @@ func (s *acpSession) update(u acp.SessionUpdate) {
 		}
 	case u.ToolCall != nil:
 		s.endMessageLocked()
+		s.track(u.ToolCall.ToolCallId, u.ToolCall.Kind, u.ToolCall.Status)
 		s.showToolLocked(u.ToolCall.ToolCallId, u.ToolCall.Title, u.ToolCall.Locations, u.ToolCall.Status, u.ToolCall.Content)
 	case u.ToolCallUpdate != nil:
 		title, _ := u.ToolCallUpdate.Title.Value()
 		locations, _ := u.ToolCallUpdate.Locations.Value()
 		status, _ := u.ToolCallUpdate.Status.Value()
 		content, _ := u.ToolCallUpdate.Content.Value()
+		kind, _ := u.ToolCallUpdate.Kind.Value()
+		s.track(u.ToolCallUpdate.ToolCallId, kind, status)
 		s.showToolLocked(u.ToolCallUpdate.ToolCallId, title, locations, status, content)
 	case u.UsageUpdate != nil && u.UsageUpdate.Cost != nil && u.UsageUpdate.Cost.Currency == "USD":
 		s.cost = &u.UsageUpdate.Cost.Amount
+	}
+}
+
+func (s *acpSession) track(id acp.ToolCallId, kind acp.ToolKind, status acp.ToolCallStatus) {
+	if status == acp.ToolCallStatusCompleted || status == acp.ToolCallStatusFailed {
+		s.commands.ended(string(id))
+	} else if kind == acp.ToolKindExecute {
+		s.commands.started(string(id))
 	}
 }
 

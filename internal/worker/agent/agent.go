@@ -16,10 +16,12 @@ type Agent interface {
 	// holds a failure or the result for the job's kind, and never a commit.
 	// The result is well formed; whether it makes sense is for the caller to judge.
 	Run(ctx context.Context, call Call) *pb.Outcome
-	// Probe writes the program's version to call.Log and tries its login with one
-	// short model call. Its error says how to mend what is wrong. The call needs
+	// Probe writes the program's version to call.Log, has it run a command as an implementer and
+	// answer as a judge. Its error says how to mend what is wrong. The call needs
 	// no Assignment, PlanDir or DiffPath, and its Worktree is an empty folder.
 	Probe(ctx context.Context, call Call) error
+	// Secrets returns the keys that it is given because its own settings hold or name them.
+	Secrets() []string
 }
 
 // Call is one attempt at a job. Its paths are absolute.

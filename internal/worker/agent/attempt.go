@@ -29,6 +29,8 @@ const (
 	defaultIdleTimeout = 10 * time.Minute
 	// stderrKept is how much of standard error goes into a failure's message.
 	stderrKept = 2 << 10
+	// exitGrace is how long an agent that has finished has to save its session and exit.
+	exitGrace = 5 * time.Second
 )
 
 // The files of the agent protocol, in Call.Dir.
@@ -43,6 +45,7 @@ const (
 type attempt struct {
 	Call
 	agent  driven
+	own    setup
 	kind   vocab.JobKind
 	prompt string
 	// schema is that of the result. It is empty when no result is wanted.
@@ -54,7 +57,7 @@ type attempt struct {
 }
 
 func (d driven) attempt(call Call) *attempt {
-	return &attempt{Call: call, agent: d, kind: vocab.JobKind(call.Assignment.GetJob().GetKind()), stderr: proc.NewTail(stderrKept)}
+	return &attempt{Call: call, agent: d, own: d.setup(), kind: vocab.JobKind(call.Assignment.GetJob().GetKind()), stderr: proc.NewTail(stderrKept)}
 }
 
 func (a *attempt) tier() vocab.Tier {
@@ -62,7 +65,12 @@ func (a *attempt) tier() vocab.Tier {
 }
 
 // model is empty when the choice is left to the agent.
-func (a *attempt) model() string { return a.agent.models[a.tier()] }
+func (a *attempt) model() string {
+	if model, set := a.agent.models[a.tier()]; set || a.own.ownModel[a.tier()] {
+		return model
+	}
+	return a.agent.usualModels[a.tier()]
+}
 
 // folders hold the job's files outside the worktree.
 func (a *attempt) folders() []string {
@@ -163,7 +171,7 @@ func (a *attempt) command(argv []string, variables ...string) proc.Command {
 		Argv:        a.Sandbox.Wrap(argv, a.Worktree, a.Dir),
 		Guard:       a.Sandbox.Rules(a.Worktree, a.Dir),
 		Dir:         a.Worktree,
-		Env:         a.Sandbox.Environ(a.agent.passes(), slices.Concat(a.agent.env, variables, protocol)...),
+		Env:         a.environ(slices.Concat(variables, protocol)...),
 		Stdin:       strings.NewReader(a.prompt),
 		Stdout:      a.Log,
 		Stderr:      io.MultiWriter(a.stderr, a.Log),
@@ -171,6 +179,24 @@ func (a *attempt) command(argv []string, variables ...string) proc.Command {
 		IdleTimeout: durationOr(settings.GetIdleTimeout(), defaultIdleTimeout),
 		Owner:       a.Owner,
 	}
+}
+
+func (a *attempt) environ(variables ...string) []string {
+	pass := slices.Concat(strings.Fields(a.agent.pass), a.own.pass, a.own.keys)
+	return a.Sandbox.Environ(pass, slices.Concat(a.own.env, a.agent.env, variables)...)
+}
+
+// ask runs the program for something that needs no model, and returns the end of what it printed.
+func (a *attempt) ask(ctx context.Context, arguments ...string) (said string, exitCode int, failure *pb.Failure) {
+	output := proc.NewTail(stderrKept)
+	exitCode, err := proc.Run(ctx, proc.Command{
+		Argv: a.Sandbox.Wrap(a.argv(arguments...), a.Worktree, a.Dir), Dir: a.Worktree, Env: a.environ(),
+		Stdout: output, Stderr: output, Timeout: probeTimeout, Owner: a.Owner,
+	})
+	if err != nil {
+		return "", exitCode, interrupted(ctx, err)
+	}
+	return output.String(), exitCode, nil
 }
 
 // errEnough is the cause with which a driver stops a program that has nothing more to give.

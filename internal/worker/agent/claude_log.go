@@ -12,17 +12,25 @@ type claudeBlock struct {
 	Text string `json:"text"`
 
 	// Of "tool_use".
-	Name  string `json:"name"`
-	Input struct {
-		Command     string `json:"command"`
-		FilePath    string `json:"file_path"`
-		Pattern     string `json:"pattern"`
-		Description string `json:"description"`
-	} `json:"input"`
+	ID    string      `json:"id"`
+	Name  string      `json:"name"`
+	Input claudeInput `json:"input"`
 
 	// Of "tool_result": a string, or a list of blocks.
-	Content json.RawMessage `json:"content"`
-	IsError bool            `json:"is_error"`
+	Content   json.RawMessage `json:"content"`
+	IsError   bool            `json:"is_error"`
+	ToolUseID string          `json:"tool_use_id"`
+}
+
+type claudeInput struct {
+	Command     string `json:"command"`
+	FilePath    string `json:"file_path"`
+	Pattern     string `json:"pattern"`
+	Description string `json:"description"`
+}
+
+func (s *claudeSession) describe(tool string, input claudeInput) string {
+	return tool + " " + cmp.Or(input.Command, strings.TrimPrefix(input.FilePath, s.Worktree+"/"), input.Pattern, input.Description)
 }
 
 // show tells a person what an event means, if it means anything to them.
@@ -39,8 +47,7 @@ func (s *claudeSession) show(event *claudeEvent) {
 		case "text":
 			s.log(block.Text)
 		case "tool_use":
-			file := strings.TrimPrefix(block.Input.FilePath, s.Worktree+"/")
-			s.announce(block.Name + " " + cmp.Or(block.Input.Command, file, block.Input.Pattern, block.Input.Description))
+			s.announce(s.describe(block.Name, block.Input))
 		case "tool_result":
 			s.logOutput(toolOutput(block), block.IsError)
 		}

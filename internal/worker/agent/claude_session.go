@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -38,7 +40,24 @@ type claudeEvent struct {
 	Errors           []string        `json:"errors"`
 	StructuredOutput json.RawMessage `json:"structured_output"`
 	TotalCostUSD     *float64        `json:"total_cost_usd"`
-	Usage            claudeTokens    `json:"usage"`
+	// Usage is this run's, without subagents. ModelUsage has them, and is the whole session's.
+	Usage      claudeTokens                 `json:"usage"`
+	ModelUsage map[string]claudeModelTokens `json:"modelUsage"`
+	Denials    []struct {
+		Tool  string      `json:"tool_name"`
+		Input claudeInput `json:"tool_input"`
+	} `json:"permission_denials"`
+}
+
+func (e *claudeEvent) hasOutput() bool {
+	return len(e.StructuredOutput) > 0 && string(e.StructuredOutput) != "null"
+}
+
+type claudeModelTokens struct {
+	Input      float64 `json:"inputTokens"`
+	CacheRead  float64 `json:"cacheReadInputTokens"`
+	CacheWrite float64 `json:"cacheCreationInputTokens"`
+	Output     float64 `json:"outputTokens"`
 }
 
 type claudeLimit struct {
@@ -66,16 +85,22 @@ func (t claudeTokens) addTo(usage *pb.Usage) {
 type claudeSession struct {
 	*attempt
 	retries
+	commands running
 
 	id string
 	// class is that of the last API failure.
 	class string
 	limit claudeLimit
 	// counted is the tokens of the replies so far, for a run that is cut short.
-	counted   *pb.Usage
-	lastReply string
-	end       *claudeEvent
+	counted *pb.Usage
+	replies map[string]bool
+	end     *claudeEvent
+	// patience stops a program that stays after its result, and finished says that it runs.
+	patience *time.Timer
+	finished atomic.Bool
 }
+
+func (s *claudeSession) busy() bool { return s.finished.Load() || s.commands.busy() }
 
 func (s *claudeSession) read(line []byte) {
 	var event claudeEvent
@@ -83,12 +108,20 @@ func (s *claudeSession) read(line []byte) {
 		s.log(string(line))
 		return
 	}
+	if s.finished.Load() {
+		return // What it does after its result is not the job's.
+	}
 	s.show(&event)
+	s.track(event.Message.Content)
 	switch {
 	case event.Subtype == "init":
 		s.id = event.SessionID
 	case event.Type == "result":
 		s.end = &event
+		if s.succeeded() && (event.hasOutput() || s.schema == "") {
+			s.finished.Store(true)
+			s.patience = time.AfterFunc(exitGrace, func() { s.stop(errEnough) })
+		}
 	case s.gaveUp:
 		// What it says while it is being stopped must not hide why.
 	case event.Type == "assistant":
@@ -102,24 +135,56 @@ func (s *claudeSession) read(line []byte) {
 	}
 }
 
-// count takes a reply's tokens once, though each of its blocks is an event.
+func (s *claudeSession) track(blocks []claudeBlock) {
+	for _, block := range blocks {
+		if block.Type == "tool_result" {
+			s.commands.ended(block.ToolUseID)
+		} else if block.Name == "Bash" {
+			s.commands.started(block.ID)
+		}
+	}
+}
+
+// count takes a reply's tokens once, though each of its blocks is an event, and subagents' come between them.
 func (s *claudeSession) count(event *claudeEvent) {
-	if event.Message.ID == s.lastReply {
+	if s.replies[event.Message.ID] {
 		return
 	}
-	s.lastReply = event.Message.ID
+	s.replies[event.Message.ID] = true
 	s.counted = cmp.Or(s.counted, &pb.Usage{})
 	event.Message.Usage.addTo(s.counted)
 }
 
-// usage allows for the cost being the whole session's, while the tokens are this run's.
+// usage takes what earlier attempts reported off the session's totals.
 func (s *claudeSession) usage() *pb.Usage {
 	if s.end == nil {
 		return s.counted
 	}
-	usage := &pb.Usage{CostUsd: costSince(s.usedBefore(s.id), s.end.TotalCostUSD)}
-	s.end.Usage.addTo(usage)
-	return usage
+	var own, total pb.Usage
+	s.end.Usage.addTo(&own)
+	for _, model := range s.end.ModelUsage {
+		claudeTokens(model).addTo(&total)
+	}
+	// The totals may lack an attempt that was killed, and this run used no less than it says itself.
+	before := s.usedBefore(s.id)
+	return &pb.Usage{
+		InputTokens:  max(own.GetInputTokens(), since(before.GetInputTokens(), total.GetInputTokens())),
+		OutputTokens: max(own.GetOutputTokens(), since(before.GetOutputTokens(), total.GetOutputTokens())),
+		CostUsd:      costSince(before, s.end.TotalCostUSD),
+	}
+}
+
+// denied lists the tool calls that Claude Code's permission rules refused.
+func (s *claudeSession) denied() (calls []string) {
+	if s.end == nil {
+		return nil
+	}
+	for _, denial := range s.end.Denials {
+		if call := clip(s.describe(denial.Tool, denial.Input), maxActivity); !slices.Contains(calls, call) {
+			calls = append(calls, call)
+		}
+	}
+	return calls
 }
 
 func (s *claudeSession) succeeded() bool {
@@ -139,5 +204,5 @@ func (s *claudeSession) failure(exitCode int, now time.Time) *pb.Failure {
 	if s.limit.rejected() {
 		f.wait = s.limit.ResetsAt - float64(now.Unix())
 	}
-	return s.agent.explain(f, how)
+	return s.explain(f, how)
 }

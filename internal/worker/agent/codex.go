@@ -3,27 +3,33 @@ package agent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
-const codexSchemaFile = "result.schema.json"
+const (
+	codexSchemaFile = "result.schema.json"
+	// codexSkillDepth is how far below a skills folder Codex looks, following links.
+	codexSkillDepth = 6
+)
 
 // codex drives "codex exec".
 type codex struct{}
 
 func (codex) handIn(string) string { return handInLastMessage }
 
-func (codex) probe(ctx context.Context, a *attempt) *pb.Failure { return a.probeCLI(ctx) }
-
 func (codex) drive(ctx context.Context, a *attempt) ending {
+	if failure := tryCodexSandbox(ctx, a); failure != nil {
+		return ending{failure: failure}
+	}
 	argv, err := codexArguments(a)
 	if err != nil {
 		return ending{failure: unprepared(err)}
@@ -31,13 +37,16 @@ func (codex) drive(ctx context.Context, a *attempt) ending {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	session := &codexSession{attempt: a, retries: retries{stop: stop}}
-	code, failure := a.follow(ctx, a.command(argv), session.read)
+	command := a.command(argv)
+	command.Busy = session.commands.busy
+	code, failure := a.follow(ctx, command, session.read)
 
 	end := ending{failure: failure, session: session.id, usage: session.usage}
 	switch {
 	case failure != nil:
 	case code != 0 || !session.completed:
-		end.failure = a.agent.explain(session.fault, fmt.Sprintf("ended with exit status %d and no result", code))
+		end.unstarted = session.id == ""
+		end.failure = a.explain(session.fault, fmt.Sprintf("ended with exit status %d and no result", code))
 	default:
 		// Codex does not hold the answer to the schema.
 		end.result, end.unreadable = a.handedIn(session.answer)
@@ -46,7 +55,9 @@ func (codex) drive(ctx context.Context, a *attempt) ending {
 }
 
 func codexArguments(a *attempt) ([]string, error) {
-	argv := a.argv("exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never", "--disable", "unbounded_connection_retries")
+	// Older versions pass over a feature that they lack when it is given like this, and refuse it after --disable.
+	argv := a.argv("exec", "--json", "--skip-git-repo-check", "-c", "approval_policy=never", "-c", "features.unbounded_connection_retries=false",
+		"--sandbox", codexSandboxMode(a))
 	if model := a.model(); model != "" {
 		argv = append(argv, "--model", model)
 	} else {
@@ -63,13 +74,46 @@ func codexArguments(a *attempt) ([]string, error) {
 		argv = append(argv, "--output-schema", a.path(codexSchemaFile))
 	}
 	if a.kind.Judges() {
-		// The repository's AGENTS.md and rules are part of what is judged, so they must not steer the judge.
-		return append(argv, "--sandbox", "read-only", "-c", "project_doc_max_bytes=0", "--ignore-rules", "--ephemeral", "-"), nil
+		// The repository's AGENTS.md, rules and skills are part of what is judged, so they must not steer the judge.
+		argv = withOption(argv, "-c", codexSkillsOff(a.Worktree))
+		return append(argv, "-c", "project_doc_max_bytes=0", "-c", "features.memories=false", "--ignore-rules", "--ephemeral", "-"), nil
 	}
-	// Its sandbox reads everywhere. Tests need to listen and download, and builds to fill their caches.
-	argv = append(argv, "--sandbox", "workspace-write", "-c", "sandbox_workspace_write.network_access=true", "--add-dir", a.Dir)
-	argv = withOption(argv, "--add-dir", buildCaches(a.agent.getenv)...)
+	if codexSandboxMode(a) == codexWorkspaceWrite {
+		// Its sandbox reads everywhere. Tests need to listen and download, and builds to fill their caches.
+		argv = append(argv, "-c", "sandbox_workspace_write.network_access=true", "--add-dir", a.Dir)
+		argv = withOption(argv, "--add-dir", buildCaches(a.agent.getenv)...)
+	}
 	return append(withOption(argv, "resume", a.resume), "-"), nil
+}
+
+// codexSkillsOff is the setting that turns off a worktree's skills, if it has any. They
+// can only be named one by one, and "$name" anywhere in a prompt would load one.
+func codexSkillsOff(worktree string) string {
+	var skills []string
+	seen := map[string]bool{}
+	var search func(folder string, depth int)
+	search = func(folder string, depth int) {
+		folder, err := filepath.EvalSymlinks(folder)
+		if err != nil || seen[folder] {
+			return
+		}
+		seen[folder] = true
+		entries, _ := os.ReadDir(folder)
+		for _, entry := range entries {
+			if path := filepath.Join(folder, entry.Name()); entry.Name() == "SKILL.md" {
+				quoted, _ := json.Marshal(path) // JSON's strings are also TOML's.
+				skills = append(skills, fmt.Sprintf("{path=%s,enabled=false}", quoted))
+			} else if !entry.Type().IsRegular() && depth < codexSkillDepth {
+				search(path, depth+1)
+			}
+		}
+	}
+	search(filepath.Join(worktree, ".agents", "skills"), 0)
+	search(filepath.Join(worktree, ".codex", "skills"), 0)
+	if len(skills) == 0 {
+		return ""
+	}
+	return "skills.config=[" + strings.Join(skills, ",") + "]"
 }
 
 func codexEffort(tier vocab.Tier) string {

@@ -28,6 +28,7 @@ type codexEvent struct {
 }
 
 type codexItem struct {
+	ID      string `json:"id"`
 	Type    string `json:"type"`
 	Text    string `json:"text"`
 	Message string `json:"message"`
@@ -44,6 +45,7 @@ type codexItem struct {
 type codexSession struct {
 	*attempt
 	retries
+	commands running
 
 	id        string
 	answer    string
@@ -70,9 +72,11 @@ func (s *codexSession) read(line []byte) {
 		s.Activity("thinking")
 	case "item.started":
 		if event.Item.Command != "" {
+			s.commands.started(event.Item.ID)
 			s.announce(event.Item.Command)
 		}
 	case "item.completed":
+		s.commands.ended(event.Item.ID)
 		s.take(event.Item)
 	case "error":
 		s.warn(event.Message)

@@ -25,7 +25,7 @@ const (
 
 func scriptedCodex(t *testing.T, script string) agent.Agent {
 	t.Helper()
-	return scripted(t, agent.Spec{Name: "codex"}, script)
+	return scripted(t, agent.Spec{Name: "codex"}, `[ "$1" != sandbox ] || exit 0`+"\n"+script)
 }
 
 func codexFails(message string) string {

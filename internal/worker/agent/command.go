@@ -51,8 +51,8 @@ func (shell) drive(ctx context.Context, a *attempt) (end ending) {
 // A relative path would exist only in a job's worktree.
 var firstProgram = regexp.MustCompile(`^\s*(\w[\w.-]*|/[\w./-]+)(?:\s+[^\s(]|\s*$)`)
 
-// probe does not run the script, which only knows how to do jobs.
-func (shell) probe(ctx context.Context, a *attempt) *pb.Failure {
+// probeScript does not run the script, which only knows how to do jobs.
+func probeScript(ctx context.Context, a *attempt) *pb.Failure {
 	script, program := a.agent.command[0], "sh"
 	if match := firstProgram.FindStringSubmatch(script); match != nil {
 		program = match[1]

@@ -1,21 +1,15 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"time"
-
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
-
-// probeTimeout allows for a slow start, and for a local model that has to be loaded.
-const probeTimeout = 3 * time.Minute
 
 // handInLastMessage is for agents that have no tool for a result, and as judges can write no file.
 const handInLastMessage = "When you have finished, make your last message one JSON object of the shape below, with no words before or after it."
@@ -26,8 +20,6 @@ type driver interface {
 	handIn(resultPath string) string
 	// drive runs the program once.
 	drive(ctx context.Context, a *attempt) ending
-	// probe shows the program's version and tries its login.
-	probe(ctx context.Context, a *attempt) *pb.Failure
 }
 
 // ending is how one run of a program ended.
@@ -38,8 +30,12 @@ type ending struct {
 	unreadable error
 	// session is empty if none was started or taken up.
 	session string
+	// unstarted says that the program exited with an error before its first event.
+	unstarted bool
 	// usage is this run's own.
 	usage *pb.Usage
+	// denied lists what the program's own settings did not let the model do.
+	denied []string
 }
 
 // driven is an Agent: a driver, and all that drivers share.
@@ -47,6 +43,8 @@ type driven struct {
 	preset
 	// env is set for this agent only.
 	env []string
+	// models are those of the worker's configuration.
+	models map[vocab.Tier]string
 }
 
 func (d driven) Name() string { return d.name }
@@ -66,8 +64,14 @@ func (a *attempt) outcome(end ending) *pb.Outcome {
 	default:
 		outcome = end.result.outcome(a.kind)
 	}
+	var denied string
+	if len(end.denied) > 0 {
+		denied = clip(fmt.Sprintf("\n%s's permission settings refused: %s", a.agent.title, strings.Join(end.denied, "; ")), maxMessage)
+	}
 	if failure := outcome.GetFailure(); failure != nil {
-		failure.Message += a.lastErrors()
+		failure.Message += denied + a.lastErrors()
+	} else if report := outcome.GetReport(); report != nil && denied != "" {
+		report.Concerns = strings.TrimSpace(report.GetConcerns() + denied)
 	}
 	outcome.Agent, outcome.Usage = a.agent.name, believable(end.usage)
 	outcome.Conversation = a.conversation(end.session, outcome.GetUsage())
@@ -85,33 +89,10 @@ func (a *attempt) carryOut(ctx context.Context) ending {
 		a.resume = ""
 		end = a.agent.driver.drive(ctx, a)
 	}
+	if end.unstarted && end.failure.GetKind() == pb.FailureKind_FAILURE_KIND_AGENT {
+		end.failure = a.blameVersion(ctx, end.failure)
+	}
 	return end
-}
-
-func (d driven) Probe(ctx context.Context, call Call) error {
-	// As a judge it can change nothing.
-	call.Assignment = &pb.Assignment{
-		Job:      &pb.Job{Kind: string(vocab.Review), Tier: string(vocab.Cheap)},
-		Settings: &pb.RunSettings{JobTimeout: durationpb.New(probeTimeout)},
-	}
-	a := d.attempt(call)
-	a.prompt = "This tests the connection. Use no tool, and reply with the word OK."
-	if failure := d.driver.probe(ctx, a); failure != nil {
-		return errors.New(failure.GetMessage() + a.lastErrors())
-	}
-	return nil
-}
-
-// probeCLI probes a program that prints its version for --version.
-func (a *attempt) probeCLI(ctx context.Context) *pb.Failure {
-	code, failure := a.follow(ctx, a.command(a.argv("--version")), func(line []byte) { a.log(string(line)) })
-	switch {
-	case failure != nil:
-		return failure
-	case code != 0:
-		return agentFailed("%s --version failed with exit status %d: install it again with `npm install -g %s`", a.agent.command[0], code, a.agent.npm)
-	}
-	return a.agent.driver.drive(ctx, a).failure
 }
 
 func (a *attempt) lastErrors() string {
@@ -133,38 +114,20 @@ func (a *attempt) handedIn(text string) (result, error) {
 	return result{}, err
 }
 
-// getenv looks a variable up as the agent would see it, were it passed.
-func (d driven) getenv(name string) string {
-	for _, variable := range d.env {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return os.Getenv(name)
-}
-
-// passes returns the patterns of the worker's variables that this agent needs.
-func (d driven) passes() []string {
-	pass := strings.Fields(d.pass)
-	for selector, more := range d.passWhen {
-		if value := d.getenv(selector); value != "" && value != "0" && value != "false" {
-			pass = append(pass, strings.Fields(more)...)
-		}
-	}
-	return pass
-}
-
 // explain describes a run that failed. how completes a sentence about the agent, for a fault with no known cause.
-func (d driven) explain(f fault, how string) *pb.Failure {
+func (a *attempt) explain(f fault, how string) *pb.Failure {
+	d := a.agent
 	var said string
 	if f.said != "" {
 		said = ". It said: " + f.said
 	}
 	switch f.cause {
 	case badLogin:
-		return failed(pb.FailureKind_FAILURE_KIND_LOGIN, "%s is not logged in, or its key was refused: on the worker, %s%s", d.title, d.login, said)
+		return outOfService("%s is not logged in, or its key was refused: on the worker, %s%s", d.title, cmp.Or(a.own.login, d.login), said)
 	case noCredit:
-		return failed(pb.FailureKind_FAILURE_KIND_LOGIN, "%s's account cannot be billed: add credit, or log in to another account on the worker%s", d.title, said)
+		return outOfService("%s's account cannot be billed: add credit, or log in to another account on the worker%s", d.title, said)
+	case noModel:
+		return outOfService("%s cannot use its model for the %s tier: name one that it has under `models` of the agent %s in worker.yaml%s", d.title, a.tier(), d.name, said)
 	case limited:
 		return rateLimited(fmt.Sprintf("%s is rate-limited%s", d.title, said), f.wait)
 	default:

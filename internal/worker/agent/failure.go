@@ -28,6 +28,11 @@ func agentFailed(format string, args ...any) *pb.Failure {
 	return failed(pb.FailureKind_FAILURE_KIND_AGENT, format, args...)
 }
 
+// outOfService is for what only a person can mend. It spends no retry, and the run waits with the message as its reason.
+func outOfService(format string, args ...any) *pb.Failure {
+	return failed(pb.FailureKind_FAILURE_KIND_LOGIN, format, args...)
+}
+
 func unprepared(err error) *pb.Failure {
 	return failed(pb.FailureKind_FAILURE_KIND_WORKER, "cannot prepare the agent's job: %v", err)
 }

@@ -23,6 +23,7 @@ const (
 	badLogin cause = iota + 1
 	noCredit
 	limited
+	noModel
 )
 
 func causeOf(httpStatus int) cause {
@@ -46,10 +47,12 @@ var (
 // causeOfClass goes by the class that Claude Code or its ACP adapter gives a failure, and else by the status.
 func causeOfClass(class string, httpStatus int) cause {
 	switch class {
-	case "authentication_failed":
+	case "authentication_failed", "cloud_credential_error":
 		return badLogin
 	case "billing_error":
 		return noCredit
+	case "model_not_found":
+		return noModel
 	case "rate_limit":
 		return limited
 	}

@@ -1,8 +1,10 @@
 package agent_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -104,11 +106,18 @@ func newAgent(t *testing.T, spec agent.Spec) agent.Agent {
 	return a
 }
 
+var agentVariable = regexp.MustCompile(`^(XDG|ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|OPENCODE|AWS|AZURE)_|_API_KEY$`)
+
 // scripted returns an agent whose program is a shell script, and whose HOME is new.
 func scripted(t *testing.T, spec agent.Spec, script string) agent.Agent {
 	t.Helper()
 	t.Setenv("HOME", t.TempDir())
-	t.Setenv("XDG_CACHE_HOME", "")
+	// Nothing may lead to the settings of whoever runs the tests, or choose a model or a cloud.
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value != "dummy" && agentVariable.MatchString(name) {
+			t.Setenv(name, "")
+		}
+	}
 	program := filepath.Join(t.TempDir(), "stand-in")
 	write(t, program, script)
 	spec.Command = []string{"sh", program}
@@ -137,7 +146,7 @@ func wantRest(t *testing.T, got *pb.Outcome, want time.Duration) {
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o700)); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -40,7 +40,7 @@ func FuzzOutput(f *testing.F) {
 		}})
 		a.kind = vocab.Implement
 		watch, now := retries{stop: func(error) {}}, time.Unix(1e9, 0)
-		claude, codex := &claudeSession{attempt: a, retries: watch}, &codexSession{attempt: a, retries: watch}
+		claude, codex := &claudeSession{attempt: a, retries: watch, replies: map[string]bool{}}, &codexSession{attempt: a, retries: watch}
 		session := &acpSession{attempt: a, retries: watch, forward: io.Discard, listening: true}
 		session.dialect = newGemini(session)
 		events := newOpenCode(session).(*openCode)
@@ -56,9 +56,9 @@ func FuzzOutput(f *testing.F) {
 		var outcomes []*pb.Outcome
 		for _, end := range []ending{
 			{failure: claude.failure(1, now), session: claude.id, usage: claude.usage()},
-			{failure: a.agent.explain(codex.fault, ""), session: codex.id, usage: codex.usage},
-			{failure: a.agent.explain(session.fault, ""), usage: session.usage("")},
-			{failure: a.agent.explain(events.lastErr, ""), usage: events.usage(nil)},
+			{failure: a.explain(codex.fault, ""), session: codex.id, usage: codex.usage},
+			{failure: a.explain(session.fault, ""), usage: session.usage("")},
+			{failure: a.explain(events.lastErr, ""), usage: events.usage(nil)},
 		} {
 			outcomes = append(outcomes, a.outcome(end))
 		}

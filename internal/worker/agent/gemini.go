@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -36,10 +37,10 @@ func (g gemini) launch() (launch, error) {
 	env := []string{"GEMINI_CLI_NO_RELAUNCH=true"}
 	var err error
 	if g.kind.Judges() {
-		// The user's own setting of this would load instructions that are part of what is judged.
-		env = append(env, "GEMINI_CLI_TRUST_WORKSPACE=")
+		// The user's own trust in a folder above would load instructions that are part of what is judged.
+		env = append(env, "GEMINI_CLI_TRUST_WORKSPACE=false")
 		argv = append(argv, "--policy", g.path(geminiPolicyFile))
-		err = os.WriteFile(g.path(geminiPolicyFile), []byte(geminiJudgePolicy), 0o600)
+		err = errors.Join(os.WriteFile(g.path(geminiPolicyFile), []byte(geminiJudgePolicy), 0o600), forgetGeminiMemory(g.agent, g.Worktree))
 	} else {
 		// Only in a trusted folder does it load the repository's GEMINI.md and settings.
 		argv = append(argv, "--skip-trust")

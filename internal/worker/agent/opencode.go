@@ -7,10 +7,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
+	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,7 +26,7 @@ import (
 
 const (
 	// openCodeJudge takes the tools away. Its "plan" agent can still write through the shell.
-	openCodeJudge = `{"edit":"deny","bash":"deny","webfetch":"deny","task":"deny","external_directory":"allow"}`
+	openCodeJudge = `{"edit":"deny","bash":"deny","webfetch":"deny","task":"deny","skill":"deny","external_directory":"allow"}`
 	// openCodeMaxBackoff is above any wait of its own choosing, so a longer one is the server's demand.
 	openCodeMaxBackoff = 45 * time.Second
 	// eventPatience is how long its event stream may lag behind the protocol.
@@ -67,9 +71,26 @@ func (o *openCode) launch() (launch, error) {
 	// With no password, any user of the machine could run commands through the server.
 	env := []string{"OPENCODE_SERVER_USERNAME=felloe", "OPENCODE_SERVER_PASSWORD=" + o.password, "OPENCODE_DISABLE_AUTOUPDATE=1"}
 	if o.kind.Judges() {
-		env = append(env, "OPENCODE_PERMISSION="+openCodeJudge, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+		// The repository's settings and skills are part of what is judged.
+		env = append(env, "OPENCODE_PERMISSION="+openCodeJudge, "OPENCODE_DISABLE_PROJECT_CONFIG=1", "OPENCODE_DISABLE_EXTERNAL_SKILLS=1")
+		if hasNestedInstructions(o.Worktree) {
+			// No setting stops it adding these to what is read below its own folder, so the judge works from outside.
+			o.cwd = o.Dir
+			o.prompt = "The repository is in " + o.Worktree + ", which is not your working directory. Give every tool an absolute path.\n\n" + o.prompt
+		}
 	}
 	return launch{argv: append(argv, "--hostname", host, "--port", port), env: env}, err
+}
+
+func hasNestedInstructions(worktree string) (found bool) {
+	_ = filepath.WalkDir(worktree, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Dir(path) != worktree && slices.Contains([]string{"AGENTS.MD", "CLAUDE.MD", "CONTEXT.MD"}, strings.ToUpper(filepath.Base(path))) {
+			found = true
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
 }
 
 func (o *openCode) attend(ctx context.Context) func() {
@@ -99,7 +120,7 @@ func (o *openCode) attend(ctx context.Context) func() {
 
 // stream fails only if it cannot begin.
 func (o *openCode) stream(ctx context.Context, to io.Writer) error {
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, "http://"+o.address+"/event", nil)
+	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, "http://"+o.address+"/event?directory="+url.QueryEscape(o.cwd), nil)
 	if err != nil {
 		return err
 	}

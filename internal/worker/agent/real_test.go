@@ -32,14 +32,16 @@ type pinned struct {
 	priced  bool
 	// showsWait says that it passes on a retry-after header.
 	showsWait bool
+	// login is in the advice for a refused key.
+	login string
 }
 
 func forEachRealAgent(t *testing.T, test func(*testing.T, pinned)) {
 	for _, p := range []pinned{
-		{"claude", "2.1.358", "CLAUDE.md", "claude-opus-4-5", true, false},
-		{"codex", "0.177.3", "AGENTS.md", "gpt-5.5", false, false},
-		{"gemini", "0.72.0", "GEMINI.md", "gemini-2.5-pro", false, true},
-		{"opencode", "1.19.5", "AGENTS.md", "fake/m2", true, true},
+		{"claude", "2.1.358", "CLAUDE.md", "claude-opus-4-5", true, false, "`claude`"},
+		{"codex", "0.177.3", "AGENTS.md", "gpt-5.5", false, false, "OPENAI_API_KEY"},
+		{"gemini", "0.72.0", "GEMINI.md", "gemini-2.5-pro", false, true, "`gemini`"},
+		{"opencode", "1.19.5", "AGENTS.md", "fake/m2", true, true, "`opencode auth"},
 	} {
 		t.Run(p.name, func(t *testing.T) { test(t, p) })
 	}
@@ -217,16 +219,25 @@ func TestRealAgentStopsAtOnceAtARateLimit(t *testing.T) {
 func TestRealAgentWithARefusedKeySaysHowToLogIn(t *testing.T) {
 	forEachRealAgent(t, func(t *testing.T, p pinned) {
 		a, _ := p.with(t, always(fakemodel.Fail(http.StatusUnauthorized, "authentication_error", "no")))
-		wantFailure(t, p.repository(t, vocab.Implement).run(t, a), badLogin, "log in", "`"+p.name)
+		wantFailure(t, p.repository(t, vocab.Implement).run(t, a), badLogin, "not logged in", p.login)
 	})
+}
+
+// obedient runs the command that the prompt asks for, if there is one.
+func obedient(r fakemodel.Request) fakemodel.Reply {
+	if _, asked, ok := strings.Cut(r.Prompt, "shell tool. Run `"); ok && r.Turn == 0 {
+		command, _, _ := strings.Cut(asked, "`")
+		return fakemodel.Bash(command)
+	}
+	return fakemodel.Say("OK")
 }
 
 func TestRealAgentIsProbed(t *testing.T) {
 	forEachRealAgent(t, func(t *testing.T, p pinned) {
-		a, model := p.with(t, always(fakemodel.Say("OK")))
+		a, model := p.with(t, obedient)
 		shown, err := probe(t, a)
-		if n := len(model.Requests()); err != nil || n != 1 {
-			t.Fatalf("after %d requests: %v", n, err)
+		if n := len(model.Requests()); err != nil || n != 3 || strings.Contains(shown, "is older") {
+			t.Fatalf("after %d requests: %v\n%s", n, err, shown)
 		}
 		wantText(t, shown, p.version)
 
@@ -237,7 +248,7 @@ func TestRealAgentIsProbed(t *testing.T) {
 			t.Setenv(key, "")
 		}
 		_, err = probe(t, a)
-		wantText(t, fmt.Sprint(err), "not logged in", "`"+p.name)
+		wantText(t, fmt.Sprint(err), "not logged in", p.login)
 	})
 }
 

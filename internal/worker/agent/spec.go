@@ -60,10 +60,6 @@ func New(spec Spec) (Agent, error) {
 			return nil, fmt.Errorf("agent %s has a model for the tier %q: use cheap, standard or capable", spec.Name, tier)
 		}
 	}
-	models := map[vocab.Tier]string{}
-	maps.Copy(models, p.models)
-	maps.Copy(models, spec.Models)
-	p.models = models
 
 	var env []string
 	for _, name := range slices.Sorted(maps.Keys(spec.Env)) {
@@ -83,7 +79,7 @@ func New(spec Spec) (Agent, error) {
 	case len(p.command) > 1:
 		return nil, fmt.Errorf("the command of agent %s has %d parts: give one shell script", spec.Name, len(p.command))
 	}
-	return driven{p, env}, nil
+	return driven{p, env, maps.Clone(spec.Models)}, nil
 }
 
 // Named returns the preset of this name, if its program is on PATH.

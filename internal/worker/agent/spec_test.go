@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -103,29 +102,41 @@ func TestEveryProcessRunsInTheWrapper(t *testing.T) {
 	}
 }
 
-func TestProbeShowsTheVersionAndTriesTheLogin(t *testing.T) {
-	const version = `[ "$1" != --version ] || exec echo 1.2.3` + "\n"
+func TestProbeChecksTheVersionACommandAndAJudge(t *testing.T) {
+	const (
+		version = `[ "$1" != --version ] || exec echo 9.2.3` + "\n"
+		old     = `[ "$1" != --version ] || exec echo codex-cli 0.99.0` + "\n"
+		// obeys runs the command that the prompt on its input names.
+		obeys = "sh -c \"$(cut -s -d'`' -f2 | sed 's/.u003e/>/')\"\n"
+	)
+	claudeOK, codexOK := emit(`{"type":"result","subtype":"success"}`), emit(`{"type":"turn.completed"}`)
+	claudeRefused := emit(`{"type":"assistant","error":"authentication_failed"}`, claudeAPIError)
 	for name, c := range map[string]struct {
 		agent        agent.Agent
 		shown, fault string
 	}{
-		"claude":          {scriptedClaude(t, version+`echo "$@"; `+emit(`{"type":"result","subtype":"success"}`)), "1.2.3\n", ""},
-		"claude, no key":  {scriptedClaude(t, version+emit(`{"type":"assistant","error":"authentication_failed"}`, claudeAPIError)), "1.2.3", "run `claude` and log in"},
-		"claude, broken":  {scriptedClaude(t, "echo no binary >&2; exit 1"), "no binary", "npm install -g"},
-		"codex":           {scriptedCodex(t, version+emit(`{"type":"turn.completed"}`)), "1.2.3", ""},
-		"codex, no key":   {scriptedCodex(t, version+codexFails("unexpected status 401 Unauthorized")), "1.2.3", "`codex login`"},
-		"acp":             {scriptedACP(t, "other", acpScript{turn: "say OK; end"}), "other 1.2.3", ""},
-		"acp, no key":     {scriptedACP(t, "gemini", acpScript{open: `fail '"code":-32000,"message":"no key"'`}), "1.2.3", "GEMINI_API_KEY"},
-		"command":         {agent.Command("touch ran; exit 1"), "shell command", ""},
-		"command, local":  {agent.Command("./agent.sh"), "shell command", ""},
-		"command, absent": {agent.Command("no-such-program --go"), "", "no-such-program: not found"},
-		"command, broken": {agent.Command("echo 'unclosed"), "", "correct it"},
+		"claude":             {scriptedClaude(t, version+obeys+claudeOK), "9.2.3\n", ""},
+		"claude, no key":     {scriptedClaude(t, version+claudeRefused), "9.2.3", "run `claude` and log in"},
+		"claude, no judge":   {scriptedClaude(t, version+obeys+`[ $FELLOE_JOB = review ] && `+claudeRefused+`[ $FELLOE_JOB = review ] || `+claudeOK), "9.2.3", "log in"},
+		"claude, broken":     {scriptedClaude(t, "echo no binary >&2; exit 1"), "", "no binary"},
+		"codex":              {scriptedCodex(t, version+obeys+codexOK), "9.2.3", ""},
+		"codex, no key":      {scriptedCodex(t, version+codexFails("unexpected status 401 Unauthorized")), "9.2.3", "`codex login`"},
+		"codex, only talks":  {scriptedCodex(t, version+emit(codexAnswer)+codexOK), "9.2.3", "could not run a command"},
+		"codex, old":         {scriptedCodex(t, old+obeys+codexOK), "0.99.0 is older", ""},
+		"codex, old, broken": {scriptedCodex(t, old+"exit 2"), "", "npm install -g @openai/codex@latest"},
+		"acp":                {scriptedACP(t, "other", acpScript{turn: `echo "$line" | ` + obeys + "say OK; end"}), "other 1.2.3", ""},
+		"acp, only talks":    {scriptedACP(t, "other", acpScript{turn: "say 'I have no shell'; end"}), "other 1.2.3", "I have no shell"},
+		"acp, no key":        {scriptedACP(t, "gemini", acpScript{open: `fail '"code":-32000,"message":"no key"'`}), "1.2.3", "GEMINI_API_KEY"},
+		"command":            {agent.Command("touch ran; exit 1"), "shell command", ""},
+		"command, local":     {agent.Command("./agent.sh"), "shell command", ""},
+		"command, absent":    {agent.Command("no-such-program --go"), "", "no-such-program: not found"},
+		"command, broken":    {agent.Command("echo 'unclosed"), "", "correct it"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			shown, err := probe(t, c.agent)
 			wantText(t, shown, c.shown)
 			wantText(t, fmt.Sprint(err), c.fault)
-			if (err != nil) != (c.fault != "") || strings.Contains(shown, "Bash") {
+			if (err != nil) != (c.fault != "") {
 				t.Errorf("error %v, after:\n%s", err, shown)
 			}
 		})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -39,7 +40,9 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Timeout limits the whole run, and IdleTimeout the time with no output. Zero means no limit.
 	Timeout, IdleTimeout time.Duration
-	// Owner marks the whole tree, so that Reap can find it.
+	// Busy, if set, says that the program has a reason to be silent. It is called from another goroutine.
+	Busy func() bool
+	// Owner marks the whole tree, so that Reap can find it. With one, Dir is a folder where nobody else works.
 	Owner string
 	// Guard, if set, is what the program may see of the file system.
 	Guard guard.Rules
@@ -90,7 +93,12 @@ func Run(ctx context.Context, c Command) (exitCode int, err error) {
 	defer stop(nil)
 	limit := newAlarm(c.Timeout, func() { stop(fmt.Errorf("%w after %s", ErrTimeout, c.Timeout)) })
 	defer limit.stop()
-	idle := newAlarm(c.IdleTimeout, func() { stop(fmt.Errorf("%w for %s", ErrIdle, c.IdleTimeout)) })
+	idle := newAlarm(c.IdleTimeout, func() {
+		// Only output can end the reason, and that sets the alarm again.
+		if c.Busy == nil || !c.Busy() {
+			stop(fmt.Errorf("%w for %s", ErrIdle, c.IdleTimeout))
+		}
+	})
 	defer idle.stop()
 
 	mark := newMark(c.Owner)
@@ -118,6 +126,9 @@ func Run(ctx context.Context, c Command) (exitCode int, err error) {
 		return -1, fmt.Errorf("%w %s: %w", ErrStart, c.Argv[0], err)
 	}
 	family := newTree(mark, cmd.Process.Pid)
+	if c.Owner != "" && filepath.IsAbs(c.Dir) {
+		family.folder, _ = filepath.EvalSymlinks(c.Dir)
+	}
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 

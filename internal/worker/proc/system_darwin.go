@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"strings"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,6 +36,23 @@ func startTime(pid int) uint64 {
 		return 0
 	}
 	return uint64(info.Proc.P_starttime.Nano())
+}
+
+// folderOf returns a process's working directory, if it may be read. It makes the call
+// behind libproc's proc_pidinfo, with the numbers and the layout of sys/proc_info.h.
+func folderOf(pid int) string {
+	const callPidInfo, vnodePathInfo = 2, 9
+	var info struct {
+		current, root struct {
+			_    [152]byte // struct vnode_info
+			path [1024]byte
+		}
+	}
+	n, _, errno := syscall.Syscall6(syscall.SYS_PROC_INFO, callPidInfo, uintptr(pid), vnodePathInfo, 0, uintptr(unsafe.Pointer(&info)), unsafe.Sizeof(info))
+	if errno != 0 || n != unsafe.Sizeof(info) {
+		return ""
+	}
+	return unix.ByteSliceToString(info.current.path[:])
 }
 
 // environOf returns the environment that a process started with, if it may be read.

@@ -83,6 +83,12 @@ func environOf(pid int) []string {
 	return strings.Split(string(data), "\x00")
 }
 
+// folderOf returns a process's working directory, if it may be read.
+func folderOf(pid int) string {
+	folder, _ := os.Readlink(procFile(pid, "cwd"))
+	return folder
+}
+
 func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 // Fields of /proc/PID/stat, numbered as in proc(5).

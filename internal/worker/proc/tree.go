@@ -36,11 +36,13 @@ type process struct {
 }
 
 // tree is a command and everything that it started: the processes that carry
-// its mark, their children, and the sessions that they lead.
+// its mark, strays in its folder, their children, and the sessions that they lead.
 type tree struct {
 	mark string
 	// root is the command, when it is known. Nothing older can belong to the tree.
 	root identity
+	// folder is the command's own, with no links in its path. It is empty when there is none.
+	folder string
 	// members are remembered, because a child cannot be traced once its parent has died.
 	members []process
 }
@@ -53,7 +55,7 @@ func newTree(mark string, pid int) *tree {
 // outlivesRoot reports whether any member is left, once the command itself has ended.
 func (t *tree) outlivesRoot() bool {
 	all, err := processes()
-	if t.members = t.find(all, t.marked); err != nil || len(t.members) == 0 {
+	if t.members = t.find(all, t.claims(all)); err != nil || len(t.members) == 0 {
 		return false
 	}
 	// In time another process may get the command's id, and lead a session of that number.
@@ -71,7 +73,7 @@ func (t *tree) end() error {
 		if err != nil {
 			return fmt.Errorf("list processes: %w", err)
 		}
-		t.members = slices.DeleteFunc(t.find(all, t.marked), outOfReach)
+		t.members = slices.DeleteFunc(t.find(all, t.claims(all)), outOfReach)
 		if len(t.members) == 0 {
 			return nil
 		}
@@ -95,8 +97,24 @@ func (t *tree) end() error {
 // outOfReach reports a process that cannot be signalled, such as one started through sudo.
 func outOfReach(p process) bool { return errors.Is(syscall.Kill(p.pid, 0), syscall.EPERM) }
 
-func (t *tree) marked(p process) bool {
-	return slices.ContainsFunc(environOf(p.pid), func(variable string) bool { return strings.HasPrefix(variable, t.mark) })
+// claims returns the test for a process that carries the mark, or else is a stray in the tree's folder.
+func (t *tree) claims(all []process) func(process) bool {
+	return func(p process) bool {
+		environ := environOf(p.pid)
+		if slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, t.mark) }) {
+			return true
+		}
+		// What began in the same tick of the clock may be a service of the command before.
+		return t.folder != "" && p.started > t.root.started && stray(p, environ, all) && strings.HasPrefix(folderOf(p.pid)+"/", t.folder+"/")
+	}
+}
+
+// stray reports an orphan that shows no environment, and is in no living process's session but its own.
+// macOS hides the environment of its own programs, such as /bin/sh, so that is how a detached script looks there.
+// What a person starts in a terminal has a parent, or the terminal's session.
+func stray(p process, environ []string, all []process) bool {
+	return p.parent == 1 && strings.Join(environ, "") == "" &&
+		!slices.ContainsFunc(all, func(leader process) bool { return leader.pid == p.session && leader.pid != p.pid })
 }
 
 // find picks the members of the tree out of all processes.
