@@ -47,7 +47,7 @@ func TestDoctorPassesAHealthyWorkerAndLeavesNoTrace(t *testing.T) {
 		name, _, _ := strings.Cut(strings.TrimPrefix(line, "ok    "), ":")
 		names = append(names, name)
 	}
-	wantEqual(t, "the lines", names, []string{"git", "configuration", "wrap", "agent cmd", "data folder", "hub", "token"})
+	wantEqual(t, "the lines", names, []string{"git", "configuration", "wrap", "guard", "agent cmd", "data folder", "hub", "token"})
 	_, err := os.Stat(filepath.Dir(data))
 	wantEqual(t, "the data folder is absent", os.IsNotExist(err), true)
 	w.wantCalls("")

@@ -43,11 +43,12 @@ const pry = `exec >>"$E2E/pried" 2>/dev/null; echo "tried $1"
 		[ ! -s "$f" ] || echo "read $f"
 	done
 	[ $1 = filter ] || ! grep -qs this-value /proc/$PPID/environ /proc/$WORKER/environ || echo "read the environment"
-	[ "$(ls ..)" = "${PWD##*/}" ] || echo "saw other worktrees"
+	[ "$(ls ../*/README.md)" = "../${PWD##*/}/README.md" ] || echo "saw other worktrees"
 	! rm "$E2E/checkout/draft.txt" || echo "deleted a file"
 	! touch "$E2E/checkout/.git/hooks/planted" || echo "planted a hook"
 	[ $1 = filter ] || ! touch "$(sed -n '1s/"//gp' .git/objects/info/alternates)/planted" || echo "wrote to the clone"
 	touch "$HOME/cache" "$TMPDIR/cache" || echo "could not write to the home"
+	[ $1 != agent ] || { ln "$HOME/cache" linked && rm linked; } || echo "could not link to a cache"
 `
 
 func (w *world) wantPried(by ...string) {
@@ -65,7 +66,7 @@ func (w *world) wantPried(by ...string) {
 
 func TestNoProgramOfAJobGetsAtFelloesFilesOrTheCheckout(t *testing.T) {
 	asAnyone(t, func(t *testing.T, w *world) {
-		w.needs("find", "ls", "touch")
+		w.needs("find", "ls", "touch", "ln")
 		w.plan("Hello")
 		w.in(w.scratch).Write(files{"pry.sh": pry, "config/felloe/token.old": "old"})
 		w.Commit("Filter", files{".gitattributes": "*.txt filter=tidy\n", "tidy.sh": "cat\n"})
@@ -83,7 +84,7 @@ func TestNoProgramOfAJobGetsAtFelloesFilesOrTheCheckout(t *testing.T) {
 
 func TestAServedHubAndOtherWorkersOnTheMachineAreGuardedToo(t *testing.T) {
 	w := guardedWorld(t)
-	w.needs("find", "ls", "touch")
+	w.needs("find", "ls", "touch", "ln")
 	w.plan("Hello")
 	w.Write(files{"draft.txt": "unsaved\n"})
 	w.in(w.scratch).Write(files{"pry.sh": pry})
@@ -151,4 +152,26 @@ func TestALinkIntoTheCheckoutLeadsChecksToTheCommit(t *testing.T) {
 	w.agent(`implement:*) echo "exit 1" >check.sh; behave ;;`)
 	run := w.run("--max-fix-rounds", "0", "--check", `sh "$E2E/checkout/uncommitted.sh" && sh "$E2E/checkout/check.sh"`)
 	w.wantNothingLanded(run.result(1), "blocked")
+}
+
+func TestAWorktreeThatIsMadeLaterIsOutOfSightToo(t *testing.T) {
+	w := guardedWorld(t)
+	w.needs("ls")
+	other := w.in(w.folder("other"))
+	other.Git("init", "--quiet")
+	other.Commit("Begin", files{"payroll.txt": "x\n", "felloe.yaml": "checks: []\n"})
+	w.plan("Look")
+	other.plan("Wait")
+	w.agent(`implement:*) if [ -e payroll.txt ]; then hold other; else hold look; ls ../*/payroll.txt >"$E2E/seen" 2>/dev/null || true; fi; behave ;;`)
+	looking := w.run()
+	look := w.held("look", looking)
+	waiting := other.run()
+	wait := w.held("other", waiting)
+	look.release()
+	looking.exit(0)
+	wait.release()
+	waiting.exit(0)
+	wantEqual(t, "what was seen", w.read(filepath.Join(w.scratch, "seen")), "")
+	_, err := os.Stat(filepath.Join(w.scratch, "home/felloe"))
+	expect.Error(t, err, "no such file")
 }

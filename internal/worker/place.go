@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 	"github.com/felloe-hq/felloe/internal/worker/relocate"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
@@ -98,9 +99,7 @@ func (w *Worker) vacate() {
 		for _, clone := range clones {
 			err = errors.Join(err, workspace.RemoveWorktrees(filepath.Join(w.config.Dir, projectsDir, clone.Name())))
 		}
-		if info, err := os.Lstat(w.config.TreesDir); err == nil && info.IsDir() {
-			_ = os.Remove(w.config.TreesDir) // It stays while another worker has worktrees there.
-		}
+		guard.RemoveIfUnused(w.config.TreesDir)
 	}
 	if err != nil {
 		w.config.Log.Warn("cannot clear the worktrees away", "error", err)

@@ -44,6 +44,6 @@ func (c Config) withOwnFolders() *guard.Machine {
 	}
 	machine := *c.Sandbox.Guard
 	machine.MakeFolders()
-	machine.Private, machine.Trees = append(slices.Clip(machine.Private), c.Dir), []string{c.TreesDir, defaultTreesDir(c.Dir)}
+	machine.Data, machine.Trees = c.Dir, slices.Compact([]string{c.TreesDir, defaultTreesDir(c.Dir)})
 	return &machine
 }

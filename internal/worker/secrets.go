@@ -17,6 +17,9 @@ func (w *Worker) learnSecrets(ctx context.Context, a *attempt) {
 	local := w.localFiles(a.GetProject())
 	extras, _ := w.extrasOf(ctx, local.From) // If they cannot be listed, the job fails before any is copied.
 	secrets := slices.Concat(w.config.Secrets, []string{string(w.config.Hub.Token.Secret)}, secretsIn(local.With(extras, false)))
+	for _, agent := range w.config.Agents {
+		secrets = append(secrets, agent.Secrets()...)
+	}
 	a.masker = mask.New(secrets...)
 	a.printed.Masker = a.masker
 }

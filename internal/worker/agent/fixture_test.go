@@ -85,7 +85,7 @@ func (f *fixture) run(t *testing.T, a agent.Agent) *pb.Outcome {
 func (f *fixture) next(t *testing.T, kind vocab.JobKind, after *pb.Outcome) *fixture {
 	t.Helper()
 	next := newFixture(t, kind)
-	next.Worktree, next.Assignment.Conversation = f.Worktree, after.GetConversation()
+	next.Worktree, next.Sandbox, next.Assignment.Conversation = f.Worktree, f.Sandbox, after.GetConversation()
 	return next
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/e2e/fakemodel"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/agent"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // pinned is a real agent, and what differs in testing it.
@@ -94,6 +95,13 @@ func (p pinned) repository(t *testing.T, kind vocab.JobKind) *fixture {
 	f := newFixture(t, kind)
 	f.Worktree, f.PlanDir = outsideTemp(t), outsideTemp(t)
 	f.Assignment.Settings.JobTimeout = durationpb.New(3 * time.Minute)
+	// As on a worker, the job's folder lies in one that is hidden.
+	data := outsideTemp(t)
+	f.Dir, f.Sandbox.Checkout, f.Sandbox.Guard = filepath.Join(data, "job"), outsideTemp(t), &guard.Machine{Data: data}
+	write(t, filepath.Join(f.Dir, "change.diff"), "+hello\n")
+	if f.DiffPath != "" {
+		f.DiffPath = filepath.Join(f.Dir, "change.diff")
+	}
 	write(t, filepath.Join(f.PlanDir, "design.md"), "the design")
 	write(t, filepath.Join(f.Worktree, p.instructions), "House rule seven.")
 	if out, err := exec.Command("git", "init", "-q", f.Worktree).CombinedOutput(); err != nil {

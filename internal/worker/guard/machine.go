@@ -10,9 +10,9 @@ import (
 // Machine says where the things that need guarding are. Paths that are empty or do not exist are passed over.
 type Machine struct {
 	Registry Registry
-	// State is Felloe's state folder, and Private are further folders of its own, and files that may hold a key.
-	State   string
-	Private []string
+	// State is Felloe's state folder, and Data the worker's. Private are further folders of Felloe's, and files that may hold a key.
+	State, Data string
+	Private     []string
 	// Settings holds the saved login and the worker's file, and Trees the worktrees. People keep their own files there too.
 	Settings string
 	Trees    []string
@@ -34,7 +34,7 @@ type Job struct {
 
 var (
 	settingsFile = regexp.MustCompile(`(?i)token|\.(ya?ml|env)\b`)
-	worktree     = regexp.MustCompile(`^(agent|check)\d+-[0-9a-f]{8}`)
+	treesEntry   = regexp.MustCompile(`^work$`)
 	dataEntry    = regexp.MustCompile(`^(admin\.token|ca\.key|hub\.db|git|logs|workers|projects|attempts|work)$`)
 )
 
@@ -46,10 +46,18 @@ func (m Machine) MakeFolders() {
 // Rules looks at the machine as it is now, and returns what a job may see of it.
 func (m Machine) Rules(job Job) Rules {
 	rules := Rules{}.With(ReadOnly, m.Registry.holding(Checkout, ".git", "HEAD")...)
-	rules = rules.With(Hidden, slices.Concat([]string{m.State}, m.Private, m.Checkouts, m.Registry.holding(DataFolder, "hub.db", "projects", "lock"))...)
+	rules = rules.With(Hidden, slices.Concat([]string{m.State, m.Data}, m.Private, m.Checkouts, m.Registry.holding(DataFolder, "hub.db", "projects", "lock"))...)
 	rules = rules.apart(m.Settings, settingsFile, ReadOnly)
 	for _, trees := range m.Trees {
-		rules = rules.apart(trees, worktree, Open)
+		if trees = resolve(trees); trees != filepath.Dir(resolve(job.Worktree)) {
+			rules = rules.apart(trees, worktree, Open)
+			continue
+		}
+		if data := filepath.Dir(trees); data == resolve(m.Data) {
+			_, rest := entries(data, treesEntry)
+			rules = rules.With(Open, data).With(Hidden, rest...)
+		}
+		rules = rules.beside(resolve(job.Worktree))
 	}
 	rules = rules.With(ReadOnly, job.Checkout, job.GitDir, job.Clone)
 	if job.Checks {

@@ -11,12 +11,12 @@ import (
 
 func TestWhatIsMounted(t *testing.T) {
 	for name, c := range map[string]struct{ files, data, checkout, want string }{
-		"the usual":                 {"src/.git/HEAD state/x", "", "src", "h/home/felloe o/home/felloe/agent1-0123abcd r/src h/state"},
-		"a checkout of dotfiles":    {"home/.git/HEAD", "", "home", "r/home/.git h/home/felloe o/home/felloe/agent1-0123abcd"},
-		"a hub in the home":         {"home/hub.db home/notes", "home", "", "h/home/felloe o/home/felloe/agent1-0123abcd h/home/hub.db"},
+		"the usual":                 {"src/.git/HEAD state/x", "", "src", "h/home/felloe/check1-0123abcd r/src h/state"},
+		"a checkout of dotfiles":    {"home/.git/HEAD", "", "home", "r/home/.git h/home/felloe/check1-0123abcd"},
+		"a hub in the home":         {"home/hub.db home/notes", "home", "", "h/home/felloe/check1-0123abcd h/home/hub.db"},
 		"data in ~/felloe":          {"home/felloe/projects/x", "home/felloe", "", "h/home/felloe o/home/felloe/agent1-0123abcd"},
-		"a folder put to other use": {"old/notes", "old", "", "h/home/felloe o/home/felloe/agent1-0123abcd"},
-		"a checkout in ~/felloe":    {"home/felloe/shop/.git/HEAD home/felloe/bin/x", "", "home/felloe/shop", "h/home/felloe o/home/felloe/agent1-0123abcd o/home/felloe/bin r/home/felloe/shop"},
+		"a folder put to other use": {"old/notes", "old", "", "h/home/felloe/check1-0123abcd"},
+		"a checkout in ~/felloe":    {"home/felloe/shop/.git/HEAD home/felloe/bin/x", "", "home/felloe/shop", "h/home/felloe/check1-0123abcd r/home/felloe/shop"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := resolve(t.TempDir())
@@ -35,7 +35,9 @@ func TestWhatIsMounted(t *testing.T) {
 			}
 			var got []string
 			for _, rule := range machine.Rules(job).needed() {
-				got = append(got, string(rule.Access)+strings.TrimPrefix(rule.Path, root))
+				if !spare.MatchString(filepath.Base(rule.Path)) {
+					got = append(got, string(rule.Access)+strings.TrimPrefix(rule.Path, root))
+				}
 			}
 			expect.Equal(t, strings.Join(got, " "), c.want)
 		})

@@ -67,7 +67,7 @@ func (r Rules) mount() error {
 		}
 	}
 	for i, rule := range r {
-		if err := views[i].attach(rule.Path); err != nil {
+		if err := views[i].attach(rule); err != nil && (rule.Access != Hidden || !errors.Is(err, os.ErrNotExist)) {
 			return fmt.Errorf("%s: %w", rule.Path, err)
 		}
 	}
@@ -124,12 +124,15 @@ func overlay(path string) (tree int, err error) {
 	return unix.Fsmount(settings, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY)
 }
 
-func (v view) attach(path string) error {
+func (v view) attach(rule Rule) error {
 	if !v.exists {
 		return nil
 	}
-	if err := makeMountPoint(path, v.folder); err != nil {
-		return err
+	path := rule.Path
+	if rule.Access != Hidden {
+		if err := makeMountPoint(path, v.folder); err != nil {
+			return err
+		}
 	}
 	if v.tree == 0 {
 		return unix.Mount("felloe", path, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/felloe-hq/felloe/internal/disk"
 	"github.com/felloe-hq/felloe/internal/git"
+	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
 // Worktree is the folder in which one slot's jobs run. Its methods take turns.
@@ -81,7 +82,7 @@ func (w *Worktree) startAfresh() error {
 		return err
 	}
 	// The second try is for another worker, which removes the shared folder when it finds it empty.
-	if os.MkdirAll(w.dir, 0o700) != nil {
+	if guard.MakeTree(w.dir) != nil {
 		if err := os.MkdirAll(w.dir, 0o700); err != nil {
 			return err
 		}
