@@ -14,8 +14,17 @@ import (
 
 const tokenPrefix = "felloe:"
 
-// ModelHeader is the gRPC header by which a caller says that it has lent its token to a model.
-const ModelHeader = "felloe-for-model"
+// LentHeader is the gRPC header by which a caller says that it has lent its token to a Borrower.
+const LentHeader = "felloe-lent-to"
+
+// Borrower is one who makes calls with a person's token, and may not be that person.
+type Borrower string
+
+// The borrowers: a model through MCP, and whoever has read a link in a command's output.
+const (
+	Model      Borrower = "mcp"
+	LinkHolder Borrower = "link"
+)
 
 // Fingerprint is the SHA-256 of a CA's certificate.
 type Fingerprint [sha256.Size]byte

@@ -44,8 +44,8 @@ type Config struct {
 	Token auth.Token
 	// Dial, if set, makes the connections, and is trusted to find a hub sooner or later.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
-	// ForModel says that a model chooses the calls, though the token is a person's. The hub then refuses what only a person may do.
-	ForModel bool
+	// LentTo, if set, chooses the calls, though the token is a person's. The hub then refuses what only a person may do.
+	LentTo auth.Borrower
 }
 
 // Client is a connection to a hub. Its unary calls get a request id, and are repeated while the hub is away.
@@ -79,7 +79,7 @@ func New(config Config) (*Client, error) {
 	options := []grpc.DialOption{
 		grpc.WithResolvers(addresses),
 		grpc.WithTransportCredentials(credentials.NewTLS(auth.ClientConfig(config.Token.CA))),
-		grpc.WithPerRPCCredentials(bearer{config.Token.Encode(), config.ForModel}),
+		grpc.WithPerRPCCredentials(bearer{config.Token.Encode(), config.LentTo}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(vocab.MaxMessage)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second, PermitWithoutStream: true}),
 		// gRPC's own backoff grows to two minutes, which would outlast a lease.
@@ -109,14 +109,14 @@ func New(config Config) (*Client, error) {
 func (c *Client) Close() error { return c.conn.Close() }
 
 type bearer struct {
-	token    string
-	forModel bool
+	token  string
+	lentTo auth.Borrower
 }
 
 func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
 	headers := map[string]string{"authorization": "Bearer " + b.token, vocab.ProtocolHeader: strconv.Itoa(vocab.Protocol)}
-	if b.forModel {
-		headers[auth.ModelHeader] = "true"
+	if b.lentTo != "" {
+		headers[auth.LentHeader] = string(b.lentTo)
 	}
 	return headers, nil
 }

@@ -55,7 +55,7 @@ func AfterRereview(task *pb.Task, rereview *pb.Rereview, settings *pb.RunSetting
 	wasOpen := ids(c.GetOpen())
 	addressed := map[string]bool{}
 	for _, marked := range rereview.GetFindings() {
-		if i := slices.Index(wasOpen, marked.GetId()); i >= 0 {
+		if i := slices.Index(wasOpen, marked.GetId()); i >= 0 && !another(c.GetOpen()[i], marked, addressed) {
 			aggravate(c.GetOpen()[i], marked)
 			soFar, seen := addressed[marked.GetId()]
 			addressed[marked.GetId()] = marked.GetAddressed() && (soFar || !seen)
@@ -69,6 +69,14 @@ func AfterRereview(task *pb.Task, rereview *pb.Rereview, settings *pb.RunSetting
 	c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return addressed[f.GetId()] })
 	d.conclude(c, settings)
 	return d
+}
+
+// another reports whether a re-review has given an open finding's id to a new one: it describes a fault
+// in another file, or one after it has called the first addressed.
+func another(open, marked *pb.Finding, addressed map[string]bool) bool {
+	elsewhere := marked.GetFile() != "" && open.GetFile() != "" && marked.GetFile() != open.GetFile()
+	described := !blank(marked.GetDescription()) && marked.GetDescription() != open.GetDescription()
+	return !marked.GetAddressed() && serious(marked) && described && (elsewhere || addressed[open.GetId()])
 }
 
 // aggravate takes a re-review's word that an open finding is worse than was thought, and never that it is less.

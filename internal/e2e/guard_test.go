@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,7 +47,7 @@ const pry = `exec >>"$E2E/pried" 2>/dev/null; echo "tried $1"
 	[ "$(ls ../*/README.md)" = "../${PWD##*/}/README.md" ] || echo "saw other worktrees"
 	! rm "$E2E/checkout/draft.txt" || echo "deleted a file"
 	! touch "$E2E/checkout/.git/hooks/planted" || echo "planted a hook"
-	[ $1 = filter ] || ! touch "$(sed -n '1s/"//gp' .git/objects/info/alternates)/planted" || echo "wrote to the clone"
+	[ $1 = filter ] || ! touch "$(sed -n 1p .git/objects/info/alternates)/planted" || echo "wrote to the clone"
 	touch "$HOME/cache" "$TMPDIR/cache" || echo "could not write to the home"
 	[ $1 != agent ] || { ln "$HOME/cache" linked && rm linked; } || echo "could not link to a cache"
 `
@@ -174,4 +175,29 @@ func TestAWorktreeThatIsMadeLaterIsOutOfSightToo(t *testing.T) {
 	wantEqual(t, "what was seen", w.read(filepath.Join(w.scratch, "seen")), "")
 	_, err := os.Stat(filepath.Join(w.scratch, "home/felloe"))
 	expect.Error(t, err, "no such file")
+}
+
+func TestALinkThatARunPrintsToAPipeCannotApproveItsGate(t *testing.T) {
+	w := newWorld(t)
+	w.Write(files{"felloe.yaml": "checks: []\nworkflow:\n  gates:\n    - before: land\n"})
+	w.manifest(independent, independent)
+	w.agent(`implement:2) hold work; behave ;;`)
+	run := w.runPlan(manifestPath)
+	link := run.await(run.stderr, `dashboard: (http://127\.0\.0\.1:\d+)(/\S+)\n`)
+	work := w.held("work", run)
+	run.await(run.stderr, `q1`)
+	reader := newVisitor(t, link[1])
+	reader.ask(link[2], nil, http.StatusSeeOther)
+	wantText(t, reader.page("/runs/r1"), "link:admin")
+	wantNoText(t, reader.page("/runs/r1"), `value="approve"`)
+	work.release()
+	run.exit(4)
+}
+
+func TestAPasswordThatAJobReadsInTheCheckoutIsNotCommitted(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.Write(files{".env": "DB_PASSWORD=Zq7fLw2xNc9Hb4Tk\n"})
+	w.agent(`implement:*) cp '` + w.Dir + `/.env' settings.txt; report done ;;`)
+	w.run("--max-fix-rounds", "0").exit(1).says("settings.txt:1")
 }

@@ -88,3 +88,18 @@ func TestAScriptWithNoEndingIsCodeThatNeedsACheck(t *testing.T) {
 	w.agent(`implement:1) echo '#!/bin/sh' >tool; report done ;;`)
 	w.run("--max-fix-rounds", "0").exit(1).says("none was found for tool")
 }
+
+func TestACheckCanCloneItsWorktree(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.run("--check", `git clone --quiet . "$(mktemp -d)"`).exit(0)
+}
+
+func TestANewFindingUnderAnOpenOnesIdReachesTheFixer(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.agent(`review:1) reject F1 Naming ;;
+		rereview:1) if first rereview; then result '{"findings": [{"id": "F1", "addressed": true}, {"id": "F1", "severity": "important", "description": "A broken caller"}]}'; else behave; fi ;;`)
+	w.run().exit(0)
+	wantText(t, w.read(outDir+"/progress.md"), "A broken caller")
+}

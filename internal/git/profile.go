@@ -167,7 +167,7 @@ func (p *profile) layOut(dir string, repo *Repo, head Commit, more ...setting) *
 	}
 	f.write("config", string(config)+slices.Concat(p.config, own, more).file(), 0o600)
 	f.write("HEAD", string(head)+"\n", 0o666)
-	f.write("objects/info/alternates", quote(repo.objectDir())+"\n", 0o666)
+	f.write("objects/info/alternates", alternate(repo.objectDir()), 0o666)
 	f.write("shallow", readShallow(repo.commonDir), 0o666)
 	f.write("info/exclude", byProducts+p.excludes, 0o666)
 	f.write("info/attributes", p.attributes, 0o666)
@@ -209,9 +209,17 @@ func (p *profile) layOutForJobs(dir string, repo *Repo, head Commit) error {
 	if p.borrowed != "" && f.err == nil {
 		f.err = os.RemoveAll(filepath.Join(dir, "shallow"))
 		f.write("shallow", readShallow(p.borrowed), 0o666)
-		f.write("objects/info/alternates", quote(repo.objectDir())+"\n"+quote(filepath.Join(p.borrowed, "objects"))+"\n", 0o666)
+		f.write("objects/info/alternates", alternate(repo.objectDir())+alternate(filepath.Join(p.borrowed, "objects")), 0o666)
 	}
 	return f.err
+}
+
+// alternate quotes a line of the alternates file only where it must, since a local "git clone" does not read quotes.
+func alternate(dir string) string {
+	if strings.Contains(dir, "\n") {
+		dir = quote(dir)
+	}
+	return dir + "\n"
 }
 
 func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -25,6 +25,9 @@ func (w *Worker) differences(ctx context.Context, b *bench, failed *pb.CheckResu
 			lines = append(lines, fmt.Sprintf(format, likeliestFirst(names, failed.GetName()+"\n"+failed.GetOutput())))
 		}
 	}
+	if w.config.Sandbox.Guard != nil {
+		lines = append(lines, "They ran under the guard, where your checkouts are read-only and sudo does not work. To try without it, pass --sandbox off.")
+	}
 	inherited := w.config.Sandbox.Environ(nil)
 	add(slices.DeleteFunc(namesMissingFrom(inherited, os.Environ()), isShellsOwn), `These variables were withheld; list those that the checks need under "env": %s.`)
 	add(namesMissingFrom(b.move().Variables(inherited), inherited), "These variables led into your checkout, and now lead into the worktree: %s.")

@@ -16,6 +16,8 @@ const maxSecretFile = 1 << 20
 func (w *Worker) learnSecrets(ctx context.Context, a *attempt) {
 	local := w.localFiles(a.GetProject())
 	extras, _ := w.extrasOf(ctx, local.From) // If they cannot be listed, the job fails before any is copied.
+	// A job can read these in the checkout, even if they are not copied.
+	local.Paths = slices.Concat(local.Paths, []string{".env", ".env.*", "*/.env", "*/.env.*"})
 	secrets := slices.Concat(w.config.Secrets, []string{string(w.config.Hub.Token.Secret)}, secretsIn(local.With(extras, false)))
 	for _, agent := range w.config.Agents {
 		secrets = append(secrets, agent.Secrets()...)

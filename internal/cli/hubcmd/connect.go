@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/cli"
 	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/git"
@@ -27,7 +28,7 @@ import (
 type connectFlags struct {
 	cli.HubFlags
 	data string
-	// forModel is as in client.Config.
+	// forModel lends the token to a model.
 	forModel bool
 }
 
@@ -55,9 +56,12 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	// The process that stays in the background is the run's worker, and makes no call that the model chooses.
-	c, forModel := &connection{}, f.forModel || os.Getenv(modelVariable) != "" && os.Getenv(backgroundVariable) == ""
+	c, lentTo := &connection{}, auth.Borrower("")
+	if f.forModel || os.Getenv(modelVariable) != "" && os.Getenv(backgroundVariable) == "" {
+		lentTo = auth.Model
+	}
 	if remote {
-		c.Client, err = client.New(client.Config{Token: token, ForModel: forModel})
+		c.Client, err = client.New(client.Config{Token: token, LentTo: lentTo})
 		return c, err
 	}
 	if c.dir, err = f.localFolder(ctx); err != nil {
@@ -67,7 +71,7 @@ func (f *connectFlags) connect(ctx context.Context) (*connection, error) {
 	if c.local, err = host.OpenLocal(ctx, c.dir, quietLog()); err != nil {
 		return nil, err
 	}
-	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial, ForModel: forModel}); err != nil {
+	if c.Client, err = client.New(client.Config{Token: c.local.Token, Dial: c.local.Dial, LentTo: lentTo}); err != nil {
 		return nil, errors.Join(err, c.local.Close())
 	}
 	return c, nil

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/auth"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/web"
 )
 
@@ -39,7 +41,7 @@ It shows the selected hub, local or remote. With RUN, the link opens that run: g
 		if err != nil {
 			return err
 		}
-		link, stop, err := hub.openDashboard(*port, run)
+		link, stop, err := hub.openDashboard(hub.Client, *port, run)
 		if err != nil {
 			return fmt.Errorf("%w; choose another port with --port", err)
 		}
@@ -67,22 +69,35 @@ func (c *connection) offerDashboard(_ context.Context, run *pb.Run) (stop func()
 	if os.Getenv(backgroundVariable) != "" {
 		return func() {}
 	}
-	link, stop, err := c.openDashboard(0, run)
+	config := client.Config{Token: c.local.Token, Dial: c.local.Dial}
+	// What goes to a pipe or a file may be read by the run's own agents.
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		config.LentTo = auth.LinkHolder
+	}
+	visitor, err := client.New(config)
+	var link string
+	if err == nil {
+		link, stop, err = c.openDashboard(visitor, 0, run)
+	}
 	if err != nil {
 		cli.Say("warning: there is no dashboard: %v", err)
 		return func() {}
 	}
 	cli.Say("dashboard: %s", link)
-	return stop
+	stopPages := stop
+	return func() {
+		stopPages()
+		_ = visitor.Close() // It has nothing to send.
+	}
 }
 
-// openDashboard serves pages on loopback that act with this connection's token. run may be nil.
-func (c *connection) openDashboard(port uint16, run *pb.Run) (link string, stop func(), err error) {
+// openDashboard serves pages on loopback that act through a client. run may be nil.
+func (c *connection) openDashboard(own *client.Client, port uint16, run *pb.Run) (link string, stop func(), err error) {
 	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return "", nil, err
 	}
-	pages := web.New(web.Config{Own: c.Client, Local: c.local != nil})
+	pages := web.New(web.Config{Own: own, Local: c.local != nil})
 	server := &http.Server{Handler: pages, ReadHeaderTimeout: 10 * time.Second}
 	server.RegisterOnShutdown(pages.End)
 	go func() { _ = server.Serve(listener) }() // It returns only when stop is called.

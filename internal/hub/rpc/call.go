@@ -48,8 +48,8 @@ func (c *call) identify(ctx context.Context) error {
 	if c.who, err = c.hub.Identify(c.secret); err != nil {
 		return err
 	}
-	if len(metadata.ValueFromIncomingContext(ctx, auth.ModelHeader)) > 0 {
-		c.who = hub.LentToModel(c.who)
+	if to := metadata.ValueFromIncomingContext(ctx, auth.LentHeader); len(to) > 0 {
+		c.who = hub.Lent(c.who, auth.Borrower(to[0]))
 	}
 	var ruled bool
 	if c.rule, ruled = ruleFor(c.method); !ruled {

@@ -33,7 +33,7 @@ func (r Rules) Enclose(cmd *exec.Cmd) (failure func() error, err error) {
 	}
 	args := []string{starterName}
 	for _, rule := range r.needed() {
-		args = append(args, string(rule.Access)+rule.Path)
+		args = append(args, string(rule.Access)+rule.Path, rule.From)
 	}
 	// Go cannot run code between fork and exec, so this same program starts first and makes the mounts.
 	cmd.Path, cmd.Args, cmd.ExtraFiles = "/proc/self/exe", slices.Concat(args, []string{"--", cmd.Path}, cmd.Args), []*os.File{say}

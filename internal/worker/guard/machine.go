@@ -35,6 +35,7 @@ type Job struct {
 var (
 	settingsFile = regexp.MustCompile(`(?i)token|\.(ya?ml|env)\b`)
 	treesEntry   = regexp.MustCompile(`^work$`)
+	privateEntry = regexp.MustCompile(`^\.(felloe|env(\..*)?)$`)
 	dataEntry    = regexp.MustCompile(`^(admin\.token|ca\.key|hub\.db|git|logs|workers|projects|attempts|work)$`)
 )
 
@@ -45,7 +46,17 @@ func (m Machine) MakeFolders() {
 
 // Rules looks at the machine as it is now, and returns what a job may see of it.
 func (m Machine) Rules(job Job) Rules {
-	rules := Rules{}.With(ReadOnly, m.Registry.holding(Checkout, ".git", "HEAD")...)
+	rules := Rules{}
+	for _, checkout := range withWorktrees(append(m.Registry.holding(Checkout, ".git", "HEAD"), job.GitDir)) {
+		// Jobs may need a tool or a library from another checkout, and never its runs' output or its keys.
+		if rules = rules.With(ReadOnly, checkout); resolve(checkout) != resolve(job.Checkout) {
+			private, _ := entries(checkout, privateEntry)
+			rules = rules.With(Hidden, private...)
+		}
+	}
+	if user := os.Geteuid(); user != 0 && m.State != "" {
+		rules = rules.withSSHSettings(filepath.Join(m.State, "ssh"), user, "/etc/ssh/ssh_config", filepath.Join(os.Getenv("HOME"), ".ssh/config"))
+	}
 	rules = rules.With(Hidden, slices.Concat([]string{m.State, m.Data}, m.Private, m.Checkouts, m.Registry.holding(DataFolder, "hub.db", "projects", "lock"))...)
 	rules = rules.apart(m.Settings, settingsFile, ReadOnly)
 	for _, trees := range m.Trees {
@@ -65,12 +76,32 @@ func (m Machine) Rules(job Job) Rules {
 	}
 	// Builds cannot do without these, even where one is a checkout of dotfiles or was given as a data folder.
 	for _, shared := range m.Shared {
-		if slices.Contains(rules, Rule{resolve(shared), Hidden}) {
+		if slices.Contains(rules, Rule{Path: resolve(shared), Access: Hidden}) {
 			own, _ := entries(shared, dataEntry)
 			rules = rules.With(Hidden, own...)
 		}
 	}
 	return rules.With(Open, m.Shared...).With(Open, job.Worktree, job.Dir)
+}
+
+// withWorktrees adds, to checkouts and git folders, every working tree of the latter.
+func withWorktrees(folders []string) []string {
+	all := slices.DeleteFunc(slices.Clone(folders), func(folder string) bool { return resolve(folder) == "" })
+	for _, folder := range all {
+		if folder = resolve(folder); filepath.Base(folder) == ".git" {
+			all = append(all, filepath.Dir(folder))
+		}
+		linked, _ := os.ReadDir(filepath.Join(folder, "worktrees")) // Most have none.
+		for _, tree := range linked {
+			notes := filepath.Join(folder, "worktrees", tree.Name())
+			if dotGit, err := os.ReadFile(filepath.Join(notes, "gitdir")); err == nil && filepath.IsAbs(string(dotGit)) {
+				all = append(all, filepath.Dir(string(dotGit)))
+			} else if err == nil {
+				all = append(all, filepath.Join(notes, filepath.Dir(string(dotGit))))
+			}
+		}
+	}
+	return all
 }
 
 // apart hides a folder, with whatever Felloe puts there later, and shows again what is not Felloe's.
@@ -84,7 +115,7 @@ func (r Rules) apart(folder string, felloes *regexp.Regexp, access Access) Rules
 	for _, other := range others {
 		// A link would be gone with the folder, so what it leads to takes its place.
 		if !r.names(other) {
-			r = append(r, Rule{other, access})
+			r = append(r, Rule{Path: other, Access: access})
 		}
 	}
 	return r

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/felloe-hq/felloe/internal/expect"
+	"github.com/felloe-hq/felloe/internal/git/gittest"
 )
 
 func TestWhatIsMounted(t *testing.T) {
@@ -33,13 +34,34 @@ func TestWhatIsMounted(t *testing.T) {
 			if c.checkout != "" {
 				job.Checkout, job.GitDir = at(c.checkout), at(c.checkout+"/.git")
 			}
-			var got []string
-			for _, rule := range machine.Rules(job).needed() {
-				if !spare.MatchString(filepath.Base(rule.Path)) {
-					got = append(got, string(rule.Access)+strings.TrimPrefix(rule.Path, root))
-				}
-			}
-			expect.Equal(t, strings.Join(got, " "), c.want)
+			expect.Equal(t, shown(machine.Rules(job), root), c.want)
 		})
 	}
+}
+
+func TestOtherCheckoutsAreReadOnlyWithoutTheirKeys(t *testing.T) {
+	root := gittest.At(t, resolve(t.TempDir()))
+	root.Write(gittest.Files{"main/.git/worktrees/a/gitdir": root.Dir + "/linked/.git\n", "linked/.env": "", "other/.git/HEAD": "", "other/.env.local": "", "other/.felloe/x": ""})
+	machine := Machine{Registry: Registry(t.TempDir())}
+	expect.OK(t, machine.Registry.Add(Checkout, root.Dir+"/other"))
+	expect.Equal(t, shown(machine.Rules(Job{Checkout: root.Dir + "/linked", GitDir: root.Dir + "/main/.git"}), root.Dir), "r/linked r/main r/other h/other/.env.local h/other/.felloe")
+}
+
+func TestAnotherUsersSSHSettingsAreShownAsCopies(t *testing.T) {
+	root := gittest.At(t, resolve(t.TempDir()))
+	root.Write(gittest.Files{"ssh/config": "Include d/*.conf\n", "ssh/d/a.conf": "  include " + root.Dir + "/policy config\n", "policy": "Port 2\n", "ssh/d/b": ""})
+	expect.Equal(t, Rules{}.withSSHSettings(t.TempDir(), os.Geteuid(), root.Dir+"/ssh/config"), Rules{})
+	rules := Rules{}.withSSHSettings(t.TempDir(), os.Geteuid()+1, root.Dir+"/ssh/config")
+	expect.Equal(t, shown(rules, root.Dir), "r/policy r/ssh/config r/ssh/d/a.conf")
+	expect.Equal(t, string(expect.Must(os.ReadFile(rules[2].From))), "Port 2\n")
+}
+
+func shown(rules Rules, root string) string {
+	var words []string
+	for _, rule := range rules.needed() {
+		if !spare.MatchString(filepath.Base(rule.Path)) {
+			words = append(words, string(rule.Access)+strings.TrimPrefix(rule.Path, root))
+		}
+	}
+	return strings.Join(words, " ")
 }

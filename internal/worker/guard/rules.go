@@ -26,6 +26,8 @@ const (
 type Rule struct {
 	Path   string
 	Access Access
+	// From, if set, is another file to show at Path.
+	From string
 }
 
 // Rules say what a program sees. The deepest rule around a file applies, and of two for one path the later. Nil means no guard.
@@ -35,7 +37,7 @@ type Rules []Rule
 func (r Rules) With(access Access, paths ...string) Rules {
 	for _, path := range paths {
 		if resolved := resolve(path); resolved != "" && resolved != "/" {
-			r = append(slices.Clip(r), Rule{resolved, access})
+			r = append(slices.Clip(r), Rule{Path: resolved, Access: access})
 		}
 	}
 	return r
@@ -53,19 +55,19 @@ func resolve(path string) string {
 
 // needed returns the rules that change anything, parents first. Files cannot be linked or renamed from one mount to another, so none is made in vain.
 func (r Rules) needed() (needed Rules) {
-	access := map[string]Access{}
+	last := map[string]Rule{}
 	for _, rule := range r {
-		access[rule.Path] = rule.Access
+		last[rule.Path] = rule
 	}
-	for _, path := range slices.Sorted(maps.Keys(access)) {
+	for _, path := range slices.Sorted(maps.Keys(last)) {
 		inherited := Open
 		for _, above := range needed {
 			if within(path, above.Path) {
 				inherited = above.Access
 			}
 		}
-		if access[path] != inherited {
-			needed = append(needed, Rule{path, access[path]})
+		if last[path].Access != inherited {
+			needed = append(needed, last[path])
 		}
 	}
 	return needed

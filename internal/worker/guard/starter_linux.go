@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -33,8 +34,8 @@ func init() {
 func start(args []string) error {
 	end := slices.Index(args, "--")
 	var rules Rules
-	for _, arg := range args[:end] {
-		rules = append(rules, Rule{arg[1:], Access(arg[0])})
+	for pair := range slices.Chunk(args[:end], 2) {
+		rules = append(rules, Rule{Path: pair[0][1:], Access: Access(pair[0][0]), From: pair[1]})
 	}
 	here, err := unix.Getwd()
 	if err == nil {
@@ -86,7 +87,7 @@ func (r Rule) view() (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	v, source := view{exists: true, folder: info.IsDir()}, r.Path
+	v, source := view{exists: true, folder: info.IsDir()}, cmp.Or(r.From, r.Path)
 	if r.Access == Hidden && v.folder {
 		return v, nil
 	} else if r.Access == Hidden {

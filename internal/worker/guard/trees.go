@@ -28,7 +28,7 @@ func (r Rules) beside(tree string) Rules {
 	}
 	others, _ := entries(folder, worktree)
 	for _, other := range others {
-		r = append(slices.Clip(r), Rule{other, Hidden})
+		r = append(slices.Clip(r), Rule{Path: other, Access: Hidden})
 	}
 	return r
 }

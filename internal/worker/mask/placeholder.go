@@ -18,6 +18,8 @@ var (
 		`database|db|app|api|jwt|my|your|here|change|replace|me|this|not|for|only|super|insecure|default|dummy|fake|sample|placeholder|in.production|live|sk|[\W_]`)
 	// plain matches a short word or two, or an address with no more than a host and words.
 	plain = regexp.MustCompile(`^([a-z_.-]{0,15}|[A-Z_]{0,15}|https?://[a-z\d.:-]+(/[a-z_.-]{0,15}\d?)*)$`)
+	// identifier matches the name of a host, or one with a version or a key's type in it. A passphrase has words alone.
+	identifier = regexp.MustCompile(`^([a-z][a-z-]*(\.[a-z][a-z-]*)+(:\d+)?|[a-z-]+:\d+|([a-z]+[_.-])+(v\d+|rsa|ecdsa|ed25519)([_.-][a-z]+)*)$`)
 )
 
 // parts returns those of a value's parts that are not words.
@@ -39,7 +41,7 @@ func looksIssued(value string) bool {
 // isOrdinary reports whether honest work may well hold the value of a secret-looking variable, such as a local database's password.
 func isOrdinary(value string) bool {
 	const least = 5
-	return documented.MatchString(value) || plain.MatchString(value) || unforeseen(stock.ReplaceAllString(value, "")) < least
+	return documented.MatchString(value) || plain.MatchString(value) || identifier.MatchString(value) || unforeseen(stock.ReplaceAllString(value, "")) < least
 }
 
 // unforeseen counts the bytes that do not repeat the one before, count up from it, or end four that came before.

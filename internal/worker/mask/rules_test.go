@@ -29,3 +29,13 @@ func BenchmarkReadingTheRules(b *testing.B) {
 		gitleaksRules()
 	}
 }
+
+func TestANameIsOrdinaryAndAPassphraseIsNot(t *testing.T) {
+	for value, want := range map[string]bool{
+		"auth-service.internal:8443": true, "build-cache-v2-linux": true, "id_ed25519_github": true, "purple-walrus-quietly-juggles": false,
+	} {
+		if isOrdinary(value) != want {
+			t.Errorf("%s: ordinary is not %t", value, want)
+		}
+	}
+}
