@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/felloe-hq/felloe/internal/worker/guard/starter"
 )
 
 // Advice says how to let a system run the guard.
@@ -31,7 +33,7 @@ func (r Rules) Enclose(cmd *exec.Cmd) (failure func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	args := []string{starterName}
+	args := []string{starter.Name}
 	for _, rule := range r.needed() {
 		args = append(args, string(rule.Access)+rule.Path, rule.From)
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"github.com/felloe-hq/felloe/internal/worker/guard/starter"
 )
 
 // Machine says where the things that need guarding are. Paths that are empty or do not exist are passed over.
@@ -105,7 +107,7 @@ func withWorktrees(folders []string) []string {
 }
 
 // apart hides a folder, with whatever Felloe puts there later, and shows again what is not Felloe's.
-func (r Rules) apart(folder string, felloes *regexp.Regexp, access Access) Rules {
+func (r Rules) apart(folder string, felloes *regexp.Regexp, access starter.Access) Rules {
 	if r.names(folder) {
 		return r
 	}

@@ -7,34 +7,26 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/worker/guard/starter"
 )
 
-// Access is what a program may do with a file, or with a folder and all in it.
-type Access byte
+// Rule gives a path its access.
+type Rule = starter.Rule
 
-// The values are letters, since they travel on a command line.
+// The kinds of access.
 const (
-	Hidden   Access = 'h'
-	ReadOnly Access = 'r'
-	// Shadowed is ReadOnly, with the files of the program's current folder in place of those of the same name.
-	Shadowed Access = 's'
-	// Open is whatever the user may do.
-	Open Access = 'o'
+	Hidden   = starter.Hidden
+	ReadOnly = starter.ReadOnly
+	Shadowed = starter.Shadowed
+	Open     = starter.Open
 )
-
-// Rule gives an absolute path its access.
-type Rule struct {
-	Path   string
-	Access Access
-	// From, if set, is another file to show at Path.
-	From string
-}
 
 // Rules say what a program sees. The deepest rule around a file applies, and of two for one path the later. Nil means no guard.
 type Rules []Rule
 
 // With returns the rules, and one more for each path that exists. A link stands for what it leads to.
-func (r Rules) With(access Access, paths ...string) Rules {
+func (r Rules) With(access starter.Access, paths ...string) Rules {
 	for _, path := range paths {
 		if resolved := resolve(path); resolved != "" && resolved != "/" {
 			r = append(slices.Clip(r), Rule{Path: resolved, Access: access})

@@ -1,28 +1,23 @@
-package guard
+package starter
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// starterName is the name under which this program is only the guard's starter.
-	starterName = "felloe-guard"
-	// failureFD is where the starter says why it gave up.
-	failureFD = 3
-)
+// failureFD is where the starter says why it gave up.
+const failureFD = 3
 
 // The starter runs before main, and so on the first thread, whose capabilities the program inherits.
-// That also spares every job the start-up of the rest of Felloe.
 func init() {
-	if len(os.Args) == 0 || os.Args[0] != starterName {
+	if len(os.Args) == 0 || os.Args[0] != Name {
 		return
 	}
 	syscall.CloseOnExec(failureFD)
@@ -33,13 +28,13 @@ func init() {
 // start takes rules, "--", a program's path and its arguments. It returns only if it fails.
 func start(args []string) error {
 	end := slices.Index(args, "--")
-	var rules Rules
+	var rules []Rule
 	for pair := range slices.Chunk(args[:end], 2) {
 		rules = append(rules, Rule{Path: pair[0][1:], Access: Access(pair[0][0]), From: pair[1]})
 	}
 	here, err := unix.Getwd()
 	if err == nil {
-		err = rules.mount()
+		err = mount(rules)
 	}
 	if err == nil {
 		// The current folder is still the one under the mounts, where ".." leads past them.
@@ -55,19 +50,19 @@ func start(args []string) error {
 }
 
 // mount lays the rules over the file system, parents first. A path that has gone since needs none.
-func (r Rules) mount() error {
+func mount(rules []Rule) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
 	// Every view is taken before any is covered.
-	views := make([]view, len(r))
-	for i, rule := range r {
+	views := make([]view, len(rules))
+	for i, rule := range rules {
 		var err error
 		if views[i], err = rule.view(); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return fmt.Errorf("%s: %w", rule.Path, err)
 		}
 	}
-	for i, rule := range r {
+	for i, rule := range rules {
 		if err := views[i].attach(rule); err != nil && (rule.Access != Hidden || !errors.Is(err, os.ErrNotExist)) {
 			return fmt.Errorf("%s: %w", rule.Path, err)
 		}
@@ -149,7 +144,7 @@ func makeMountPoint(path string, folder bool) error {
 	if folder {
 		return os.MkdirAll(path, 0o755)
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o600))
+	return errors.Join(os.MkdirAll(path[:strings.LastIndex(path, "/")+1], 0o755), os.WriteFile(path, nil, 0o600))
 }
 
 // giveUpMounting keeps the program, root's too, from undoing the mounts. It can still make
