@@ -131,7 +131,7 @@ func TestARunSaysWhenItIsUnguarded(t *testing.T) {
 		"by choice": {flags: []string{"--sandbox", "off", "--no-checks"}, reason: "switched off"},
 		"by the system": {
 			wrapper: []string{"unshare", "--map-root-user", "sh", "-c", `echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"`, "sh"},
-			reason:  "does not allow the guard",
+			reason:  "user namespaces are switched off",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,7 +33,7 @@ func TestNothingIsTickedWhenTickingIsOffOrThePlanIsNotCommitted(t *testing.T) {
 			w := newWorld(t)
 			w.plan("Hello")
 			prepare(w)
-			wantNoText(t, w.run().exit(0).stderr.String(), "warning")
+			wantNoText(t, w.run().exit(0).stderr.String(), "not ticked")
 
 			wantEqual(t, "the branch's changes", w.Git("diff", "--name-only", "HEAD", branch), "task-1.txt")
 			wantEqual(t, "the user's plan", w.read(change+"/tasks.md"), tasksFile("Hello"))

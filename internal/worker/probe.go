@@ -43,7 +43,7 @@ func (c Config) trySandbox(ctx context.Context) error {
 		if err == nil {
 			err = fmt.Errorf("exit status %d", code)
 		}
-		return errors.New(strings.TrimSpace(err.Error() + " " + mask.New(c.Secrets...).Text(output.String())))
+		return fmt.Errorf("%w%s", err, strings.TrimRight(" "+mask.New(c.Secrets...).Text(output.String()), " \n"))
 	})
 }
 

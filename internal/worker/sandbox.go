@@ -2,10 +2,13 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/felloe-hq/felloe/internal/worker/guard"
+	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
 // SeeDoctor ends a reason that "worker doctor" has more to say about.
@@ -19,6 +22,10 @@ func (c *Config) SettleSandbox(ctx context.Context) (unguarded string, err error
 		guardFault := c.trySandbox(ctx)
 		if guardFault == nil || ctx.Err() != nil {
 			return "", ctx.Err()
+		}
+		// The system's words for a limit of no namespaces are those for a full disk.
+		if errors.Is(guardFault, proc.ErrStart) && errors.Is(guardFault, syscall.ENOSPC) {
+			guardFault = errors.New("user namespaces are switched off")
 		}
 		unguarded = fmt.Sprintf("this system does not allow the guard (%v)%s", guardFault, SeeDoctor)
 		alone := *c
