@@ -13,7 +13,7 @@ VERSION   ?= $(shell git describe --tags --always --dirty)
 BUILD_ENV   := CGO_ENABLED=0
 BUILD_FLAGS := -trimpath
 
-.PHONY: bench build chaos demo dist fuzz install test test-agents test-browser test-install test-postgres lint gen check-gen
+.PHONY: bench build chaos demo dist fuzz install test test-agents test-browser test-install test-postgres test-race lint gen check-gen
 
 build: ## Build bin/hub and bin/worker.
 	$(BUILD_ENV) go build $(BUILD_FLAGS) -o bin/ ./cmd/...
@@ -30,6 +30,14 @@ demo: build ## Run the example plan with a scripted agent, or with AGENT=claude.
 
 test: ## Run every test that needs only Go and git.
 	go test -timeout 20m $(TESTFLAGS) ./...
+
+# The whole suite takes more than twice as long under the race detector, and much of it runs one job at a time.
+RACE_PACKAGES := hub/... host web live worker worker/agent worker/check worker/proc
+RACE_E2E      := Chaos|Fifty|Parallel|TasksThat|Worker|Link|Dashboard|Cancel|AtOnce|Detached|Backup|NoProgram
+
+test-race: ## Test what runs side by side, under the race detector. Needs a C compiler.
+	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) $(addprefix ./internal/,$(RACE_PACKAGES))
+	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) -run '$(RACE_E2E)' ./internal/e2e
 
 test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
 	.ci/tools/agents/test.sh
