@@ -28,8 +28,8 @@ func (c Config) trySandbox(ctx context.Context) error {
 	return inScratch(func(worktree, jobDir string) error {
 		output := proc.NewTail(probeOutput)
 		script := fmt.Sprintf(`read -r word && echo "$word" >probe && echo "$word" >"$FELLOE_RESULT" && exit %d`, status)
-		code, err := proc.Run(ctx, proc.Command{
-			Argv: c.Sandbox.Wrap(proc.Shell(script), worktree, jobDir), Guard: c.Sandbox.Rules(worktree, jobDir), Dir: worktree,
+		code, err := c.Sandbox.Run(ctx, jobDir, proc.Command{
+			Argv: proc.Shell(script), Dir: worktree,
 			Env:   c.Sandbox.Environ(nil, "FELLOE_RESULT="+filepath.Join(jobDir, "probe")),
 			Stdin: strings.NewReader("probe\n"), Stdout: output, Stderr: output, Timeout: wrapperPatience,
 		})

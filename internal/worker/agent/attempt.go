@@ -168,8 +168,7 @@ func (a *attempt) command(argv []string, variables ...string) proc.Command {
 		"FELLOE_RESULT=" + a.path(resultFile),
 	}
 	return proc.Command{
-		Argv:        a.Sandbox.Wrap(argv, a.Worktree, a.Dir),
-		Guard:       a.Sandbox.Rules(a.Worktree, a.Dir),
+		Argv:        argv,
 		Dir:         a.Worktree,
 		Env:         a.environ(slices.Concat(variables, protocol)...),
 		Stdin:       strings.NewReader(a.prompt),
@@ -189,8 +188,8 @@ func (a *attempt) environ(variables ...string) []string {
 // ask runs the program for something that needs no model, and returns the end of what it printed.
 func (a *attempt) ask(ctx context.Context, arguments ...string) (said string, exitCode int, failure *pb.Failure) {
 	output := proc.NewTail(stderrKept)
-	exitCode, err := proc.Run(ctx, proc.Command{
-		Argv: a.Sandbox.Wrap(a.argv(arguments...), a.Worktree, a.Dir), Dir: a.Worktree, Env: a.environ(),
+	exitCode, err := a.Sandbox.Run(ctx, a.Dir, proc.Command{
+		Argv: a.argv(arguments...), Dir: a.Worktree, Env: a.environ(),
 		Stdout: output, Stderr: output, Timeout: probeTimeout, Owner: a.Owner,
 	})
 	if err != nil {
@@ -208,7 +207,7 @@ func (a *attempt) follow(ctx context.Context, command proc.Command, read func(li
 	events := &lines{each: read, skipped: func() { a.log("(an event too long to read)") }}
 	command.Stdout = events
 	a.Activity("starting " + a.agent.title)
-	exitCode, err := proc.Run(ctx, command)
+	exitCode, err := a.Sandbox.Run(ctx, a.Dir, command)
 	events.flush()
 	if err == nil || errors.Is(err, errEnough) {
 		return exitCode, nil

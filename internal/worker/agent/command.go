@@ -33,7 +33,7 @@ func (shell) drive(ctx context.Context, a *attempt) (end ending) {
 	command := a.command(proc.Shell(a.agent.command[0]))
 	// One pipe keeps their order, so that an error cannot land in the middle of a secret.
 	command.Stdout = command.Stderr
-	code, err := proc.Run(ctx, command)
+	code, err := a.Sandbox.Run(ctx, a.Dir, command)
 	end.result, end.unreadable = readResult(a.path(resultFile))
 	end.usage = end.result.usage()
 	switch {
@@ -58,7 +58,7 @@ func probeScript(ctx context.Context, a *attempt) *pb.Failure {
 		program = match[1]
 	}
 	const check = `sh -n -c "$1" && { command -v "$2" >/dev/null || { echo "$2: not found" >&2; exit 1; }; }`
-	code, err := proc.Run(ctx, a.command(append(proc.Shell(check), "probe", script, program)))
+	code, err := a.Sandbox.Run(ctx, a.Dir, a.command(append(proc.Shell(check), "probe", script, program)))
 	switch {
 	case err != nil:
 		return interrupted(ctx, err)

@@ -89,9 +89,8 @@ func (j Job) command(ctx context.Context, script string, services *proc.Services
 	}
 	tail := proc.NewTail(keptOutput)
 	output := io.MultiWriter(tail, j.log())
-	exit, err := proc.Run(ctx, proc.Command{
-		Argv:     j.Sandbox.Wrap(proc.Shell(script), j.Dir, j.Dir),
-		Guard:    j.Sandbox.Rules(j.Dir, j.Dir),
+	exit, err := j.Sandbox.Run(ctx, j.Dir, proc.Command{
+		Argv:     proc.Shell(script),
 		Dir:      j.Dir,
 		Env:      j.Sandbox.Environ(nil, "CI=true"),
 		Stdout:   output,

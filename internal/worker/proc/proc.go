@@ -44,8 +44,8 @@ type Command struct {
 	Busy func() bool
 	// Owner marks the whole tree, so that Reap can find it. With one, Dir is a folder where nobody else works.
 	Owner string
-	// Guard, if set, is what the program may see of the file system.
-	Guard guard.Rules
+	// guard, if set, is what the program may see of the file system.
+	guard guard.Rules
 	// Services, if set, takes over what a command that succeeds leaves running.
 	Services *Services
 }
@@ -106,7 +106,7 @@ func Run(ctx context.Context, c Command) (exitCode int, err error) {
 	cmd.Dir = c.Dir
 	cmd.Env = childEnviron(c, mark)
 	cmd.SysProcAttr = childAttributes()
-	neverRan, err := c.Guard.Enclose(cmd)
+	neverRan, err := c.guard.Enclose(cmd)
 	if err != nil {
 		return -1, fmt.Errorf("%w %s: %w", ErrStart, c.Argv[0], err)
 	}

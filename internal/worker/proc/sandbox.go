@@ -2,6 +2,7 @@ package proc
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"os/exec"
 	"slices"
@@ -84,8 +85,14 @@ func Withheld(name string) bool {
 	return strings.HasPrefix(name, "FELLOE_")
 }
 
-// Rules returns what the guard lets a program see, in the worktree dir and with its files in jobDir.
-func (s Sandbox) Rules(dir, jobDir string) guard.Rules {
+// Run runs a job's program under the guard and inside the wrapper, in the worktree c.Dir and with its files in jobDir.
+func (s Sandbox) Run(ctx context.Context, jobDir string, c Command) (exitCode int, err error) {
+	c.Argv, c.guard = s.wrap(c.Argv, c.Dir, jobDir), s.rules(c.Dir, jobDir)
+	return Run(ctx, c)
+}
+
+// rules returns what the guard lets a program see, in the worktree dir and with its files in jobDir.
+func (s Sandbox) rules(dir, jobDir string) guard.Rules {
 	if s.Guard == nil {
 		return nil
 	}
@@ -98,12 +105,12 @@ func (s Sandbox) Confine(dir string) func(cmd *exec.Cmd, writes ...string) (fail
 		return nil
 	}
 	return func(cmd *exec.Cmd, writes ...string) (func() error, error) {
-		return s.Rules(dir, dir).With(guard.Open, writes...).Enclose(cmd)
+		return s.rules(dir, dir).With(guard.Open, writes...).Enclose(cmd)
 	}
 }
 
-// Wrap returns the arguments that run argv inside the wrapper, in the worktree dir and with its files in jobDir.
-func (s Sandbox) Wrap(argv []string, dir, jobDir string) []string {
+// wrap returns the arguments that run argv inside the wrapper, in the worktree dir and with its files in jobDir.
+func (s Sandbox) wrap(argv []string, dir, jobDir string) []string {
 	if s.Wrapper == "" {
 		return argv
 	}

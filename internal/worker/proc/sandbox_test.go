@@ -52,7 +52,7 @@ func TestWrapKeepsPathsAndArgumentsAsText(t *testing.T) {
 	}
 	s := Sandbox{Wrapper: `printf '%s\n' "$worktree" "$job" "$clone"`, Clone: dir + ".git"}
 	var out strings.Builder
-	code, err := Run(t.Context(), Command{Argv: s.Wrap([]string{"two words", "", "$HOME *"}, dir, "-job"), Dir: dir, Env: s.Environ(nil), Stdout: &out})
+	code, err := s.Run(t.Context(), "-job", Command{Argv: []string{"two words", "", "$HOME *"}, Dir: dir, Env: s.Environ(nil), Stdout: &out})
 	if want := dir + "\n-job\n" + dir + ".git\ntwo words\n\n$HOME *\n"; code != 0 || err != nil || out.String() != want {
 		t.Errorf("status %d, %v, printed\n%s\nwant\n%s", code, err, &out, want)
 	}
