@@ -36,6 +36,8 @@ type Wait struct {
 	Reason string
 	// OverBudgetTask is the plan's id for the task whose own budget is spent.
 	OverBudgetTask string
+	// Until is when the first rate limit ends, for ForRest.
+	Until time.Time
 }
 
 // Why says what a queued job waits for. task is nil for a run's own.
@@ -54,7 +56,10 @@ func (f Fleet) Why(run *pb.Run, task *pb.Task, j *pb.Job) Wait {
 				wait.Cause = ForRest
 			}
 		case RateLimited:
-			wait.Cause, rests = ForRest, append(rests, fmt.Sprintf("%s rests for %s more: %s", who, t.rest.Until.Sub(f.Now).Round(time.Second), reason))
+			wait.Cause, rests = ForRest, append(rests, who+" rests: "+reason)
+			if wait.Until.IsZero() || t.rest.Until.Before(wait.Until) {
+				wait.Until = t.rest.Until
+			}
 		default:
 			return Wait{}
 		}
@@ -80,7 +85,7 @@ func overBudget(run *pb.Run, task *pb.Task, kind job.Kind) (_ Wait, over bool) {
 	if spent == "" {
 		return Wait{}, false
 	}
-	return Wait{ForBudget, fmt.Sprintf("the budget of task %s is spent (%s), and its work is kept: raise it with --task-budget", id, spent), id}, true
+	return Wait{Cause: ForBudget, OverBudgetTask: id, Reason: fmt.Sprintf("the budget of task %s is spent (%s), and its work is kept: raise it with --task-budget", id, spent)}, true
 }
 
 // hold returns the reason for which a run waits when all its jobs wait like this, or nil if that is none.

@@ -67,7 +67,7 @@ type Input interface{ apply(*step) error }
 // These are all the inputs.
 var _ = []Input{
 	// From people.
-	StartRun{}, PauseRun{}, ResumeRun{}, CancelRun{}, CreateTask{}, MoveTask{}, Answer{}, Escalate{}, Tell{}, Revise{}, Revert{}, Take{}, HandBack{},
+	StartRun{}, PauseRun{}, ResumeRun{}, CancelRun{}, DismissRun{}, CreateTask{}, MoveTask{}, Answer{}, Escalate{}, Tell{}, Revise{}, Revert{}, Take{}, HandBack{},
 	// From workers, and from dispatch.
 	Result{}, Checkpoint{}, Assign{}, HoldRun{},
 	// From the hub.

@@ -75,9 +75,7 @@ func (s *step) install(run *pb.Run, o *Plan, edit planEdit, doneInLedger []strin
 			s.holdBack(run, task, func(other string) bool { return !slices.Contains(waitedFor[task.GetId()], other) })
 		}
 		if workflow.StateOf(task) == workflow.Failed && !Excluded(task) {
-			refresh(task, run.GetSettings())
-			requeue(task)
-			s.move(run, task, workflow.Move{Op: workflow.Retry, Role: workflow.Operator, Reason: "the run was resumed"})
+			s.retryOnResume(run, task)
 		}
 	}
 	return tasks

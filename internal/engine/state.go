@@ -54,6 +54,22 @@ func (in CancelRun) failure(by Actor) *pb.RunError {
 	return Stopped(vocab.CodeCancelled, fmt.Sprintf("%s cancelled the run: %.1000s", by.Name, cmp.Or(in.Reason, "no reason given")))
 }
 
+// DismissRun takes a run that has ended off the list of what needs a person, until it goes on again.
+type DismissRun struct{ RunID string }
+
+func (in DismissRun) apply(s *step) error {
+	switch s.Run = s.run(in.RunID); {
+	case s.Run == nil:
+		return refuse.NoRun(in.RunID)
+	case !vocab.RunState(s.Run.GetState()).Ended():
+		return refuse.Illegal.Errorf(`run %s has not ended: "hub cancel %[1]s" ends it`, in.RunID)
+	case !s.Run.GetDismissed():
+		s.Run.Dismissed = true
+		s.steered(s.Run, nil, vocab.Dismiss, "")
+	}
+	return nil
+}
+
 // HoldRun is dispatch's word that no job of a run can start until a person acts or, with no reason, that one can.
 type HoldRun struct {
 	RunID  string
@@ -122,6 +138,36 @@ func (s *step) stop(run *pb.Run, task *pb.Task, reason string) {
 	}
 }
 
+// WasCancelled reports whether a run has ended because a person wanted it to.
+func WasCancelled(run *pb.Run) bool {
+	return vocab.ErrorCode(run.GetError().GetCode()) == vocab.CodeCancelled
+}
+
+// Cancelled reports whether a task failed only because its run ended under it.
+func Cancelled(task *pb.Task) bool {
+	return workflow.StateOf(task) == workflow.Failed && workflow.Cause(task.GetCause()) == workflow.Cancelled && !Excluded(task)
+}
+
+// retryCancelled takes up the tasks that the end of a run stopped. Left as they are, they would end it again.
+func (s *step) retryCancelled(run *pb.Run) (retried []*pb.Task) {
+	for position, standing := range run.GetStandings() {
+		if standing != pb.Standing_STANDING_FAILED {
+			continue
+		}
+		if task := s.taskAt(run, position); Cancelled(task) {
+			s.retryOnResume(run, task)
+			retried = append(retried, task)
+		}
+	}
+	return retried
+}
+
+func (s *step) retryOnResume(run *pb.Run, task *pb.Task) {
+	refresh(task, run.GetSettings())
+	requeue(task)
+	s.move(run, task, workflow.Move{Op: workflow.Retry, Role: workflow.Operator, Reason: "the run was resumed"})
+}
+
 func (s *step) setState(run *pb.Run, state vocab.RunState, failure *pb.RunError) {
 	if vocab.RunState(run.GetState()) != state || !proto.Equal(run.GetError(), failure) {
 		s.enter(run, &pb.RunChanged{To: string(state), Error: failure})
@@ -137,7 +183,7 @@ func (s *step) enter(run *pb.Run, changed *pb.RunChanged) {
 		run.TimeUsed = durationpb.New(timeout - run.GetDeadline().AsTime().Sub(s.now.AsTime()))
 	}
 	changed.From = run.GetState()
-	run.State, run.Error, run.Deadline = changed.GetTo(), changed.GetError(), nil
+	run.State, run.Error, run.Deadline, run.Dismissed = changed.GetTo(), changed.GetError(), nil, false
 	if timeout > 0 && vocab.RunState(run.GetState()) == vocab.RunRunning {
 		run.Deadline = s.in(timeout - run.GetTimeUsed().AsDuration())
 	}

@@ -43,6 +43,12 @@ func (h *Hub) CancelRun(ctx context.Context, req *pb.CancelRunRequest) (*pb.Canc
 	return res, h.command(ctx, req.GetRequestId(), in, res, func(out engine.Output) { res.Run = out.Run })
 }
 
+// DismissRun marks a run that has ended as needing no more attention.
+func (h *Hub) DismissRun(ctx context.Context, req *pb.DismissRunRequest) (*pb.DismissRunResponse, error) {
+	res := &pb.DismissRunResponse{}
+	return res, h.command(ctx, req.GetRequestId(), engine.DismissRun{RunID: req.GetRunId()}, res, func(out engine.Output) { res.Run = out.Run })
+}
+
 // CreateTask makes a task that belongs to no run.
 func (h *Hub) CreateTask(ctx context.Context, req *pb.CreateTaskRequest) (*pb.CreateTaskResponse, error) {
 	res := &pb.CreateTaskResponse{}

@@ -83,19 +83,31 @@ func bar(width, total, done, failed int) string {
 
 // note says why nothing moves.
 func (s scene) note() string {
-	switch {
+	switch stall := s.activity.GetStalledBy().GetExplanation(); {
 	case s.away:
 		return "The hub is away, so this may be out of date."
-	case vocab.RunState(s.run.GetState()) == vocab.RunPaused && s.onlooker:
-		return "Paused, until an operator resumes it."
-	case vocab.RunState(s.run.GetState()) == vocab.RunPaused:
-		return `Paused: "hub resume" lets it go on.`
-	case s.activity.GetUnserved() != "":
-		return "Waiting, since " + s.activity.GetUnserved() + "."
+	case stall != nil && !hasRow(stall):
+		return describeStall(stall)
 	case len(s.activity.GetTasks())+len(s.activity.GetJobs()) == 0 && schedule.Count(s.run, pb.Standing_STANDING_READY) > 0:
 		return "Waiting for a worker to take the next task."
 	}
 	return ""
+}
+
+// hasRow reports whether the table, or the prompt below it, already tells of a wait.
+func hasRow(why *pb.Explanation) bool {
+	return slices.Contains([]vocab.WaitsFor{vocab.ForAnswer, vocab.ForGate, vocab.ForPerson}, vocab.WaitsFor(why.GetWaitsFor()))
+}
+
+// describeStall puts first what to do, or how long to wait, since the line may be cut.
+func describeStall(why *pb.Explanation) string {
+	switch {
+	case why.GetNeedsPerson() && !report.ForOthers(why):
+		return fmt.Sprintf("Stalled (%s): %s", why.GetCommand(), why.GetReason())
+	case why.GetUntil() != nil:
+		return fmt.Sprintf("Stalled until %s: %s", why.GetUntil().AsTime().Local().Format(time.TimeOnly), why.GetReason())
+	}
+	return "Stalled: " + why.GetReason()
 }
 
 func (s scene) rows(now time.Time) []row {
@@ -130,6 +142,8 @@ func (s scene) rows(now time.Time) []row {
 func jobRow(j *pb.Job, now time.Time) (r row) {
 	r.cells[stepColumn] = j.GetKind()
 	switch {
+	case j.GetLostUntil() != nil:
+		r.cells[workerColumn], r.doing = j.GetWorkerName(), "the worker is lost"
 	case j.GetWorkerId() != "":
 		r.urgency, r.doing = working, j.GetActivity()
 		if r.doing == "" && job.KindOf(j) == job.Commit {

@@ -108,8 +108,8 @@ func (v *View) Show(batch *pb.WatchEventsResponse) {
 			return
 		}
 		v.scene.run, v.scene.activity, v.scene.away = batch.GetRun(), batch.GetActivity(), false
-		if v.config.HasWorker && v.scene.activity != nil {
-			v.scene.activity.Unserved = ""
+		if v.config.HasWorker && v.scene.activity.GetUnserved() != "" {
+			v.scene.activity.StalledBy = nil
 		}
 	})
 }

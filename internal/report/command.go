@@ -43,6 +43,17 @@ func ForOthers(explanation *pb.Explanation) bool {
 	return explanation.GetNeedsPerson() && strings.HasPrefix(explanation.GetCommand(), lookCommand)
 }
 
+// Advice leads an explanation's command with what it is for.
+func Advice(explanation *pb.Explanation) string {
+	switch {
+	case ForOthers(explanation):
+		return "To look"
+	case explanation.GetNeedsPerson():
+		return "To move it"
+	}
+	return "Nothing is needed. To look"
+}
+
 // unless turns advice that the caller cannot follow into a word on who can.
 func (s Surroundings) unless(allowed bool, who string, explanation *pb.Explanation) *pb.Explanation {
 	if s.Caller != nil && !allowed {
@@ -56,18 +67,43 @@ func (s Surroundings) operates() bool {
 	return s.Caller == nil || workflow.Holds(s.Caller, workflow.Operator)
 }
 
-func (s Surroundings) byOperator(what wait, command, format string, args ...any) *pb.Explanation {
+func (s Surroundings) byOperator(what vocab.WaitsFor, command, format string, args ...any) *pb.Explanation {
 	return s.unless(s.operates(), string(workflow.Operator), byPerson(what, command, format, args...))
 }
 
 // byMove is for advice that comes to a move of a task, on which its workflow rules.
 func (s Surroundings) byMove(op workflow.Operation, task *pb.Task, explanation *pb.Explanation) *pb.Explanation {
-	_, refused := s.Machine.Authorize(task, op, s.Caller)
-	return s.unless(refused == nil, s.Machine.Entitled(task, op), explanation)
+	return s.unless(s.mayMove(op, task), s.Machine(task).Entitled(task, op), explanation)
+}
+
+func (s Surroundings) mayMove(op workflow.Operation, task *pb.Task) bool {
+	_, refused := s.Machine(task).Authorize(task, op, s.Caller)
+	return refused == nil
+}
+
+// MayAnswer reports whether the caller may answer an open question. task is nil for the gate at the end of a run.
+func (s Surroundings) MayAnswer(task *pb.Task, question *pb.Question) bool {
+	if question.GetGate() != "" {
+		return workflow.Holds(s.Caller, workflow.Superuser)
+	}
+	return s.mayMove(workflow.Revive, task)
+}
+
+// offering adds those of some legal moves that the caller may make.
+func (s Surroundings) offering(explanation *pb.Explanation, task *pb.Task, legal ...workflow.Operation) *pb.Explanation {
+	for _, op := range legal {
+		if s.mayMove(op, task) {
+			explanation.Operations = append(explanation.Operations, string(op))
+		}
+	}
+	return explanation
 }
 
 // runAgain is the command with which the caller resumes the run.
 func (s Surroundings) runAgain() string {
+	if s.Run.GetDraft() {
+		return "hub draft"
+	}
 	if s.Caller != nil && s.CallerOwns != s.Run.GetOwner() {
 		return resumeCommand(s.Run) + " --adopt"
 	}

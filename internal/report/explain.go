@@ -20,7 +20,7 @@ import (
 // Surroundings are what a task's explanation may look at. Run is nil for a task of its own.
 type Surroundings struct {
 	Run     *pb.Run
-	Machine workflow.Machine
+	Machine func(*pb.Task) workflow.Machine
 	// Task and TaskAt find another task of the run, by its id or its position.
 	Task   func(id string) *pb.Task
 	TaskAt func(position int) *pb.Task
@@ -33,14 +33,11 @@ type Surroundings struct {
 	CallerOwns string
 }
 
-// wait is a value of Explanation.waits_for.
-type wait string
-
-func byItself(what wait, command, format string, args ...any) *pb.Explanation {
+func byItself(what vocab.WaitsFor, command, format string, args ...any) *pb.Explanation {
 	return &pb.Explanation{WaitsFor: string(what), Reason: fmt.Sprintf(format, args...), Command: command}
 }
 
-func byPerson(what wait, command, format string, args ...any) *pb.Explanation {
+func byPerson(what vocab.WaitsFor, command, format string, args ...any) *pb.Explanation {
 	explanation := byItself(what, command, format, args...)
 	explanation.NeedsPerson = true
 	return explanation
@@ -54,41 +51,35 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	runState := vocab.RunState(run.GetState())
 	switch question := workflow.OpenQuestion(task); {
 	case run.GetSetAside() && !runState.Ended():
-		return s.byOperator("resume", "hub resume "+run.GetId(), "The %s.", run.GetError().GetMessage())
+		return s.explainStop()
 	case task.GetPlacement().GetRemoved() != nil && task.GetPlacement().GetPosition() < 0 && len(engine.OnBranch(task)) > 0 && !engine.Excluded(task):
-		return s.byOperator("nothing", "hub revert "+id, "It left the plan after it had landed, so its code stays on %s until it is reverted.", run.GetBranch())
+		return s.byOperator(vocab.ForNothing, "hub revert "+id, "It left the plan after it had landed, so its code stays on %s until it is reverted.", run.GetBranch())
 	case engine.Excluded(task) && workflow.Cause(task.GetCause()) == workflow.Reverted:
 		return s.explainReverted(task)
 	case state == workflow.Completed && task.GetCycle().GetLandedCommit() != "":
-		return byItself("nothing", "hub fetch "+run.GetId(), "It is completed, and landed on %s as %s.", run.GetBranch(), short(task.GetCycle().GetLandedCommit()))
+		return byItself(vocab.ForNothing, "hub fetch "+run.GetId(), "It is completed, and landed on %s as %s.", run.GetBranch(), short(task.GetCycle().GetLandedCommit()))
 	case state == workflow.Completed:
-		return byItself("nothing", "hub task show "+id, "%s", joined(": ", "It is completed", task.GetReason()))
+		return byItself(vocab.ForNothing, "hub task show "+id, "%s", joined(": ", "It is completed", task.GetReason()))
 	case task.GetPlacement().GetPosition() < 0 && vocab.Origin(task.GetPlacement().GetOrigin()) != vocab.FromPlan:
-		return byItself("nothing", "hub task show "+id, "The plan has changed since the final review that called for it, so it is no longer needed.")
+		return byItself(vocab.ForNothing, "hub task show "+id, "The plan has changed since the final review that called for it, so it is no longer needed.")
 	case task.GetPlacement().GetPosition() < 0:
-		return s.byOperator("resume", s.runAgain(), "It is no longer in the plan. Put it back, and give the run's command again, %s.", sameFlags)
+		return s.byOperator(vocab.ForResume, s.runAgain(), "It is no longer in the plan. Put it back, and give the run's command again, %s.", sameFlags)
 	case engine.Excluded(task):
-		return s.byOperator("resume", s.runAgain(), "The run was told with --tasks to leave it out. Give the run's command again without that flag.")
+		return s.byOperator(vocab.ForResume, s.runAgain(), "The run was told with --tasks to leave it out. Give the run's command again without that flag.")
 	case task.GetCycle().GetTakenBy() != "":
-		return s.byOperator("person", "hub hand-back "+id, "%s has taken it from its agents. It goes on when it is handed back, from the folder that has its work.", task.GetCycle().GetTakenBy())
-	case question.GetGate() != "":
-		return s.unless(workflow.Holds(s.Caller, workflow.Superuser), string(workflow.Superuser),
-			byPerson("gate", workflow.AnswerCommand(question), "The gate before %s waits for %s: %s", question.GetGate(), workflow.Superuser, question.GetText()))
+		return s.byOperator(vocab.ForPerson, "hub hand-back "+id, "%s has taken it from its agents. It goes on when it is handed back, from the folder that has its work.", task.GetCycle().GetTakenBy())
 	case question != nil:
-		return s.byMove(workflow.Revive, task,
-			byPerson("answer", workflow.AnswerCommand(question), "It waits for an answer from %s: %s", s.Machine.Entitled(task, workflow.Revive), question.GetText()))
-	case state == workflow.Failed && (workflow.Cause(task.GetCause()) != workflow.Cancelled || !runState.Ended()):
+		return s.explainQuestion(task, question)
+	case state == workflow.Failed && !s.stoppedWithRun(task):
 		return s.explainFailure(task)
-	case run == nil || engine.AwaitsPerson(task) || state == workflow.Running && task.GetJobId() == "":
+	case run == nil || engine.AwaitsPerson(task) || claimedByHand(task):
 		return s.explainMove(task)
 	case runState.Ended() && s.lacking(task) != nil:
-		return s.behind(s.lacking(task), "tasks", "It is skipped, since it needs")
-	case runState.Ended():
-		return s.byOperator("resume", s.runAgain(), "Run %s has ended: %s\nGive its command again, %s.", run.GetId(), Clip(run.GetError().GetMessage(), lineWidth), sameFlags)
-	case runState == vocab.RunPaused && s.Unattended:
-		return s.byOperator("resume", s.runAgain(), "Run %s is paused. Give its command again, %s.", run.GetId(), sameFlags)
-	case runState == vocab.RunPaused:
-		return s.byOperator("resume", "hub resume "+run.GetId(), "Run %s is paused.", run.GetId())
+		return s.behind(s.lacking(task), vocab.ForTasks, "It is skipped, since it needs")
+	case runState.Ended() && engine.Cancelled(task):
+		return s.offering(s.explainStop(), task, workflow.Retry)
+	case !runState.Live():
+		return s.explainStop()
 	case task.GetJobId() != "":
 		j := s.Job(task.GetJobId())
 		explanation := s.explainJob(task, j)
@@ -105,11 +96,65 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 		return explanation
 	case state == workflow.Approved:
 		if front := s.Task(run.GetQueue()[0].GetTaskId()); front.GetId() != task.GetId() {
-			return s.behind(front, "queue", "It is in the merge queue, behind")
+			return s.behind(front, vocab.ForQueue, "It is in the merge queue, behind")
 		}
-		return byItself("queue", "hub watch "+run.GetId(), "It is first in the merge queue, and is being merged.")
+		return byItself(vocab.ForQueue, "hub watch "+run.GetId(), "It is first in the merge queue, and is being merged.")
 	}
 	return s.explainOrder(task)
+}
+
+func claimedByHand(task *pb.Task) bool {
+	return workflow.StateOf(task) == workflow.Running && task.GetJobId() == ""
+}
+
+// explainQuestion takes a nil task for the gate at the end of a run.
+func (s Surroundings) explainQuestion(task *pb.Task, question *pb.Question) *pb.Explanation {
+	if question.GetGate() != "" {
+		return s.unless(s.MayAnswer(task, question), string(workflow.Superuser),
+			byPerson(vocab.ForGate, workflow.AnswerCommand(question), "The gate before %s waits for %s: %s", question.GetGate(), workflow.Superuser, question.GetText()))
+	}
+	return s.byMove(workflow.Revive, task,
+		byPerson(vocab.ForAnswer, workflow.AnswerCommand(question), "It waits for an answer from %s: %s", s.Machine(task).Entitled(task, workflow.Revive), question.GetText()))
+}
+
+// explainStop is for a run that is set aside, paused, or has ended without success.
+func (s Surroundings) explainStop() *pb.Explanation {
+	run := s.Run
+	switch ended := vocab.RunState(run.GetState()).Ended(); {
+	case run.GetSetAside() && !ended:
+		return s.byOperator(vocab.ForResume, "hub resume "+run.GetId(), "The %s.", run.GetError().GetMessage())
+	case s.endedByTask():
+		return s.behind(s.blocked(), vocab.ForTasks, "The run has ended because of")
+	case ended:
+		return s.byOperator(vocab.ForResume, s.runAgain(), "Run %s has ended: %s\nTo go on, give its command again, %s.", run.GetId(), run.GetError().GetMessage(), sameFlags)
+	case s.Unattended:
+		return s.byOperator(vocab.ForResume, s.runAgain(), "Run %s is paused. Give its command again, %s.", run.GetId(), sameFlags)
+	}
+	return s.byOperator(vocab.ForResume, "hub resume "+run.GetId(), "Run %s is paused.", run.GetId())
+}
+
+// endedByTask reports whether a run's error only repeats that one of its tasks is blocked.
+func (s Surroundings) endedByTask() bool {
+	code := vocab.ErrorCode(s.Run.GetError().GetCode())
+	return (code == vocab.CodeBlocked || code == vocab.CodeRetriesExhausted) && !s.Run.GetSetAside() && s.blocked() != nil
+}
+
+// blocked returns the first task that has failed and holds the run up, or nil.
+func (s Surroundings) blocked() *pb.Task {
+	for position, standing := range s.Run.GetStandings() {
+		if standing != pb.Standing_STANDING_FAILED {
+			continue
+		}
+		if task := s.TaskAt(position); !s.stoppedWithRun(task) {
+			return task
+		}
+	}
+	return nil
+}
+
+// stoppedWithRun reports whether a task has no trouble of its own, but for its run having ended.
+func (s Surroundings) stoppedWithRun(task *pb.Task) bool {
+	return engine.Cancelled(task) && vocab.RunState(s.Run.GetState()).Ended()
 }
 
 func (s Surroundings) footingOf(task *pb.Task) string {
@@ -121,106 +166,77 @@ func (s Surroundings) explainReverted(task *pb.Task) *pb.Explanation {
 	for position := int(s.Run.GetTotalTasks()); position < len(s.Run.GetStandings()); position++ {
 		other := s.TaskAt(position)
 		if purpose := other.GetPurpose(); purpose.GetReverts() != "" && purpose.GetTaskId() == task.GetId() && workflow.StateOf(other) != workflow.Completed {
-			return s.behind(other, "tasks", "It is being reverted by")
+			return s.behind(other, vocab.ForTasks, "It is being reverted by")
 		}
 	}
 	if task.GetPlacement().GetPosition() < 0 {
-		return byItself("nothing", "hub task show "+vocab.ShellWord(task.GetId()), "It has left the plan, and was reverted: %s", task.GetReason())
+		return byItself(vocab.ForNothing, "hub task show "+vocab.ShellWord(task.GetId()), "It has left the plan, and was reverted: %s", task.GetReason())
 	}
-	return s.byMove(workflow.Retry, task, byPerson("retry", moveCommand(workflow.Retry, task), "It was reverted, and stays out until it is retried: %s", task.GetReason()))
+	explanation := byPerson(vocab.ForRetry, moveCommand(workflow.Retry, task), "It was reverted, and stays out until it is retried: %s", task.GetReason())
+	return s.offering(s.byMove(workflow.Retry, task, explanation), task, workflow.Retry)
 }
 
 func (s Surroundings) explainFailure(task *pb.Task) *pb.Explanation {
-	explanation := byPerson("retry", moveCommand(workflow.Retry, task), "%s", joined(": ", "It has failed", task.GetReason()))
+	explanation := byPerson(vocab.ForRetry, moveCommand(workflow.Retry, task), "%s", joined(": ", "It has failed", task.GetReason()))
+	if failure := s.Run.GetError(); failure.GetSuggestion() != "" && failure.GetTaskId() == task.GetPlacement().GetPlanId() {
+		explanation.Reason += "\n" + failure.GetSuggestion()
+	}
 	if engine.HasWork(task.GetCycle()) && s.operates() {
 		explanation.Reason += fmt.Sprintf("\nA retry goes on from its commits, with fresh budgets. Or mend them yourself: \"hub fetch %s\", commit, and \"hub hand-back %[1]s\".", vocab.ShellWord(task.GetId()))
 	}
-	return s.byMove(workflow.Retry, task, explanation)
+	return s.offering(s.byMove(workflow.Retry, task, explanation), task, workflow.Retry)
 }
 
 // explainMove names the moves that the hub would take, the one that leads on first.
 func (s Surroundings) explainMove(task *pb.Task) *pb.Explanation {
-	var leading workflow.Operation
+	var legal []workflow.Operation
 	var options []string
-	for _, op := range s.Machine.Onward(task) {
+	machine := s.Machine(task)
+	for _, op := range machine.Onward(task) {
 		move := workflow.Move{Op: op}
-		to, _ := s.Machine.Target(task, move) // It is legal.
-		if s.Run != nil && engine.ByHand(proto.CloneOf(task), move, to, s.Run, s.Machine) != nil {
+		to, _ := machine.Target(task, move) // It is legal.
+		if s.Run != nil && engine.ByHand(proto.CloneOf(task), move, to, s.Run, machine) != nil {
 			continue
 		}
-		if leading = cmp.Or(leading, op); op != workflow.Fail || len(options) == 0 {
-			options = append(options, fmt.Sprintf("%s (%s)", op, s.Machine.Entitled(task, op)))
+		if legal = append(legal, op); op != workflow.Fail || len(options) == 0 {
+			options = append(options, fmt.Sprintf("%s (%s)", op, machine.Entitled(task, op)))
 		}
 	}
-	explanation := byPerson("person", moveCommand(leading, task), "It stays in state %s until someone moves it: %s.", task.GetState(), strings.Join(options, " or "))
+	leading := cmp.Or(legal...)
+	explanation := byPerson(vocab.ForPerson, moveCommand(leading, task), "It stays in state %s until someone moves it: %s.", task.GetState(), strings.Join(options, " or "))
 	if leading == workflow.Fail {
 		explanation.Reason += " No move leads on from here, but a retry after failing it does, with its commits."
 	}
-	return s.byMove(leading, task, explanation)
-}
-
-// explainJob is for a task's job or, with a nil task, the run's own.
-func (s Surroundings) explainJob(task *pb.Task, j *pb.Job) *pb.Explanation {
-	name, logs := JobName(j), "hub logs --follow --run "+s.Run.GetId()
-	if task != nil {
-		logs = "hub logs --follow " + vocab.ShellWord(task.GetId())
-	}
-	if j.GetWorkerId() != "" {
-		return byItself("job", logs, "The job %q is under way on worker %s.", name, j.GetWorkerName())
-	}
-	switch wait := s.Fleet.Why(s.Run, task, j); {
-	case wait.Cause == dispatch.ForBudget:
-		flag := " --budget MORE"
-		if wait.OverBudgetTask != "" {
-			flag = " --task-budget MORE"
-		}
-		return s.byOperator("budget", s.runAgain()+flag, "The job %q may not start, since %s.", name, wait.Reason)
-	case s.Unattended && s.Run.GetError() != nil:
-		return s.byOperator("worker", s.runAgain(), "The job %q cannot start, since %s\nThen give the run's command again, %s.", name, s.Run.GetError().GetMessage(), sameFlags)
-	case s.Unattended:
-		return s.byOperator("worker", s.runAgain(), "The job %q is ready, but nothing is working on the run. Give its command again, %s.", name, sameFlags)
-	case wait.Cause == dispatch.ForWorker:
-		return byPerson("worker", "worker run", "The job %q is ready, but %s.", name, wait.Reason)
-	case wait.Cause == dispatch.ForRepair:
-		return byPerson("rest", "worker doctor", "Every agent that could take the job %q is out of service until it is mended on its machine:\n  %s", name, wait.Reason)
-	case wait.Cause == dispatch.ForRest:
-		return byItself("rest", "hub workers", "Every agent that could take the job %q is resting:\n  %s", name, wait.Reason)
-	case j.GetNotBefore() != nil:
-		return byItself("backoff", logs, "%s", joined(": ", fmt.Sprintf("The job %q failed, and is tried again shortly", j.GetKind()), j.GetLastFailure()))
-	}
-	return byItself("slot", "hub workers", "The job %q is ready, and waits for a free slot. More workers, or more --slots, start it sooner.", name)
+	return s.offering(s.byMove(leading, task, explanation), task, legal...)
 }
 
 // explainOrder is for a task that the schedule holds or skips.
 func (s Surroundings) explainOrder(task *pb.Task) *pb.Explanation {
 	run, standings := s.Run, s.Run.GetStandings()
-	blocked := slices.Index(standings, pb.Standing_STANDING_FAILED)
-	if blocked >= 0 && !run.GetSettings().GetAllowPartial() {
-		other := s.TaskAt(blocked)
-		return s.byMove(workflow.Retry, other,
-			byPerson("tasks", moveCommand(workflow.Retry, other), "Nothing new starts while task %s is blocked: %s", other.GetPlacement().GetKey(), other.GetReason()))
+	blocked := s.blocked()
+	if blocked != nil && !run.GetSettings().GetAllowPartial() {
+		return s.behind(blocked, vocab.ForTasks, "Nothing new starts because of")
 	}
 	if !run.GetBaseChecked() && run.GetJobId() != "" {
 		explanation := s.explainJob(nil, s.Job(run.GetJobId()))
-		explanation.WaitsFor, explanation.Reason = "base", "No task starts before the checks have run on the base. "+explanation.GetReason()
+		explanation.WaitsFor, explanation.Reason = string(vocab.ForBase), "No task starts before the checks have run on the base. "+explanation.GetReason()
 		return explanation
 	}
 	skipped := standings[task.GetPlacement().GetPosition()] == pb.Standing_STANDING_SKIPPED
 	if other := s.hindrance(task, skipped, map[string]bool{}); other != nil {
-		return s.behind(other, "tasks", "It waits for")
+		return s.behind(other, vocab.ForTasks, "It waits for")
 	}
-	if skipped && blocked >= 0 {
-		return s.byMove(workflow.Retry, s.TaskAt(blocked),
-			byPerson("tasks", moveCommand(workflow.Retry, s.TaskAt(blocked)), "It is skipped, since half or more of an earlier layer failed."))
+	if skipped && blocked != nil {
+		return s.behind(blocked, vocab.ForTasks, "It is skipped, since half or more of an earlier layer failed, beginning with")
 	}
 	// What is left is work that moves the tip which the task is to start from: an update, a final fix, a revision, a revert, or the mending of a red base.
 	if added := slices.Index(standings[run.GetTotalTasks():], pb.Standing_STANDING_ACTIVE); added >= 0 {
-		return s.behind(s.TaskAt(int(run.GetTotalTasks())+added), "tasks", "It is to start from the work of")
+		return s.behind(s.TaskAt(int(run.GetTotalTasks())+added), vocab.ForTasks, "It is to start from the work of")
 	}
 	if len(run.GetQueue()) > 0 {
-		return s.behind(s.Task(run.GetQueue()[0].GetTaskId()), "base", "The base is checked after the merge queue has decided on")
+		return s.behind(s.Task(run.GetQueue()[0].GetTaskId()), vocab.ForBase, "The base is checked after the merge queue has decided on")
 	}
-	return byItself("tasks", "hub status "+run.GetId(), "The schedule has yet to admit it.")
+	return byItself(vocab.ForTasks, "hub status "+run.GetId(), "The schedule has yet to admit it.")
 }
 
 // lacking returns the task, reverted or not selected, for want of which a task is skipped.
@@ -235,9 +251,9 @@ func (s Surroundings) lacking(task *pb.Task) *pb.Task {
 }
 
 // behind explains a task by another, since what moves that one moves both.
-func (s Surroundings) behind(other *pb.Task, what wait, lead string) *pb.Explanation {
+func (s Surroundings) behind(other *pb.Task, what vocab.WaitsFor, lead string) *pb.Explanation {
 	explanation := Explain(other, s)
-	explanation.WaitsFor = string(what)
+	explanation.WaitsFor, explanation.Operations = string(what), nil
 	explanation.Reason = fmt.Sprintf("%s task %s, %s. As for that one:\n%s", lead, other.GetPlacement().GetKey(), OneLine(other.GetTitle()), explanation.GetReason())
 	return explanation
 }
@@ -263,9 +279,4 @@ func (s Surroundings) hindrance(task *pb.Task, skipped bool, seen map[string]boo
 		}
 	}
 	return nil
-}
-
-// RestScope says which of a worker's jobs a rest concerns.
-func RestScope(rest *pb.AgentRest) string {
-	return joined(" in run ", cmp.Or(rest.GetAgent(), "all work"), rest.GetRunId())
 }

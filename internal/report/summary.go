@@ -23,7 +23,7 @@ func Summary(a Account) string {
 		text.WriteString(Clip(fmt.Sprintf(format, args...), lineWidth) + "\n")
 	}
 	item := func(format string, args ...any) { text.WriteString("  "); line("- "+format, args...) }
-	line("Run %s of %s: %s", run.GetId(), run.GetPlanName(), run.GetState())
+	line("Run %s of %s: %s", run.GetId(), run.GetPlanName(), RunWord(run, nil))
 	completed, total := tally(run, tasks)
 	line("- Completed tasks: %d/%d", completed, total)
 	if kept := int(run.GetTotalTasks()) - total; kept > 0 {
@@ -32,7 +32,9 @@ func Summary(a Account) string {
 	for _, group := range leftOut(a) {
 		line("- %s", group)
 	}
-	blocked := slices.DeleteFunc(slices.Clone(tasks), func(task *pb.Task) bool { return workflow.StateOf(task) != workflow.Failed || engine.Excluded(task) })
+	blocked := slices.DeleteFunc(slices.Clone(tasks), func(task *pb.Task) bool {
+		return workflow.StateOf(task) != workflow.Failed || engine.Excluded(task) || engine.Cancelled(task)
+	})
 	line("- Blocked tasks: %d", len(blocked))
 	for _, task := range blocked {
 		item("task %s, %s: %s", task.GetPlacement().GetPlanId(), task.GetTitle(), task.GetReason())
@@ -236,7 +238,9 @@ func Standing(run *pb.Run, task *pb.Task) string {
 		return "not run: " + placement.GetSkipReason()
 	case placement.GetDoneBy() != "":
 		return "done, by the " + placement.GetDoneBy()
-	case standing == pb.Standing_STANDING_FAILED && workflow.Cause(task.GetCause()) != workflow.Cancelled:
+	case engine.Cancelled(task):
+		return "cancelled"
+	case standing == pb.Standing_STANDING_FAILED:
 		return "blocked"
 	}
 	return task.GetState()

@@ -10,38 +10,85 @@ import (
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
-// todo lists the tests that still fail, the steps that agents left to a person, the doubts that no final review has put to rest, and code that ships though it may not be wanted.
-func todo(a Account) (left []*pb.Todo) {
-	run, tasks := a.Run, a.Tasks
-	for _, text := range stillFailing(run) {
-		left = append(left, &pb.Todo{Text: text})
+// LeftoverKind says what a Leftover is.
+type LeftoverKind string
+
+// The kinds of leftover.
+const (
+	ParkedLeftover LeftoverKind = "parked finding"
+	AlarmLeftover  LeftoverKind = "alarm"
+	TodoLeftover   LeftoverKind = "to-do"
+)
+
+// Leftover is something that a person should know of before they merge a run's branch.
+type Leftover struct {
+	Kind LeftoverKind
+	// PlanID is the plan's id for the task that it concerns, if any. TaskID is the hub's, if the run still has that task.
+	PlanID, TaskID string
+	Text           string
+	// Ruling says what became of it, if it was ruled on.
+	Ruling string
+	// Open means that it is for a person to do or judge.
+	Open bool
+}
+
+// Leftovers lists a run's parked findings, its current alarms, and what is left for a person.
+func Leftovers(a Account) []Leftover {
+	left := remains(a)
+	current, _ := Alarms(a.everyTask()...)
+	for _, alarm := range current {
+		left = append(left, Leftover{Kind: AlarmLeftover, PlanID: alarm.Task.GetPlacement().GetPlanId(), TaskID: alarm.Task.GetId(), Text: alarm.Found(), Ruling: alarm.Fate()})
 	}
-	for _, task := range tasks {
+	return left
+}
+
+// remains lists the tests that still fail, the steps that agents left to a person, the doubts about landed work, and code that ships though it may not be wanted.
+func remains(a Account) (left []Leftover) {
+	open := func(task *pb.Task, text string) {
+		left = append(left, Leftover{Kind: TodoLeftover, PlanID: task.GetPlacement().GetPlanId(), TaskID: task.GetId(), Text: text, Open: true})
+	}
+	for _, text := range stillFailing(a.Run) {
+		open(nil, text)
+	}
+	ids := map[string]string{}
+	for _, task := range a.Tasks {
+		ids[task.GetPlacement().GetPlanId()] = task.GetId()
 		for _, step := range engine.StepsLeft(task) {
-			left = append(left, &pb.Todo{TaskId: task.GetPlacement().GetPlanId(), Text: "not done: " + step})
+			open(task, "not done: "+step)
 		}
 	}
-	for _, doubt := range engine.Doubts(run, tasks) {
-		switch ruling := engine.RulingOn(currentFinal(run), doubt); {
-		case ruling == nil:
-			left = append(left, &pb.Todo{TaskId: doubt.GetTaskId(), Text: describeDoubt(doubt)})
-		case !ruling.GetAccepted():
-			left = append(left, &pb.Todo{TaskId: doubt.GetTaskId(), Text: joined(": ", describeDoubt(doubt)+"; the final review rejected it", ruling.GetReason())})
+	for _, doubt := range engine.Doubts(a.Run, a.Tasks) {
+		item := Leftover{Kind: TodoLeftover, PlanID: doubt.GetTaskId(), TaskID: ids[doubt.GetTaskId()], Text: describeDoubt(doubt), Open: true}
+		if doubt.GetParked() != nil {
+			item.Kind = ParkedLeftover
+		}
+		if ruling := engine.RulingOn(currentFinal(a.Run), doubt); ruling.GetAccepted() {
+			item.Open, item.Ruling = false, joined(": ", "the final review accepted it", ruling.GetReason())
+		} else if ruling != nil {
+			item.Ruling = joined(": ", "the final review rejected it", ruling.GetReason())
+		}
+		if item.Open || item.Kind == ParkedLeftover {
+			left = append(left, item)
 		}
 	}
 	for _, task := range a.everyTask() {
-		var text string
 		switch title := Clip(task.GetTitle(), titleWidth); {
 		case len(engine.OnBranch(task)) == 0:
-			continue
 		case reverted(task):
-			text = title + ": it is to be reverted, but the revert has not landed, so its code is still on the branch"
+			open(task, title+": it is to be reverted, but the revert has not landed, so its code is still on the branch")
 		case leftPlan(task):
-			text = fmt.Sprintf(`%s: it is no longer planned, but its code is still on the branch; "hub revert %s" takes it out`, title, vocab.ShellWord(task.GetId()))
-		default:
-			continue
+			open(task, fmt.Sprintf(`%s: it is no longer planned, but its code is still on the branch; "hub revert %s" takes it out`, title, vocab.ShellWord(task.GetId())))
 		}
-		left = append(left, &pb.Todo{TaskId: task.GetPlacement().GetPlanId(), Text: text})
+	}
+	return left
+}
+
+// todo lists what is left for a person.
+func todo(a Account) (left []*pb.Todo) {
+	for _, item := range remains(a) {
+		if item.Open {
+			left = append(left, &pb.Todo{TaskId: item.PlanID, Text: joined("; ", item.Text, item.Ruling)})
+		}
 	}
 	return left
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/felloe-hq/felloe/internal/dispatch"
 	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/job"
-	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -23,6 +22,7 @@ func (w *world) checkRun(p *project) {
 	w.require(run.GetState() == string(p.state), "run %s changed its state with no event", p.runID)
 	w.require(w.git.contains(run.GetTip(), p.tip), "the tip of run %s lost work", p.runID)
 	p.heldByPerson = false
+	w.checkOutlook(p, run, tasks, jobs)
 	if run.GetSetAside() {
 		w.require(p.state != vocab.RunRunning && run.GetError() != nil && w.records.CountReady(p.runID) == 0, "run %s is set aside, and goes on", p.runID)
 		return
@@ -55,10 +55,6 @@ func (w *world) checkRun(p *project) {
 	}
 	w.require(!moving || unserved || w.onlyBackingOff(jobs), "run %s waits, and could move", p.runID)
 	w.require(run.GetError() != nil || workflow.OpenQuestion(run) != nil || slices.ContainsFunc(tasks, engine.AwaitsPerson), "run %s waits, and does not say for what", p.runID)
-	if p.explained != run.GetLastEvent() && !moving {
-		p.explained = run.GetLastEvent()
-		w.checkExplanations(fleet, run, tasks)
-	}
 }
 
 // onlyBackingOff reports whether no job is held or ready, so that dispatch has not looked at the run since.
@@ -114,16 +110,4 @@ func (w *world) checkJob(fleet dispatch.Fleet, run *pb.Run, j *pb.Job) (_ dispat
 	}
 	w.require(willFree, "job %s waits for a slot that nothing will free", j.GetId())
 	return wait.Cause, true
-}
-
-// checkExplanations holds that "hub why" agrees with a run that waits for a person.
-func (w *world) checkExplanations(fleet dispatch.Fleet, run *pb.Run, tasks []*pb.Task) {
-	around := report.Surroundings{
-		Run: run, Machine: engine.StoredWorkflow(w.records.Tx, run.GetWorkflow()), Fleet: fleet,
-		Task: w.records.task, TaskAt: func(position int) *pb.Task { return tasks[position] }, Job: w.records.Tx.Job,
-	}
-	for _, task := range tasks {
-		why := report.Explain(task, around)
-		w.require(why.GetNeedsPerson() || workflow.StateOf(task) == workflow.Completed || engine.Excluded(task), "run %s waits for a person, and task %s only for: %v", run.GetId(), task.GetId(), why)
-	}
 }

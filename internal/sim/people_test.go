@@ -120,7 +120,9 @@ func (w *world) start(p *project, updates ...engine.Update) {
 // meddle does what a person can, whether or not it is sensible.
 func (w *world) meddle(p *project) {
 	task := oneOf(w, w.records.tasksOf(p.runID)...)
-	switch w.IntN(19) {
+	switch w.IntN(20) {
+	case 19:
+		w.input(engine.DismissRun{RunID: p.runID}, person())
 	case 18:
 		w.feedback(p)
 	case 12, 13:

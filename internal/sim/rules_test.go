@@ -55,8 +55,6 @@ type memory struct {
 	reopened map[string]bool
 	// failedOnOthers has the jobs that have failed on two workers besides their latest, or have waited for another in vain three times.
 	failedOnOthers map[string]bool
-	// explained is the latest event at which the tasks' explanations were checked.
-	explained uint64
 }
 
 type proof struct {

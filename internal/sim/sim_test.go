@@ -75,6 +75,7 @@ func TestEveryRunKeepsTheRulesAndEnds(t *testing.T) {
 	// A simulation that has stopped reaching something passes for the wrong reason.
 	for _, what := range []string{
 		"budget", "repair", "gate", "question", "blocked", "conflict", "timeout", "set aside", "deadline", "lease lost", "rate limit", "restart", "held back", "ran ahead", "carried", "suspect", "lost commit",
+		"stalled for answer", "stalled for gate", "stalled for person", "stalled for retry", "stalled for resume", "stalled for worker", "stalled for lost", "stalled for rest", "stalled for budget",
 		"alarm landed", "alarm rejected", "alarm left out", "alarms gate", "not probed",
 		"feedback", "feedback again", "tell", "interrupted", "revise", "revert", "take", "adopt", "selection", "renumbered", "document",
 		"kept, landed true", "changed, landed false", "changed, landed true", "new, landed false", "removed, landed true",

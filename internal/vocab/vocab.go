@@ -132,6 +132,30 @@ const (
 	Take     Steering = "take"
 	HandBack Steering = "hand-back"
 	Adopt    Steering = "run-adopt"
+	Dismiss  Steering = "run-dismiss"
+)
+
+// WaitsFor is a value of Explanation.waits_for.
+type WaitsFor string
+
+// What a task or a run waits for.
+const (
+	ForNothing WaitsFor = "nothing"
+	ForAnswer  WaitsFor = "answer"
+	ForGate    WaitsFor = "gate"
+	ForPerson  WaitsFor = "person"
+	ForRetry   WaitsFor = "retry"
+	ForResume  WaitsFor = "resume"
+	ForTasks   WaitsFor = "tasks"
+	ForBase    WaitsFor = "base"
+	ForWorker  WaitsFor = "worker"
+	ForLost    WaitsFor = "lost"
+	ForSlot    WaitsFor = "slot"
+	ForRest    WaitsFor = "rest"
+	ForBackoff WaitsFor = "backoff"
+	ForBudget  WaitsFor = "budget"
+	ForJob     WaitsFor = "job"
+	ForQueue   WaitsFor = "queue"
 )
 
 // MaxMessage is the largest message of the API, in bytes. It is set by the largest plan.

@@ -49,12 +49,14 @@ func steerRun(ctx context.Context, v *visit, id, text string) (err error) {
 		_, err = v.hub.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: id})
 	case "cancel":
 		_, err = v.hub.CancelRun(ctx, &pb.CancelRunRequest{RunId: id, Reason: text})
+	case "dismiss":
+		_, err = v.hub.DismissRun(ctx, &pb.DismissRunRequest{RunId: id})
 	case "tell":
 		_, err = v.hub.Tell(ctx, &pb.TellRequest{RunId: id, Text: text})
 	case "revise":
-		_, err = v.hub.Revise(ctx, &pb.ReviseRequest{RunId: id, Text: text})
+		_, err = v.hub.Revise(ctx, &pb.ReviseRequest{RunId: id, Text: text, Deferred: v.r.PostFormValue("deferred") != ""})
 	default:
-		err = problem{codes.NotFound, "a run can be paused, resumed, cancelled, told something or revised"}
+		err = problem{codes.NotFound, "a run can be paused, resumed, cancelled, dismissed, told something or revised"}
 	}
 	return err
 }

@@ -15,7 +15,7 @@ func TestRunAndTaskPagesShowAlarmsAsText(t *testing.T) {
 	run := &pb.Run{Id: "r1", StillFailing: []*pb.CheckResult{{Name: "test", FailedBefore: []string{"old"}}}}
 	checks := []checkRow{{CheckResult: &pb.CheckResult{FailedTests: []*pb.FailedTest{{Name: "new"}}, FailedBefore: []string{"old"}}}}
 	for name, shown := range map[string]view{
-		"run":  &runView{Run: run, Alarms: head(alarms, 1)},
+		"run":  &runView{Run: run, Attention: attention{Run: run, Left: head(report.Leftovers(report.Account{Run: run, Tasks: []*pb.Task{task}}), 2)}},
 		"task": &taskView{Task: task, Alarms: alarms, Rounds: []*round{{Checks: checks}}},
 	} {
 		page := string(expect.Must(render(parseTemplates(""), shown, name)))

@@ -48,9 +48,10 @@ type node struct {
 	band  int
 }
 
-// Caption names a task that is drawn without its title.
+// Caption names a task and says how it stands.
 func (n *node) Caption() string {
-	return report.OneLine(fmt.Sprintf("%s %.80s: %s", n.GetPlacement().GetKey(), n.GetTitle(), n.Badge.Word))
+	state := strings.Join(append([]string{n.Badge.Word}, n.Left.Remarks()...), ", ")
+	return report.OneLine(fmt.Sprintf("%s %.80s: %s", n.GetPlacement().GetKey(), n.GetTitle(), state))
 }
 
 type arrow struct {
@@ -106,7 +107,8 @@ func untangled(layer []*node, rank map[string]int) []*node {
 
 // place gives each node its position, and returns the height of the gutter above each band.
 func (g *graph) place(columns [][]*node) (gutters []int) {
-	const margin = 4
+	// A card's flag hangs over its lower edge.
+	const margin, flagRoom = 4, 10
 	m, top := g.Node, margin
 	pitchX, pitchY := m.Width+m.gapX, m.Height+m.gapY
 	for band := range slices.Chunk(columns, m.columns) {
@@ -118,7 +120,7 @@ func (g *graph) place(columns [][]*node) (gutters []int) {
 		}
 		gutters = append(gutters, top-m.gutter/2)
 		bottom := top + tallest*pitchY - m.gapY
-		g.Width, g.Height, top = max(g.Width, len(band)*pitchX+2*margin), bottom+margin, bottom+m.gutter
+		g.Width, g.Height, top = max(g.Width, len(band)*pitchX+2*margin), bottom+flagRoom, bottom+m.gutter
 	}
 	return gutters
 }

@@ -1,7 +1,11 @@
 package web
 
 import (
+	"context"
+	"slices"
+
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -9,7 +13,6 @@ import (
 // questionCard is an open question with its form.
 type questionCard struct {
 	*pb.Question
-	MayAct bool
 	// Back is the page that it is on.
 	Back string
 }
@@ -17,48 +20,136 @@ type questionCard struct {
 // Decides reports whether the question wants a yes or a no.
 func (q questionCard) Decides() bool { return workflow.NeedsDecision(q.Question) }
 
-func (v *visit) cards(f *frame, questions []*pb.Question) []questionCard {
+func (v *visit) cards(questions []*pb.Question) []questionCard {
 	cards := make([]questionCard, len(questions))
 	for i, question := range questions {
-		theirs := workflow.Role(question.GetAddressee()) != workflow.Superuser || workflow.Holds(f.Who, workflow.Superuser)
-		cards[i] = questionCard{question, f.MayAct() && theirs, v.r.URL.RequestURI()}
+		cards[i] = questionCard{question, v.r.URL.RequestURI()}
 	}
 	return cards
 }
 
-// trouble is why a run needs a person, apart from its questions.
-type trouble struct {
-	Run        *pb.Run
-	Badge      badge
-	Text, Hint string
-	// ofTasks says that it only sums up what the run's stuck tasks say for themselves.
-	ofTasks bool
+// openQuestions returns that of a task or, with no task, of a run itself.
+func (v *visit) openQuestions(ctx context.Context, runID, taskID string) ([]questionCard, error) {
+	res, err := v.hub.ListQuestions(ctx, &pb.ListQuestionsRequest{RunId: runID})
+	return v.cards(slices.DeleteFunc(res.GetQuestions(), func(q *pb.Question) bool { return q.GetTaskId() != taskID })), err
 }
 
-// troubleOf returns nil for a run that is fine, or that someone stopped on purpose. open may hold other runs' questions too.
-func (v *visit) troubleOf(run *pb.Run, unserved string, open []*pb.Question) *trouble {
-	failure, tasks := run.GetError(), progressOf(run)
-	for _, question := range open {
-		if question.GetRunId() == run.GetId() && question.GetTaskId() != "" {
-			tasks.Waiting--
+// obstacleCard is one thing that holds a run up, as the hub explains it.
+type obstacleCard struct {
+	*pb.Obstacle
+	Run  *pb.Run
+	Back string
+}
+
+// Badge names the kind of wait.
+func (o obstacleCard) Badge() badge { return waitBadge(o.Run, o.GetExplanation()) }
+
+// Retry is the form that retries its task, if the person may.
+func (o obstacleCard) Retry() *retryForm {
+	return retryOf(o.GetExplanation(), o.GetTaskId(), o.GetTaskAttempt(), o.Back)
+}
+
+// retryForm names the attempt that the person saw.
+type retryForm struct {
+	TaskID  string
+	Attempt int32
+	Back    string
+	// WholeRun says that the retry takes up every task that was stopped with its run.
+	WholeRun bool
+}
+
+func retryOf(why *pb.Explanation, taskID string, attempt int32, back string) *retryForm {
+	if !allows(why, workflow.Retry) {
+		return nil
+	}
+	return &retryForm{taskID, attempt, back, vocab.WaitsFor(why.GetWaitsFor()) != vocab.ForRetry}
+}
+
+func allows(why *pb.Explanation, op workflow.Operation) bool {
+	return slices.Contains(why.GetOperations(), string(op))
+}
+
+// attention is what one run asks of people.
+type attention struct {
+	Run     *pb.Run
+	Outlook *pb.Outlook
+	// Obstacles leaves out questions, which have cards of their own.
+	Obstacles list[obstacleCard]
+	Left      list[report.Leftover]
+	tally
+	// Dismiss says that the person may take the run off the front page. Back is where that leads.
+	Dismiss bool
+	Back    string
+}
+
+// tally counts what the figures at the top of a page tell of.
+type tally struct {
+	// Needs is what waits for a person, questions aside, and Waits what passes by itself.
+	Needs, Waits         int
+	Parked, Alarms, Todo int
+}
+
+// Leftovers is the sum of their kinds.
+func (t tally) Leftovers() int { return t.Parked + t.Alarms + t.Todo }
+
+func (t tally) plus(other tally) tally {
+	return tally{t.Needs + other.Needs, t.Waits + other.Waits, t.Parked + other.Parked, t.Alarms + other.Alarms, t.Todo + other.Todo}
+}
+
+// attend shows at most some of each kind, and counts all.
+func (v *visit) attend(run *pb.Run, outlook *pb.Outlook, left []report.Leftover, most int) attention {
+	a := attention{Run: run, Outlook: outlook, Left: head(left, most), Back: v.r.URL.RequestURI()}
+	a.tally = tallyOf(left)
+	a.Needs = int(outlook.GetMore())
+	var cards []obstacleCard
+	for _, obstacle := range outlook.GetObstacles() {
+		switch why := obstacle.GetExplanation(); {
+		case isQuestion(why):
+			continue
+		case why.GetNeedsPerson():
+			a.Needs++
+		default:
+			a.Waits++
+		}
+		cards = append(cards, obstacleCard{obstacle, run, a.Back})
+	}
+	a.Obstacles = head(cards, most)
+	a.Obstacles.More += int(outlook.GetMore())
+	a.Dismiss = v.steers() && vocab.RunState(run.GetState()).Ended() && !run.GetDismissed() && a.Needs+len(left) > 0
+	return a
+}
+
+func isQuestion(why *pb.Explanation) bool {
+	waitsFor := vocab.WaitsFor(why.GetWaitsFor())
+	return waitsFor == vocab.ForAnswer || waitsFor == vocab.ForGate
+}
+
+func tallyOf(left []report.Leftover) (t tally) {
+	for _, item := range left {
+		switch item.Kind {
+		case report.ParkedLeftover:
+			t.Parked++
+		case report.AlarmLeftover:
+			t.Alarms++
+		case report.TodoLeftover:
+			t.Todo++
 		}
 	}
-	switch code := vocab.ErrorCode(failure.GetCode()); {
-	case cancelled(run):
-		return nil
-	case failure != nil && vocab.RunState(run.GetState()).Ended():
-		ofTasks := failure.GetTaskId() != "" && (code == vocab.CodeBlocked || code == vocab.CodeRetriesExhausted)
-		return &trouble{run, badge{runTone(run), "Stopped"}, failure.GetMessage(), failure.GetSuggestion(), ofTasks}
-	case failure != nil:
-		return &trouble{run, badge{asking, "Waiting"}, failure.GetMessage(), failure.GetSuggestion(), false}
-	case unserved != "" && v.config.Local:
-		return &trouble{run, badge{asking, "No worker"}, "nothing is working on it", `run its "hub run" command again to go on`, false}
-	case unserved != "":
-		return &trouble{run, badge{asking, "No worker"}, unserved, `start one with "worker run"`, false}
-	case tasks.Failed > 0:
-		return &trouble{run, badge{bad, "Blocked"}, count(tasks.Failed, "task") + " cannot go on", "", true}
-	case tasks.Waiting > 0:
-		return &trouble{run, badge{asking, "Your move"}, count(tasks.Waiting, "task") + " can be moved only by a person", "", true}
+	return t
+}
+
+// Remarks words the leftovers' counts.
+func (t tally) Remarks() (words []string) {
+	for i, n := range []int{t.Parked, t.Alarms, t.Todo} {
+		if n > 0 {
+			words = append(words, count(n, string([]report.LeftoverKind{report.ParkedLeftover, report.AlarmLeftover, report.TodoLeftover}[i])))
+		}
 	}
-	return nil
+	return words
+}
+
+// WithNeeds replaces the count of what waits for a person by one that has the questions too.
+func (t tally) WithNeeds(needs int) tally {
+	t.Needs = needs
+	return t
 }

@@ -15,9 +15,12 @@ type offer struct {
 	Page, Subject string
 }
 
+// steers reports whether the person has the role that pauses, resumes, cancels, dismisses, tells, revises and reverts.
+func (v *visit) steers() bool { return workflow.Holds(v.who, workflow.Operator) }
+
 // offers returns what a person can do to a task or, with a nil task, to its run. The hub rules on each.
-func (v *visit) offers(f *frame, run *pb.Run, task *pb.Task) (offers []offer) {
-	if run == nil || !f.MaySteer() {
+func (v *visit) offers(run *pb.Run, task *pb.Task) (offers []offer) {
+	if run == nil || run.GetDraft() || !v.steers() {
 		return nil
 	}
 	page, subject := v.home+runPath(run.GetId()), run.GetPlanName()

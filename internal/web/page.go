@@ -7,7 +7,6 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // patience is how long a request waits for the hub.
@@ -55,14 +53,6 @@ type frame struct {
 }
 
 func (f *frame) framing() *frame { return f }
-
-// MayAct reports whether to offer answers and moves. The hub rules on each.
-func (f *frame) MayAct() bool {
-	return slices.ContainsFunc(f.Who.GetRoles(), func(role string) bool { return workflow.Role(role) != workflow.Reader })
-}
-
-// MaySteer reports whether to offer pause, resume, cancel, tell, revise and revert.
-func (f *frame) MaySteer() bool { return workflow.Holds(f.Who, workflow.Operator) }
 
 func (v *visit) frame(template, section, title string) frame {
 	return frame{Template: template, Section: section, Title: title, Who: v.who, CanLogOut: v.dialled, Live: true}

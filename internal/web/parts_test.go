@@ -49,9 +49,9 @@ func TestTokensThatRoundUpToAMillionAreShownAsOne(t *testing.T) {
 }
 
 func TestTheCacheKeepsWhatWasUsedLast(t *testing.T) {
-	var cache recent[int, string]
+	cache := recent[int, string]{most: 32}
 	*cache.at(0), *cache.at(1) = "often", "once"
-	for key := 2; key <= maxRecent; key++ {
+	for key := 2; key <= cache.most; key++ {
 		cache.at(key)
 		wantEqual(t, "the value in use", *cache.at(0), "often")
 	}

@@ -5,11 +5,10 @@ import (
 	"sync"
 )
 
-const maxRecent = 32
-
 // recent is a small cache that forgets what was used longest ago.
 type recent[K comparable, V any] struct {
-	mu sync.Mutex
+	most int
+	mu   sync.Mutex
 	// entries has the latest last.
 	entries []entry[K, V]
 }
@@ -27,7 +26,7 @@ func (c *recent[K, V]) at(key K) *V {
 	if i := slices.IndexFunc(c.entries, func(e entry[K, V]) bool { return e.key == key }); i >= 0 {
 		found = c.entries[i]
 		c.entries = slices.Delete(c.entries, i, i+1)
-	} else if len(c.entries) == maxRecent {
+	} else if len(c.entries) == c.most {
 		c.entries = slices.Delete(c.entries, 0, 1)
 	}
 	c.entries = append(c.entries, found)

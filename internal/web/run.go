@@ -12,7 +12,6 @@ import (
 	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // How long lists are until the reader asks for all of them.
@@ -26,17 +25,16 @@ type runView struct {
 	Run       *pb.Run
 	Progress  progress
 	Ended     bool
+	Badge     badge
+	Steers    bool
 	Checks    []string
-	Trouble   *trouble
 	Questions []questionCard
-	// Stuck are the tasks that only a person can move, and that ask no question.
-	Stuck    list[taskRow]
-	Alarms   list[report.TaskAlarm]
-	Jobs     list[jobRow]
-	Queue    list[queueRow]
-	Graph    graph
-	Timeline timeline
-	Criteria list[criterionRow]
+	Attention attention
+	Jobs      list[jobRow]
+	Queue     list[queueRow]
+	Graph     graph
+	Timeline  timeline
+	Criteria  list[criterionRow]
 	// Final is the final review, unless the branch has moved since.
 	Final   *pb.FinalReview
 	Verdict badge
@@ -65,6 +63,8 @@ func head[T any](rows []T, most int) list[T] {
 type taskRow struct {
 	*pb.Task
 	Badge badge
+	// Left counts its leftovers.
+	Left tally
 }
 
 type jobRow struct {
@@ -107,25 +107,26 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 	}
 	shown := &runView{
 		frame: v.frame("run", "runs", run.GetPlanName()), Run: run, Progress: progressOf(run), Ended: vocab.RunState(run.GetState()).Ended(),
-		Checks: checkNames(run), Trouble: v.troubleOf(run, res.GetUnserved(), questions.GetQuestions()),
+		Badge: runBadge(run, res.GetOutlook()), Steers: v.steers(), Checks: checkNames(run), Questions: v.cards(questions.GetQuestions()),
 		Only: tone(v.r.FormValue("only")), Moments: known.moments,
 	}
 	shown.watch = &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: run.GetLastEvent(), WithActivity: true}
 	shown.log = &pb.ReadLogRequest{RunId: run.GetId(), Follow: true}
-	shown.Questions = v.cards(&shown.frame, questions.GetQuestions())
 	long, short := maxRows, maxCardRows
 	if v.r.FormValue("all") != "" {
 		long, short = math.MaxInt, math.MaxInt
 	}
-	shown.showTasks(known.tasks, long)
-	shown.showStuck(short)
-	shown.Alarms = head(slices.Concat(report.Alarms(slices.Concat(known.tasks, res.GetRemoved())...)), long)
-	shown.Offers = v.offers(&shown.frame, run, nil)
-	decisions := report.Account{Tasks: known.tasks, Removed: res.GetRemoved(), Decisions: res.GetDecisions()}.Decided()
+	account := report.Account{Run: run, Tasks: known.tasks, Removed: res.GetRemoved(), Decisions: res.GetDecisions()}
+	left := report.Leftovers(account)
+	shown.Attention = v.attend(run, res.GetOutlook(), left, short)
+	shown.Needs = len(shown.Questions) + shown.Attention.Needs
+	shown.showTasks(taskRows(run, known.tasks, res.GetJobs(), left), long)
+	shown.Offers = v.offers(run, nil)
+	decisions := account.Decided()
 	slices.Reverse(decisions)
 	shown.Decisions = head(decisions, long)
 	for _, task := range res.GetRemoved() {
-		shown.Removed = append(shown.Removed, taskRow{task, badgeOf(run, task)})
+		shown.Removed = append(shown.Removed, taskRow{Task: task, Badge: badgeOf(run, task)})
 	}
 	shown.showWork(known, res.GetJobs(), short)
 	shown.showCriteria(engine.Criteria(run, known.plan), long)
@@ -139,14 +140,30 @@ func checkNames(run *pb.Run) (names []string) {
 	return names
 }
 
-func (shown *runView) showTasks(tasks []*pb.Task, most int) {
-	rows, byTone := make([]taskRow, len(tasks)), map[tone][]taskRow{}
+func taskRows(run *pb.Run, tasks []*pb.Task, jobs []*pb.Job, left []report.Leftover) []taskRow {
+	leftBy, lost := map[string][]report.Leftover{}, map[string]bool{}
+	for _, item := range left {
+		leftBy[item.TaskID] = append(leftBy[item.TaskID], item)
+	}
+	for _, j := range jobs {
+		lost[j.GetTaskId()] = j.GetLostUntil() != nil
+	}
+	rows := make([]taskRow, len(tasks))
 	for i, task := range tasks {
-		rows[i] = taskRow{task, badgeOf(shown.Run, task)}
-		byTone[rows[i].Badge.Tone] = append(byTone[rows[i].Badge.Tone], rows[i])
+		if rows[i] = (taskRow{task, badgeOf(run, task), tallyOf(leftBy[task.GetId()])}); lost[task.GetId()] {
+			rows[i].Badge = lostBadge
+		}
+	}
+	return rows
+}
+
+func (shown *runView) showTasks(rows []taskRow, most int) {
+	byTone := map[tone][]taskRow{}
+	for _, row := range rows {
+		byTone[row.Badge.Tone] = append(byTone[row.Badge.Tone], row)
 	}
 	shown.Graph = drawGraph(rows)
-	for _, kind := range []badge{{good, "done"}, {busy, "running"}, {judging, "in review"}, {asking, "waiting"}, {bad, "blocked"}, {idle, "to do"}, {out, "left out"}} {
+	for _, kind := range []badge{{good, "done"}, {busy, "running"}, {judging, "in review"}, {asking, "waiting"}, {bad, "blocked"}, {stopped, "cancelled"}, {idle, "to do"}, {out, "left out"}} {
 		if n := len(byTone[kind.Tone]); n > 0 || kind.Tone == shown.Only {
 			shown.Filters = append(shown.Filters, filter{kind, n})
 		}
@@ -155,22 +172,6 @@ func (shown *runView) showTasks(tasks []*pb.Task, most int) {
 		rows = byTone[shown.Only]
 	}
 	shown.Tasks = head(rows, most)
-}
-
-func (shown *runView) showStuck(most int) {
-	var stuck []taskRow
-	for _, n := range shown.Graph.Nodes {
-		if n.Badge.Tone == bad || n.Badge.Tone == asking && workflow.OpenQuestion(n.Task) == nil {
-			stuck = append(stuck, n.taskRow)
-		}
-	}
-	if len(stuck) > 0 && shown.Trouble != nil && shown.Trouble.ofTasks {
-		shown.Trouble = nil
-	}
-	shown.Stuck, shown.Needs = head(stuck, most), len(shown.Questions)+len(stuck)
-	if shown.Trouble != nil {
-		shown.Needs++
-	}
 }
 
 func (shown *runView) showWork(known digest, jobs []*pb.Job, most int) {
@@ -186,7 +187,11 @@ func (shown *runView) showWork(known digest, jobs []*pb.Job, most int) {
 			queued = append(queued, jobRow{job, task, idle})
 			continue
 		}
-		running = append(running, jobRow{job, task, jobTone(job)})
+		row := jobRow{job, task, jobTone(job)}
+		if job.GetLostUntil() != nil {
+			row.Tone = lostBadge.Tone
+		}
+		running = append(running, row)
 		attempts = append(attempts, openAttempt(job, task, now))
 	}
 	shown.Jobs, shown.Timeline = head(append(running, queued...), most), drawTimeline(attempts)

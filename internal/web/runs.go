@@ -3,27 +3,32 @@ package web
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/job"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 const (
 	// lately is what the front page's figures cover.
 	lately = 24 * time.Hour
-	// stillNews is how long a run that ended badly counts as needing a person. It spans a long weekend.
+	// stillNews is how long a run that has ended counts as needing a person, unless it is dismissed. It spans a long weekend.
 	stillNews = 4 * 24 * time.Hour
 )
 
 type runsView struct {
 	frame
 	Questions []questionCard
-	Troubles  []trouble
-	Runs      []runRow
-	// Running counts the listed runs that are.
-	Running int
+	// Pressing are the runs that are held up, or have left something for a person.
+	Pressing []attention
+	Tally    tally
+	Runs     []runRow
+	// Moving counts the listed runs that are.
+	Moving int
 	// Lately sums the runs that moved lately.
 	Lately struct {
 		Runs, Done, Total int
@@ -34,7 +39,9 @@ type runsView struct {
 
 type runRow struct {
 	*pb.Run
+	Badge    badge
 	Progress progress
+	Tally    tally
 }
 
 func loadRuns(ctx context.Context, v *visit) (view, error) {
@@ -46,34 +53,68 @@ func loadRuns(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := &runsView{frame: v.frame("runs", "runs", "Runs"), Older: runs.GetNextPageToken()}
-	shown.Questions = v.cards(&shown.frame, questions.GetQuestions())
+	shown := &runsView{frame: v.frame("runs", "runs", "Runs"), Older: runs.GetNextPageToken(), Questions: v.cards(questions.GetQuestions())}
 	for _, run := range runs.GetRuns() {
-		var now *pb.GetRunResponse
-		if vocab.RunState(run.GetState()) == vocab.RunRunning {
-			if now, err = v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: run.GetId()}); err != nil {
+		a := attention{Run: run}
+		if isNews(run) {
+			if a, err = v.attentionOf(ctx, run); err != nil {
 				return nil, err
 			}
 		}
-		shown.add(run, v.troubleOf(run, now.GetUnserved(), questions.GetQuestions()), time.Since(run.GetUpdatedAt().AsTime()))
+		shown.add(a)
 	}
 	ended := func(row runRow) bool { return vocab.RunState(row.GetState()).Ended() }
 	open := slices.DeleteFunc(slices.Clone(shown.Runs), ended)
 	shown.Runs = slices.Concat(open, slices.DeleteFunc(shown.Runs, func(row runRow) bool { return !ended(row) }))
-	shown.Needs = len(shown.Questions) + len(shown.Troubles)
+	shown.Needs = len(shown.Questions) + shown.Tally.Needs
 	return shown, nil
 }
 
-func (shown *runsView) add(run *pb.Run, trouble *trouble, quietFor time.Duration) {
-	row, state := runRow{run, progressOf(run)}, vocab.RunState(run.GetState())
-	shown.Runs = append(shown.Runs, row)
-	if trouble != nil && (!state.Ended() || quietFor < stillNews) {
-		shown.Troubles = append(shown.Troubles, *trouble)
+// isNews reports whether a run may still need a person. To cancel one is to dismiss it.
+func isNews(run *pb.Run) bool {
+	// A run whose record is damaged is listed with its error alone.
+	if run.GetUpdatedAt() == nil {
+		return false
 	}
-	if state == vocab.RunRunning {
-		shown.Running++
+	return !vocab.RunState(run.GetState()).Ended() || !run.GetDismissed() && !engine.WasCancelled(run) && time.Since(run.GetUpdatedAt().AsTime()) < stillNews
+}
+
+// keptLeftovers spares the front page reading the tasks of runs that have not moved.
+type keptLeftovers struct {
+	sync.Mutex
+	seq  uint64
+	left []report.Leftover
+}
+
+func (v *visit) attentionOf(ctx context.Context, listed *pb.Run) (attention, error) {
+	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: listed.GetId()})
+	if err != nil {
+		return attention{}, err
 	}
-	if sum := &shown.Lately; quietFor < lately {
+	run, kept := res.GetRun(), v.leftovers.at(digestKey{v.id, listed.GetId()})
+	kept.Lock()
+	defer kept.Unlock()
+	if kept.seq < run.GetLastEvent() {
+		tasks, err := v.hub.AllTasks(ctx, run.GetId(), "")
+		if err != nil {
+			return attention{}, err
+		}
+		kept.seq, kept.left = run.GetLastEvent(), report.Leftovers(report.Account{Run: run, Tasks: tasks, Removed: res.GetRemoved()})
+	}
+	return v.attend(run, res.GetOutlook(), kept.left, maxCardRows), nil
+}
+
+func (shown *runsView) add(a attention) {
+	run := a.Run
+	row := runRow{run, runBadge(run, a.Outlook), progressOf(run), a.tally}
+	shown.Runs, shown.Tally = append(shown.Runs, row), shown.Tally.plus(a.tally)
+	if len(a.Obstacles.Rows)+len(a.Left.Rows) > 0 {
+		shown.Pressing = append(shown.Pressing, a)
+	}
+	if row.Badge.Tone == busy {
+		shown.Moving++
+	}
+	if sum := &shown.Lately; time.Since(run.GetUpdatedAt().AsTime()) < lately {
 		sum.Runs, sum.Done, sum.Total = sum.Runs+1, sum.Done+row.Progress.Done, sum.Total+row.Progress.Total
 		sum.Usage = job.AddUsage(sum.Usage, run.GetUsage())
 	}

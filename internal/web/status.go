@@ -23,6 +23,8 @@ const (
 	idle    tone = "idle"
 	// out is for a task that the run goes on without.
 	out tone = "out"
+	// stopped is for a task that was under way when its run was cancelled or ran out of time.
+	stopped tone = "stopped"
 )
 
 // badge is a state as it is shown.
@@ -31,24 +33,50 @@ type badge struct {
 	Word string
 }
 
-func runTone(run *pb.Run) tone {
-	switch vocab.RunState(run.GetState()) {
-	case vocab.RunRunning:
-		return busy
-	case vocab.RunSuccess:
-		return good
-	case vocab.RunWaiting, vocab.RunPartial:
-		return asking
-	case vocab.RunError:
-		if !cancelled(run) {
-			return bad
-		}
+// lostBadge is for a task whose job a lost worker holds.
+var lostBadge = badge{asking, "worker lost"}
+
+// runBadge takes a nil outlook for a run that has ended.
+func runBadge(run *pb.Run, outlook *pb.Outlook) badge {
+	shown := badge{idle, report.RunWord(run, outlook)}
+	switch state := vocab.RunState(run.GetState()); {
+	case engine.WasCancelled(run), state == vocab.RunPaused:
+	case state == vocab.RunSuccess:
+		shown.Tone = good
+	case state == vocab.RunError:
+		shown.Tone = bad
+	case state == vocab.RunRunning && !outlook.GetStalled():
+		shown.Tone = busy
+	default:
+		shown.Tone = asking
 	}
-	return idle
+	return shown
 }
 
-func cancelled(run *pb.Run) bool {
-	return vocab.ErrorCode(run.GetError().GetCode()) == vocab.CodeCancelled
+// waitBadge names an explanation of something that is held up.
+func waitBadge(run *pb.Run, why *pb.Explanation) badge {
+	switch vocab.WaitsFor(why.GetWaitsFor()) {
+	case vocab.ForRetry:
+		return badge{bad, "Blocked"}
+	case vocab.ForLost:
+		return badge{bad, "Worker lost"}
+	case vocab.ForWorker:
+		return badge{asking, "No worker"}
+	case vocab.ForBudget:
+		return badge{asking, "Budget spent"}
+	case vocab.ForResume:
+		if run.GetSetAside() {
+			return badge{bad, "Set aside"}
+		}
+		own := runBadge(run, nil)
+		return badge{own.Tone, sentence(own.Word)}
+	case vocab.ForRest:
+		if why.GetNeedsPerson() {
+			return badge{bad, "Out of service"}
+		}
+		return badge{asking, "Resting"}
+	}
+	return badge{asking, "Your move"}
 }
 
 // badgeOf says where a task stands. run is nil for a task of its own.
@@ -84,8 +112,6 @@ func badgeOf(run *pb.Run, task *pb.Task) badge {
 		word = "landed"
 	case workflow.StateOf(task) == workflow.Submitted:
 		word = "queued"
-	case workflow.Cause(task.GetCause()) == workflow.Cancelled:
-		word = "cancelled"
 	}
 	return badge{stateTone(task), word}
 }
@@ -101,9 +127,10 @@ func stateTone(task *pb.Task) tone {
 	case workflow.Waiting:
 		return asking
 	case workflow.Failed:
-		if workflow.Cause(task.GetCause()) != workflow.Cancelled {
-			return bad
+		if engine.Cancelled(task) {
+			return stopped
 		}
+		return bad
 	}
 	return idle
 }
@@ -117,14 +144,11 @@ func progressOf(run *pb.Run) progress {
 		Active: schedule.Count(run, pb.Standing_STANDING_ACTIVE), Waiting: schedule.Count(run, pb.Standing_STANDING_WAITING),
 		Excluded: schedule.Count(run, pb.Standing_STANDING_EXCLUDED),
 	}
-	if !cancelled(run) {
+	if !engine.WasCancelled(run) {
 		p.Failed = schedule.Count(run, pb.Standing_STANDING_FAILED)
 	}
 	return p
 }
-
-// Stuck counts the tasks that only a person can move.
-func (p progress) Stuck() int { return p.Waiting + p.Failed }
 
 // stretch is a coloured part of a bar, in percent of its length.
 type stretch struct {

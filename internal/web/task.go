@@ -25,12 +25,13 @@ type taskView struct {
 	Why       *pb.Explanation
 	Questions []questionCard
 	Answered  []*pb.Question
-	// Retry and Judge say which moves to offer.
-	Retry, Judge bool
-	Offers       []offer
-	Brief        template.HTML
-	Rounds       []*round
-	History      []moment
+	// Retry, Approve and Reject are the moves that the person may make.
+	Retry           *retryForm
+	Approve, Reject bool
+	Offers          []offer
+	Brief           template.HTML
+	Rounds          []*round
+	History         []moment
 	// TestNotes are what the change did to the tests themselves.
 	TestNotes []string
 	Alarms    []report.TaskAlarm
@@ -61,16 +62,19 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 	shown.Badge, shown.TestNotes = badgeOf(shown.Run, task), engine.TestNotes(task)
 	shown.Alarms = slices.Concat(report.Alarms(task))
 	if shown.Answered = task.GetQuestions(); workflow.OpenQuestion(task) != nil {
-		last := len(shown.Answered) - 1
-		shown.Answered, shown.Questions = shown.Answered[:last], v.cards(&shown.frame, shown.Answered[last:])
+		shown.Answered = shown.Answered[:len(shown.Answered)-1]
+		if shown.Questions, err = v.openQuestions(ctx, task.GetRunId(), id); err != nil {
+			return nil, err
+		}
 	}
 	if shown.Why.GetNeedsPerson() {
 		shown.Needs = 1
 	}
-	state := workflow.StateOf(task)
-	shown.Retry = shown.MayAct() && state == workflow.Failed && task.GetPlacement().GetPosition() >= 0
-	shown.Offers = v.offers(&shown.frame, shown.Run, task)
-	shown.Judge = shown.MayAct() && state == workflow.Review && shown.Why.GetWaitsFor() == "person"
+	if shown.Job.GetLostUntil() != nil {
+		shown.Badge = lostBadge
+	}
+	shown.Retry, shown.Offers = retryOf(shown.Why, id, task.GetAttempt(), v.home+taskPath(id)), v.offers(shown.Run, task)
+	shown.Approve, shown.Reject = allows(shown.Why, workflow.Approve), allows(shown.Why, workflow.Reject)
 
 	brief := task.GetDescription()
 	for _, event := range events {

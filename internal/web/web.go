@@ -38,10 +38,11 @@ type Dashboard struct {
 	config Config
 	routes http.Handler
 	// plain writes the pages of no session.
-	plain    *template.Template
-	sessions *sessions
-	digests  recent[digestKey, keptDigest]
-	diffs    recent[diffKey, keptDiff]
+	plain     *template.Template
+	sessions  *sessions
+	digests   recent[digestKey, keptDigest]
+	diffs     recent[diffKey, keptDiff]
+	leftovers recent[digestKey, keptLeftovers]
 	// ending closes when live pages should get their last update.
 	ending chan struct{}
 	end    func()
@@ -50,6 +51,8 @@ type Dashboard struct {
 // New returns a dashboard. It starts nothing.
 func New(config Config) *Dashboard {
 	d := &Dashboard{config: config, sessions: newSessions(), ending: make(chan struct{})}
+	// A front page has the leftovers of up to a hundred runs, each far smaller than a digest or a diff.
+	d.digests.most, d.diffs.most, d.leftovers.most = 32, 32, 2000
 	d.end = sync.OnceFunc(func() { close(d.ending) })
 	d.plain = parseTemplates("")
 

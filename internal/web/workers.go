@@ -8,7 +8,9 @@ import (
 
 type workersView struct {
 	frame
-	Workers     []workerRow
+	Workers []workerRow
+	// Lost has the jobs of each worker that is.
+	Lost        [][]*pb.Job
 	Busy, Slots int32
 	Local       bool
 }
@@ -29,6 +31,13 @@ func loadWorkers(ctx context.Context, v *visit) (view, error) {
 		busy, slots := status.GetBusy(), status.GetWorker().GetSlots()
 		shown.Workers = append(shown.Workers, workerRow{status, progress{Total: int(slots), Active: int(busy)}})
 		shown.Busy, shown.Slots = shown.Busy+busy, shown.Slots+slots
+	}
+	for _, j := range res.GetLostJobs() {
+		if last := len(shown.Lost) - 1; last >= 0 && shown.Lost[last][0].GetWorkerId() == j.GetWorkerId() {
+			shown.Lost[last] = append(shown.Lost[last], j)
+		} else {
+			shown.Lost = append(shown.Lost, []*pb.Job{j})
+		}
 	}
 	return shown, nil
 }

@@ -83,7 +83,10 @@ type Job struct {
 	Follows *Fence `protobuf:"bytes,29,opt,name=follows,proto3" json:"follows,omitempty"`
 	// It was open in the backup that the hub was restored from. Workers may know
 	// of later attempts at it than the hub does, so its next one gets a new id.
-	Restored      bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
+	Restored bool `protobuf:"varint,40,opt,name=restored,proto3" json:"restored,omitempty"`
+	// Set while the worker that holds it is lost: disconnected, or silent for several heartbeats.
+	// Unless the worker comes back, the job is offered again at this time. Not stored.
+	LostUntil     *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=lost_until,json=lostUntil,proto3" json:"lost_until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +331,13 @@ func (x *Job) GetRestored() bool {
 	return false
 }
 
+func (x *Job) GetLostUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LostUntil
+	}
+	return nil
+}
+
 // WorkerFailures is how a job has fared on one worker.
 type WorkerFailures struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -455,7 +465,7 @@ var File_felloe_v1_job_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\a\n" +
+	"\x13felloe/v1/job.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf2\a\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x17\n" +
@@ -492,7 +502,9 @@ const file_felloe_v1_job_proto_rawDesc = "" +
 	"\vundelivered\x18\x1b \x01(\x05R\vundelivered\x126\n" +
 	"\tfailed_on\x18\x1c \x03(\v2\x19.felloe.v1.WorkerFailuresR\bfailedOn\x12*\n" +
 	"\afollows\x18\x1d \x01(\v2\x10.felloe.v1.FenceR\afollows\x12\x1a\n" +
-	"\brestored\x18( \x01(\bR\brestored\"s\n" +
+	"\brestored\x18( \x01(\bR\brestored\x129\n" +
+	"\n" +
+	"lost_until\x18) \x01(\v2\x1a.google.protobuf.TimestampR\tlostUntil\"s\n" +
 	"\x0eWorkerFailures\x12\x1b\n" +
 	"\tworker_id\x18\x01 \x01(\tR\bworkerId\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x14\n" +
@@ -527,11 +539,12 @@ var file_felloe_v1_job_proto_depIdxs = []int32{
 	3, // 2: felloe.v1.Job.deadline:type_name -> google.protobuf.Timestamp
 	1, // 3: felloe.v1.Job.failed_on:type_name -> felloe.v1.WorkerFailures
 	2, // 4: felloe.v1.Job.follows:type_name -> felloe.v1.Fence
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3, // 5: felloe.v1.Job.lost_until:type_name -> google.protobuf.Timestamp
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_job_proto_init() }

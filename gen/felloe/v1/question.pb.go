@@ -49,7 +49,9 @@ type Question struct {
 	// "approve" or "reject", when the answer says which. A gate's always does.
 	Decision string `protobuf:"bytes,14,opt,name=decision,proto3" json:"decision,omitempty"`
 	// For a gate: the alarms that no review has accepted. The decision is the ruling on them.
-	AlarmIds      []string `protobuf:"bytes,15,rep,name=alarm_ids,json=alarmIds,proto3" json:"alarm_ids,omitempty"`
+	AlarmIds []string `protobuf:"bytes,15,rep,name=alarm_ids,json=alarmIds,proto3" json:"alarm_ids,omitempty"`
+	// In ListQuestions: the caller's token may answer it. Not stored.
+	Answerable    bool `protobuf:"varint,16,opt,name=answerable,proto3" json:"answerable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +191,13 @@ func (x *Question) GetAlarmIds() []string {
 	return nil
 }
 
+func (x *Question) GetAnswerable() bool {
+	if x != nil {
+		return x.Answerable
+	}
+	return false
+}
+
 // Decision is something that a person told a run. It outranks the plan.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -297,7 +306,7 @@ var File_felloe_v1_question_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_question_proto_rawDesc = "" +
 	"\n" +
-	"\x18felloe/v1/question.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa6\x03\n" +
+	"\x18felloe/v1/question.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x03\n" +
 	"\bQuestion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x15\n" +
@@ -318,7 +327,10 @@ const file_felloe_v1_question_proto_rawDesc = "" +
 	"\x04gate\x18\f \x01(\tR\x04gate\x12\x18\n" +
 	"\asubject\x18\r \x01(\tR\asubject\x12\x1a\n" +
 	"\bdecision\x18\x0e \x01(\tR\bdecision\x12\x1b\n" +
-	"\talarm_ids\x18\x0f \x03(\tR\balarmIds\"\xe4\x01\n" +
+	"\talarm_ids\x18\x0f \x03(\tR\balarmIds\x12\x1e\n" +
+	"\n" +
+	"answerable\x18\x10 \x01(\bR\n" +
+	"answerable\"\xe4\x01\n" +
 	"\bDecision\x12\x17\n" +
 	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12 \n" +
 	"\ftask_plan_id\x18\x02 \x01(\tR\n" +

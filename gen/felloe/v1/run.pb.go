@@ -240,7 +240,9 @@ type Run struct {
 	// The ids of the tasks that are running ahead.
 	Ahead []string `protobuf:"bytes,54,rep,name=ahead,proto3" json:"ahead,omitempty"`
 	// How many reviews have rejected since a first review last passed.
-	Rejections    int32 `protobuf:"varint,55,opt,name=rejections,proto3" json:"rejections,omitempty"`
+	Rejections int32 `protobuf:"varint,55,opt,name=rejections,proto3" json:"rejections,omitempty"`
+	// It has ended, and a person has said that it needs no more attention.
+	Dismissed     bool `protobuf:"varint,56,opt,name=dismissed,proto3" json:"dismissed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -611,6 +613,13 @@ func (x *Run) GetRejections() int32 {
 	return 0
 }
 
+func (x *Run) GetDismissed() bool {
+	if x != nil {
+		return x.Dismissed
+	}
+	return false
+}
+
 // Candidate is an approved task in the merge queue.
 type Candidate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -838,7 +847,7 @@ var File_felloe_v1_run_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x91\x0f\n" +
+	"\x13felloe/v1/run.proto\x12\tfelloe.v1\x1a\x17felloe/v1/outcome.proto\x1a\x18felloe/v1/question.proto\x1a\x18felloe/v1/settings.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x0f\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x16\n" +
@@ -898,7 +907,8 @@ const file_felloe_v1_run_proto_rawDesc = "" +
 	"\x05ahead\x186 \x03(\tR\x05ahead\x12\x1e\n" +
 	"\n" +
 	"rejections\x187 \x01(\x05R\n" +
-	"rejections\x1a<\n" +
+	"rejections\x12\x1c\n" +
+	"\tdismissed\x188 \x01(\bR\tdismissed\x1a<\n" +
 	"\x0eConflictsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a:\n" +

@@ -1105,7 +1105,8 @@ type GetRunResponse struct {
 	// Oldest first.
 	Decisions []*Decision `protobuf:"bytes,5,rep,name=decisions,proto3" json:"decisions,omitempty"`
 	// The tasks that have left the plan with work on the result branch, reverted since or not.
-	Removed       []*Task `protobuf:"bytes,6,rep,name=removed,proto3" json:"removed,omitempty"`
+	Removed       []*Task  `protobuf:"bytes,6,rep,name=removed,proto3" json:"removed,omitempty"`
+	Outlook       *Outlook `protobuf:"bytes,7,opt,name=outlook,proto3" json:"outlook,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1178,6 +1179,13 @@ func (x *GetRunResponse) GetDecisions() []*Decision {
 func (x *GetRunResponse) GetRemoved() []*Task {
 	if x != nil {
 		return x.Removed
+	}
+	return nil
+}
+
+func (x *GetRunResponse) GetOutlook() *Outlook {
+	if x != nil {
+		return x.Outlook
 	}
 	return nil
 }
@@ -1888,6 +1896,104 @@ func (x *CancelRunResponse) GetRun() *Run {
 	return nil
 }
 
+// DismissRunRequest names a run.
+type DismissRunRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RunId         string                 `protobuf:"bytes,2,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissRunRequest) Reset() {
+	*x = DismissRunRequest{}
+	mi := &file_felloe_v1_run_service_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissRunRequest) ProtoMessage() {}
+
+func (x *DismissRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_run_service_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissRunRequest.ProtoReflect.Descriptor instead.
+func (*DismissRunRequest) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *DismissRunRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *DismissRunRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+// DismissRunResponse holds the run.
+type DismissRunResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissRunResponse) Reset() {
+	*x = DismissRunResponse{}
+	mi := &file_felloe_v1_run_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissRunResponse) ProtoMessage() {}
+
+func (x *DismissRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_run_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissRunResponse.ProtoReflect.Descriptor instead.
+func (*DismissRunResponse) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *DismissRunResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
 // WatchEventsRequest selects a task's events, else a run's, else all.
 type WatchEventsRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1905,7 +2011,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[29]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1917,7 +2023,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[29]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1930,7 +2036,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{29}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchEventsRequest) GetRunId() string {
@@ -1984,7 +2090,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[30]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2102,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[30]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2115,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{30}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchEventsResponse) GetEvents() []*Event {
@@ -2051,14 +2157,16 @@ type RunActivity struct {
 	// As from TaskService.ListQuestions.
 	Questions []*Question `protobuf:"bytes,3,rep,name=questions,proto3" json:"questions,omitempty"`
 	// As in GetRunResponse.
-	Unserved      string `protobuf:"bytes,4,opt,name=unserved,proto3" json:"unserved,omitempty"`
+	Unserved string `protobuf:"bytes,4,opt,name=unserved,proto3" json:"unserved,omitempty"`
+	// When the run is stalled, its first obstacle.
+	StalledBy     *Obstacle `protobuf:"bytes,5,opt,name=stalled_by,json=stalledBy,proto3" json:"stalled_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunActivity) Reset() {
 	*x = RunActivity{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[31]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2178,7 @@ func (x *RunActivity) String() string {
 func (*RunActivity) ProtoMessage() {}
 
 func (x *RunActivity) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[31]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2191,7 @@ func (x *RunActivity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunActivity.ProtoReflect.Descriptor instead.
 func (*RunActivity) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{31}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RunActivity) GetTasks() []*Task {
@@ -2114,6 +2222,13 @@ func (x *RunActivity) GetUnserved() string {
 	return ""
 }
 
+func (x *RunActivity) GetStalledBy() *Obstacle {
+	if x != nil {
+		return x.StalledBy
+	}
+	return nil
+}
+
 // ReadLogRequest names a task, or else a run for the log of its own jobs.
 type ReadLogRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2129,7 +2244,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[32]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2256,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[32]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2269,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{32}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReadLogRequest) GetRunId() string {
@@ -2195,7 +2310,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_felloe_v1_run_service_proto_msgTypes[33]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2207,7 +2322,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_run_service_proto_msgTypes[33]
+	mi := &file_felloe_v1_run_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2220,7 +2335,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{33}
+	return file_felloe_v1_run_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReadLogResponse) GetData() []byte {
@@ -2319,14 +2434,15 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x14.felloe.v1.RunResultH\x00R\x06resultB\t\n" +
 	"\amessage\"&\n" +
 	"\rGetRunRequest\x12\x15\n" +
-	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x84\x02\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\xb2\x02\n" +
 	"\x0eGetRunResponse\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.felloe.v1.RunR\x03run\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.felloe.v1.JobR\x04jobs\x122\n" +
 	"\bprogress\x18\x03 \x01(\v2\x16.felloe.v1.RunProgressR\bprogress\x12\x1a\n" +
 	"\bunserved\x18\x04 \x01(\tR\bunserved\x121\n" +
 	"\tdecisions\x18\x05 \x03(\v2\x13.felloe.v1.DecisionR\tdecisions\x12)\n" +
-	"\aremoved\x18\x06 \x03(\v2\x0f.felloe.v1.TaskR\aremoved\"\x7f\n" +
+	"\aremoved\x18\x06 \x03(\v2\x0f.felloe.v1.TaskR\aremoved\x12,\n" +
+	"\aoutlook\x18\a \x01(\v2\x12.felloe.v1.OutlookR\aoutlook\"\x7f\n" +
 	"\x0fListRunsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x1b\n" +
@@ -2367,6 +2483,12 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"5\n" +
 	"\x11CancelRunResponse\x12 \n" +
+	"\x03run\x18\x01 \x01(\v2\x0e.felloe.v1.RunR\x03run\"I\n" +
+	"\x11DismissRunRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x15\n" +
+	"\x06run_id\x18\x02 \x01(\tR\x05runId\"6\n" +
+	"\x12DismissRunResponse\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.felloe.v1.RunR\x03run\"\x9e\x01\n" +
 	"\x12WatchEventsRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
@@ -2378,19 +2500,21 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\x06events\x18\x01 \x03(\v2\x10.felloe.v1.EventR\x06events\x12 \n" +
 	"\x03run\x18\x02 \x01(\v2\x0e.felloe.v1.RunR\x03run\x122\n" +
 	"\bactivity\x18\x03 \x01(\v2\x16.felloe.v1.RunActivityR\bactivity\x12\x18\n" +
-	"\atrouble\x18\x04 \x01(\tR\atrouble\"\xa7\x01\n" +
+	"\atrouble\x18\x04 \x01(\tR\atrouble\"\xdb\x01\n" +
 	"\vRunActivity\x12%\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x0f.felloe.v1.TaskR\x05tasks\x12\"\n" +
 	"\x04jobs\x18\x02 \x03(\v2\x0e.felloe.v1.JobR\x04jobs\x121\n" +
 	"\tquestions\x18\x03 \x03(\v2\x13.felloe.v1.QuestionR\tquestions\x12\x1a\n" +
-	"\bunserved\x18\x04 \x01(\tR\bunserved\"p\n" +
+	"\bunserved\x18\x04 \x01(\tR\bunserved\x122\n" +
+	"\n" +
+	"stalled_by\x18\x05 \x01(\v2\x13.felloe.v1.ObstacleR\tstalledBy\"p\n" +
 	"\x0eReadLogRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06follow\x18\x04 \x01(\bR\x06follow\"%\n" +
 	"\x0fReadLogResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x97\b\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xe2\b\n" +
 	"\n" +
 	"RunService\x12C\n" +
 	"\bStartRun\x12\x1a.felloe.v1.StartRunRequest\x1a\x1b.felloe.v1.StartRunResponse\x12<\n" +
@@ -2402,7 +2526,9 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\tGetReport\x12\x1b.felloe.v1.GetReportRequest\x1a\x1c.felloe.v1.GetReportResponse\x12C\n" +
 	"\bPauseRun\x12\x1a.felloe.v1.PauseRunRequest\x1a\x1b.felloe.v1.PauseRunResponse\x12F\n" +
 	"\tResumeRun\x12\x1b.felloe.v1.ResumeRunRequest\x1a\x1c.felloe.v1.ResumeRunResponse\x12F\n" +
-	"\tCancelRun\x12\x1b.felloe.v1.CancelRunRequest\x1a\x1c.felloe.v1.CancelRunResponse\x127\n" +
+	"\tCancelRun\x12\x1b.felloe.v1.CancelRunRequest\x1a\x1c.felloe.v1.CancelRunResponse\x12I\n" +
+	"\n" +
+	"DismissRun\x12\x1c.felloe.v1.DismissRunRequest\x1a\x1d.felloe.v1.DismissRunResponse\x127\n" +
 	"\x04Tell\x12\x16.felloe.v1.TellRequest\x1a\x17.felloe.v1.TellResponse\x12=\n" +
 	"\x06Revise\x12\x18.felloe.v1.ReviseRequest\x1a\x19.felloe.v1.ReviseResponse\x12O\n" +
 	"\fTakeFeedback\x12\x1e.felloe.v1.TakeFeedbackRequest\x1a\x1f.felloe.v1.TakeFeedbackResponse\x12N\n" +
@@ -2421,7 +2547,7 @@ func file_felloe_v1_run_service_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_run_service_proto_rawDescData
 }
 
-var file_felloe_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_felloe_v1_run_service_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_felloe_v1_run_service_proto_goTypes = []any{
 	(*StartRunRequest)(nil),      // 0: felloe.v1.StartRunRequest
 	(*Rewrite)(nil),              // 1: felloe.v1.Rewrite
@@ -2452,100 +2578,109 @@ var file_felloe_v1_run_service_proto_goTypes = []any{
 	(*ResumeRunResponse)(nil),    // 26: felloe.v1.ResumeRunResponse
 	(*CancelRunRequest)(nil),     // 27: felloe.v1.CancelRunRequest
 	(*CancelRunResponse)(nil),    // 28: felloe.v1.CancelRunResponse
-	(*WatchEventsRequest)(nil),   // 29: felloe.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil),  // 30: felloe.v1.WatchEventsResponse
-	(*RunActivity)(nil),          // 31: felloe.v1.RunActivity
-	(*ReadLogRequest)(nil),       // 32: felloe.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),      // 33: felloe.v1.ReadLogResponse
-	nil,                          // 34: felloe.v1.Rewrite.CounterpartsEntry
-	(*Plan)(nil),                 // 35: felloe.v1.Plan
-	(*RunSettings)(nil),          // 36: felloe.v1.RunSettings
-	(*Run)(nil),                  // 37: felloe.v1.Run
-	(*Task)(nil),                 // 38: felloe.v1.Task
-	(*Feedback)(nil),             // 39: felloe.v1.Feedback
-	(*Blueprint)(nil),            // 40: felloe.v1.Blueprint
-	(*BlueprintContext)(nil),     // 41: felloe.v1.BlueprintContext
-	(*BlueprintOptions)(nil),     // 42: felloe.v1.BlueprintOptions
-	(*RunProgress)(nil),          // 43: felloe.v1.RunProgress
-	(*RunResult)(nil),            // 44: felloe.v1.RunResult
-	(*Job)(nil),                  // 45: felloe.v1.Job
-	(*Decision)(nil),             // 46: felloe.v1.Decision
-	(*Event)(nil),                // 47: felloe.v1.Event
-	(*Question)(nil),             // 48: felloe.v1.Question
+	(*DismissRunRequest)(nil),    // 29: felloe.v1.DismissRunRequest
+	(*DismissRunResponse)(nil),   // 30: felloe.v1.DismissRunResponse
+	(*WatchEventsRequest)(nil),   // 31: felloe.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil),  // 32: felloe.v1.WatchEventsResponse
+	(*RunActivity)(nil),          // 33: felloe.v1.RunActivity
+	(*ReadLogRequest)(nil),       // 34: felloe.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),      // 35: felloe.v1.ReadLogResponse
+	nil,                          // 36: felloe.v1.Rewrite.CounterpartsEntry
+	(*Plan)(nil),                 // 37: felloe.v1.Plan
+	(*RunSettings)(nil),          // 38: felloe.v1.RunSettings
+	(*Run)(nil),                  // 39: felloe.v1.Run
+	(*Task)(nil),                 // 40: felloe.v1.Task
+	(*Feedback)(nil),             // 41: felloe.v1.Feedback
+	(*Blueprint)(nil),            // 42: felloe.v1.Blueprint
+	(*BlueprintContext)(nil),     // 43: felloe.v1.BlueprintContext
+	(*BlueprintOptions)(nil),     // 44: felloe.v1.BlueprintOptions
+	(*RunProgress)(nil),          // 45: felloe.v1.RunProgress
+	(*RunResult)(nil),            // 46: felloe.v1.RunResult
+	(*Job)(nil),                  // 47: felloe.v1.Job
+	(*Decision)(nil),             // 48: felloe.v1.Decision
+	(*Outlook)(nil),              // 49: felloe.v1.Outlook
+	(*Event)(nil),                // 50: felloe.v1.Event
+	(*Question)(nil),             // 51: felloe.v1.Question
+	(*Obstacle)(nil),             // 52: felloe.v1.Obstacle
 }
 var file_felloe_v1_run_service_proto_depIdxs = []int32{
-	35, // 0: felloe.v1.StartRunRequest.plan:type_name -> felloe.v1.Plan
-	36, // 1: felloe.v1.StartRunRequest.settings:type_name -> felloe.v1.RunSettings
+	37, // 0: felloe.v1.StartRunRequest.plan:type_name -> felloe.v1.Plan
+	38, // 1: felloe.v1.StartRunRequest.settings:type_name -> felloe.v1.RunSettings
 	3,  // 2: felloe.v1.StartRunRequest.prior_ledger:type_name -> felloe.v1.PriorLedger
 	1,  // 3: felloe.v1.StartRunRequest.rewrite:type_name -> felloe.v1.Rewrite
-	34, // 4: felloe.v1.Rewrite.counterparts:type_name -> felloe.v1.Rewrite.CounterpartsEntry
-	37, // 5: felloe.v1.StartRunResponse.run:type_name -> felloe.v1.Run
+	36, // 4: felloe.v1.Rewrite.counterparts:type_name -> felloe.v1.Rewrite.CounterpartsEntry
+	39, // 5: felloe.v1.StartRunResponse.run:type_name -> felloe.v1.Run
 	2,  // 6: felloe.v1.StartRunResponse.edits:type_name -> felloe.v1.TaskEdit
-	37, // 7: felloe.v1.TellResponse.run:type_name -> felloe.v1.Run
-	38, // 8: felloe.v1.TellResponse.task:type_name -> felloe.v1.Task
-	37, // 9: felloe.v1.ReviseResponse.run:type_name -> felloe.v1.Run
-	38, // 10: felloe.v1.ReviseResponse.task:type_name -> felloe.v1.Task
-	39, // 11: felloe.v1.TakeFeedbackRequest.feedback:type_name -> felloe.v1.Feedback
-	37, // 12: felloe.v1.TakeFeedbackResponse.run:type_name -> felloe.v1.Run
-	38, // 13: felloe.v1.TakeFeedbackResponse.task:type_name -> felloe.v1.Task
-	40, // 14: felloe.v1.SolveRequest.blueprint:type_name -> felloe.v1.Blueprint
-	41, // 15: felloe.v1.SolveRequest.context:type_name -> felloe.v1.BlueprintContext
-	42, // 16: felloe.v1.SolveRequest.options:type_name -> felloe.v1.BlueprintOptions
-	36, // 17: felloe.v1.SolveRequest.settings:type_name -> felloe.v1.RunSettings
-	43, // 18: felloe.v1.SolveResponse.progress:type_name -> felloe.v1.RunProgress
-	44, // 19: felloe.v1.SolveResponse.result:type_name -> felloe.v1.RunResult
-	37, // 20: felloe.v1.GetRunResponse.run:type_name -> felloe.v1.Run
-	45, // 21: felloe.v1.GetRunResponse.jobs:type_name -> felloe.v1.Job
-	43, // 22: felloe.v1.GetRunResponse.progress:type_name -> felloe.v1.RunProgress
-	46, // 23: felloe.v1.GetRunResponse.decisions:type_name -> felloe.v1.Decision
-	38, // 24: felloe.v1.GetRunResponse.removed:type_name -> felloe.v1.Task
-	37, // 25: felloe.v1.ListRunsResponse.runs:type_name -> felloe.v1.Run
-	35, // 26: felloe.v1.GetPlanResponse.plan:type_name -> felloe.v1.Plan
-	44, // 27: felloe.v1.GetResultResponse.result:type_name -> felloe.v1.RunResult
-	37, // 28: felloe.v1.PauseRunResponse.run:type_name -> felloe.v1.Run
-	37, // 29: felloe.v1.ResumeRunResponse.run:type_name -> felloe.v1.Run
-	37, // 30: felloe.v1.CancelRunResponse.run:type_name -> felloe.v1.Run
-	47, // 31: felloe.v1.WatchEventsResponse.events:type_name -> felloe.v1.Event
-	37, // 32: felloe.v1.WatchEventsResponse.run:type_name -> felloe.v1.Run
-	31, // 33: felloe.v1.WatchEventsResponse.activity:type_name -> felloe.v1.RunActivity
-	38, // 34: felloe.v1.RunActivity.tasks:type_name -> felloe.v1.Task
-	45, // 35: felloe.v1.RunActivity.jobs:type_name -> felloe.v1.Job
-	48, // 36: felloe.v1.RunActivity.questions:type_name -> felloe.v1.Question
-	0,  // 37: felloe.v1.RunService.StartRun:input_type -> felloe.v1.StartRunRequest
-	11, // 38: felloe.v1.RunService.Solve:input_type -> felloe.v1.SolveRequest
-	13, // 39: felloe.v1.RunService.GetRun:input_type -> felloe.v1.GetRunRequest
-	15, // 40: felloe.v1.RunService.ListRuns:input_type -> felloe.v1.ListRunsRequest
-	17, // 41: felloe.v1.RunService.GetPlan:input_type -> felloe.v1.GetPlanRequest
-	21, // 42: felloe.v1.RunService.GetResult:input_type -> felloe.v1.GetResultRequest
-	19, // 43: felloe.v1.RunService.GetReport:input_type -> felloe.v1.GetReportRequest
-	23, // 44: felloe.v1.RunService.PauseRun:input_type -> felloe.v1.PauseRunRequest
-	25, // 45: felloe.v1.RunService.ResumeRun:input_type -> felloe.v1.ResumeRunRequest
-	27, // 46: felloe.v1.RunService.CancelRun:input_type -> felloe.v1.CancelRunRequest
-	5,  // 47: felloe.v1.RunService.Tell:input_type -> felloe.v1.TellRequest
-	7,  // 48: felloe.v1.RunService.Revise:input_type -> felloe.v1.ReviseRequest
-	9,  // 49: felloe.v1.RunService.TakeFeedback:input_type -> felloe.v1.TakeFeedbackRequest
-	29, // 50: felloe.v1.RunService.WatchEvents:input_type -> felloe.v1.WatchEventsRequest
-	32, // 51: felloe.v1.RunService.ReadLog:input_type -> felloe.v1.ReadLogRequest
-	4,  // 52: felloe.v1.RunService.StartRun:output_type -> felloe.v1.StartRunResponse
-	12, // 53: felloe.v1.RunService.Solve:output_type -> felloe.v1.SolveResponse
-	14, // 54: felloe.v1.RunService.GetRun:output_type -> felloe.v1.GetRunResponse
-	16, // 55: felloe.v1.RunService.ListRuns:output_type -> felloe.v1.ListRunsResponse
-	18, // 56: felloe.v1.RunService.GetPlan:output_type -> felloe.v1.GetPlanResponse
-	22, // 57: felloe.v1.RunService.GetResult:output_type -> felloe.v1.GetResultResponse
-	20, // 58: felloe.v1.RunService.GetReport:output_type -> felloe.v1.GetReportResponse
-	24, // 59: felloe.v1.RunService.PauseRun:output_type -> felloe.v1.PauseRunResponse
-	26, // 60: felloe.v1.RunService.ResumeRun:output_type -> felloe.v1.ResumeRunResponse
-	28, // 61: felloe.v1.RunService.CancelRun:output_type -> felloe.v1.CancelRunResponse
-	6,  // 62: felloe.v1.RunService.Tell:output_type -> felloe.v1.TellResponse
-	8,  // 63: felloe.v1.RunService.Revise:output_type -> felloe.v1.ReviseResponse
-	10, // 64: felloe.v1.RunService.TakeFeedback:output_type -> felloe.v1.TakeFeedbackResponse
-	30, // 65: felloe.v1.RunService.WatchEvents:output_type -> felloe.v1.WatchEventsResponse
-	33, // 66: felloe.v1.RunService.ReadLog:output_type -> felloe.v1.ReadLogResponse
-	52, // [52:67] is the sub-list for method output_type
-	37, // [37:52] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	39, // 7: felloe.v1.TellResponse.run:type_name -> felloe.v1.Run
+	40, // 8: felloe.v1.TellResponse.task:type_name -> felloe.v1.Task
+	39, // 9: felloe.v1.ReviseResponse.run:type_name -> felloe.v1.Run
+	40, // 10: felloe.v1.ReviseResponse.task:type_name -> felloe.v1.Task
+	41, // 11: felloe.v1.TakeFeedbackRequest.feedback:type_name -> felloe.v1.Feedback
+	39, // 12: felloe.v1.TakeFeedbackResponse.run:type_name -> felloe.v1.Run
+	40, // 13: felloe.v1.TakeFeedbackResponse.task:type_name -> felloe.v1.Task
+	42, // 14: felloe.v1.SolveRequest.blueprint:type_name -> felloe.v1.Blueprint
+	43, // 15: felloe.v1.SolveRequest.context:type_name -> felloe.v1.BlueprintContext
+	44, // 16: felloe.v1.SolveRequest.options:type_name -> felloe.v1.BlueprintOptions
+	38, // 17: felloe.v1.SolveRequest.settings:type_name -> felloe.v1.RunSettings
+	45, // 18: felloe.v1.SolveResponse.progress:type_name -> felloe.v1.RunProgress
+	46, // 19: felloe.v1.SolveResponse.result:type_name -> felloe.v1.RunResult
+	39, // 20: felloe.v1.GetRunResponse.run:type_name -> felloe.v1.Run
+	47, // 21: felloe.v1.GetRunResponse.jobs:type_name -> felloe.v1.Job
+	45, // 22: felloe.v1.GetRunResponse.progress:type_name -> felloe.v1.RunProgress
+	48, // 23: felloe.v1.GetRunResponse.decisions:type_name -> felloe.v1.Decision
+	40, // 24: felloe.v1.GetRunResponse.removed:type_name -> felloe.v1.Task
+	49, // 25: felloe.v1.GetRunResponse.outlook:type_name -> felloe.v1.Outlook
+	39, // 26: felloe.v1.ListRunsResponse.runs:type_name -> felloe.v1.Run
+	37, // 27: felloe.v1.GetPlanResponse.plan:type_name -> felloe.v1.Plan
+	46, // 28: felloe.v1.GetResultResponse.result:type_name -> felloe.v1.RunResult
+	39, // 29: felloe.v1.PauseRunResponse.run:type_name -> felloe.v1.Run
+	39, // 30: felloe.v1.ResumeRunResponse.run:type_name -> felloe.v1.Run
+	39, // 31: felloe.v1.CancelRunResponse.run:type_name -> felloe.v1.Run
+	39, // 32: felloe.v1.DismissRunResponse.run:type_name -> felloe.v1.Run
+	50, // 33: felloe.v1.WatchEventsResponse.events:type_name -> felloe.v1.Event
+	39, // 34: felloe.v1.WatchEventsResponse.run:type_name -> felloe.v1.Run
+	33, // 35: felloe.v1.WatchEventsResponse.activity:type_name -> felloe.v1.RunActivity
+	40, // 36: felloe.v1.RunActivity.tasks:type_name -> felloe.v1.Task
+	47, // 37: felloe.v1.RunActivity.jobs:type_name -> felloe.v1.Job
+	51, // 38: felloe.v1.RunActivity.questions:type_name -> felloe.v1.Question
+	52, // 39: felloe.v1.RunActivity.stalled_by:type_name -> felloe.v1.Obstacle
+	0,  // 40: felloe.v1.RunService.StartRun:input_type -> felloe.v1.StartRunRequest
+	11, // 41: felloe.v1.RunService.Solve:input_type -> felloe.v1.SolveRequest
+	13, // 42: felloe.v1.RunService.GetRun:input_type -> felloe.v1.GetRunRequest
+	15, // 43: felloe.v1.RunService.ListRuns:input_type -> felloe.v1.ListRunsRequest
+	17, // 44: felloe.v1.RunService.GetPlan:input_type -> felloe.v1.GetPlanRequest
+	21, // 45: felloe.v1.RunService.GetResult:input_type -> felloe.v1.GetResultRequest
+	19, // 46: felloe.v1.RunService.GetReport:input_type -> felloe.v1.GetReportRequest
+	23, // 47: felloe.v1.RunService.PauseRun:input_type -> felloe.v1.PauseRunRequest
+	25, // 48: felloe.v1.RunService.ResumeRun:input_type -> felloe.v1.ResumeRunRequest
+	27, // 49: felloe.v1.RunService.CancelRun:input_type -> felloe.v1.CancelRunRequest
+	29, // 50: felloe.v1.RunService.DismissRun:input_type -> felloe.v1.DismissRunRequest
+	5,  // 51: felloe.v1.RunService.Tell:input_type -> felloe.v1.TellRequest
+	7,  // 52: felloe.v1.RunService.Revise:input_type -> felloe.v1.ReviseRequest
+	9,  // 53: felloe.v1.RunService.TakeFeedback:input_type -> felloe.v1.TakeFeedbackRequest
+	31, // 54: felloe.v1.RunService.WatchEvents:input_type -> felloe.v1.WatchEventsRequest
+	34, // 55: felloe.v1.RunService.ReadLog:input_type -> felloe.v1.ReadLogRequest
+	4,  // 56: felloe.v1.RunService.StartRun:output_type -> felloe.v1.StartRunResponse
+	12, // 57: felloe.v1.RunService.Solve:output_type -> felloe.v1.SolveResponse
+	14, // 58: felloe.v1.RunService.GetRun:output_type -> felloe.v1.GetRunResponse
+	16, // 59: felloe.v1.RunService.ListRuns:output_type -> felloe.v1.ListRunsResponse
+	18, // 60: felloe.v1.RunService.GetPlan:output_type -> felloe.v1.GetPlanResponse
+	22, // 61: felloe.v1.RunService.GetResult:output_type -> felloe.v1.GetResultResponse
+	20, // 62: felloe.v1.RunService.GetReport:output_type -> felloe.v1.GetReportResponse
+	24, // 63: felloe.v1.RunService.PauseRun:output_type -> felloe.v1.PauseRunResponse
+	26, // 64: felloe.v1.RunService.ResumeRun:output_type -> felloe.v1.ResumeRunResponse
+	28, // 65: felloe.v1.RunService.CancelRun:output_type -> felloe.v1.CancelRunResponse
+	30, // 66: felloe.v1.RunService.DismissRun:output_type -> felloe.v1.DismissRunResponse
+	6,  // 67: felloe.v1.RunService.Tell:output_type -> felloe.v1.TellResponse
+	8,  // 68: felloe.v1.RunService.Revise:output_type -> felloe.v1.ReviseResponse
+	10, // 69: felloe.v1.RunService.TakeFeedback:output_type -> felloe.v1.TakeFeedbackResponse
+	32, // 70: felloe.v1.RunService.WatchEvents:output_type -> felloe.v1.WatchEventsResponse
+	35, // 71: felloe.v1.RunService.ReadLog:output_type -> felloe.v1.ReadLogResponse
+	56, // [56:72] is the sub-list for method output_type
+	40, // [40:56] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_run_service_proto_init() }
@@ -2572,7 +2707,7 @@ func file_felloe_v1_run_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_run_service_proto_rawDesc), len(file_felloe_v1_run_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	RunService_PauseRun_FullMethodName     = "/felloe.v1.RunService/PauseRun"
 	RunService_ResumeRun_FullMethodName    = "/felloe.v1.RunService/ResumeRun"
 	RunService_CancelRun_FullMethodName    = "/felloe.v1.RunService/CancelRun"
+	RunService_DismissRun_FullMethodName   = "/felloe.v1.RunService/DismissRun"
 	RunService_Tell_FullMethodName         = "/felloe.v1.RunService/Tell"
 	RunService_Revise_FullMethodName       = "/felloe.v1.RunService/Revise"
 	RunService_TakeFeedback_FullMethodName = "/felloe.v1.RunService/TakeFeedback"
@@ -69,6 +70,8 @@ type RunServiceClient interface {
 	ResumeRun(ctx context.Context, in *ResumeRunRequest, opts ...grpc.CallOption) (*ResumeRunResponse, error)
 	// CancelRun stops a run's agents and ends it. Its work is kept.
 	CancelRun(ctx context.Context, in *CancelRunRequest, opts ...grpc.CallOption) (*CancelRunResponse, error)
+	// DismissRun marks a run that has ended as needing no more attention, until it goes on again.
+	DismissRun(ctx context.Context, in *DismissRunRequest, opts ...grpc.CallOption) (*DismissRunResponse, error)
 	// Tell records a decision for a run or one of its tasks. That task, if it has
 	// started and not landed, is interrupted and goes on from its work.
 	Tell(ctx context.Context, in *TellRequest, opts ...grpc.CallOption) (*TellResponse, error)
@@ -200,6 +203,16 @@ func (c *runServiceClient) CancelRun(ctx context.Context, in *CancelRunRequest, 
 	return out, nil
 }
 
+func (c *runServiceClient) DismissRun(ctx context.Context, in *DismissRunRequest, opts ...grpc.CallOption) (*DismissRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DismissRunResponse)
+	err := c.cc.Invoke(ctx, RunService_DismissRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *runServiceClient) Tell(ctx context.Context, in *TellRequest, opts ...grpc.CallOption) (*TellResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TellResponse)
@@ -301,6 +314,8 @@ type RunServiceServer interface {
 	ResumeRun(context.Context, *ResumeRunRequest) (*ResumeRunResponse, error)
 	// CancelRun stops a run's agents and ends it. Its work is kept.
 	CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error)
+	// DismissRun marks a run that has ended as needing no more attention, until it goes on again.
+	DismissRun(context.Context, *DismissRunRequest) (*DismissRunResponse, error)
 	// Tell records a decision for a run or one of its tasks. That task, if it has
 	// started and not landed, is interrupted and goes on from its work.
 	Tell(context.Context, *TellRequest) (*TellResponse, error)
@@ -351,6 +366,9 @@ func (UnimplementedRunServiceServer) ResumeRun(context.Context, *ResumeRunReques
 }
 func (UnimplementedRunServiceServer) CancelRun(context.Context, *CancelRunRequest) (*CancelRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelRun not implemented")
+}
+func (UnimplementedRunServiceServer) DismissRun(context.Context, *DismissRunRequest) (*DismissRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DismissRun not implemented")
 }
 func (UnimplementedRunServiceServer) Tell(context.Context, *TellRequest) (*TellResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Tell not implemented")
@@ -560,6 +578,24 @@ func _RunService_CancelRun_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunService_DismissRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DismissRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).DismissRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_DismissRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).DismissRun(ctx, req.(*DismissRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunService_Tell_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TellRequest)
 	if err := dec(in); err != nil {
@@ -678,6 +714,10 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelRun",
 			Handler:    _RunService_CancelRun_Handler,
+		},
+		{
+			MethodName: "DismissRun",
+			Handler:    _RunService_DismissRun_Handler,
 		},
 		{
 			MethodName: "Tell",

@@ -1516,13 +1516,17 @@ func (x *StageResult) GetSummary() string {
 type Explanation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of "nothing", "answer", "gate", "person", "retry", "resume", "tasks",
-	// "base", "worker", "slot", "rest", "backoff", "budget", "job" and "queue".
+	// "base", "worker", "lost", "slot", "rest", "backoff", "budget", "job" and "queue".
 	WaitsFor string `protobuf:"bytes,1,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
 	Reason   string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The command that moves the task or, where it moves by itself, that shows it doing so.
 	Command string `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	// It will not move until someone acts.
-	NeedsPerson   bool `protobuf:"varint,4,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
+	NeedsPerson bool `protobuf:"varint,4,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
+	// When the wait ends by itself, where that is known.
+	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// The moves by hand that the caller may make on the task to end the wait, such as "retry".
+	Operations    []string `protobuf:"bytes,6,rep,name=operations,proto3" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1583,6 +1587,163 @@ func (x *Explanation) GetNeedsPerson() bool {
 		return x.NeedsPerson
 	}
 	return false
+}
+
+func (x *Explanation) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *Explanation) GetOperations() []string {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+// Outlook says whether a run can move, and what holds it up.
+type Outlook struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Nothing of the run is under way or about to start, and it has not succeeded. There is then at least one obstacle.
+	Stalled bool `protobuf:"varint,1,opt,name=stalled,proto3" json:"stalled,omitempty"`
+	// The run's own come first. At most 100.
+	Obstacles []*Obstacle `protobuf:"bytes,2,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	// How many more tasks need a person.
+	More          int32 `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outlook) Reset() {
+	*x = Outlook{}
+	mi := &file_felloe_v1_task_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outlook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outlook) ProtoMessage() {}
+
+func (x *Outlook) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
+func (*Outlook) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Outlook) GetStalled() bool {
+	if x != nil {
+		return x.Stalled
+	}
+	return false
+}
+
+func (x *Outlook) GetObstacles() []*Obstacle {
+	if x != nil {
+		return x.Obstacles
+	}
+	return nil
+}
+
+func (x *Outlook) GetMore() int32 {
+	if x != nil {
+		return x.More
+	}
+	return 0
+}
+
+// Obstacle holds up a task or, with no task, the run.
+type Obstacle struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	TaskId string                 `protobuf:"bytes,1,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// The task's id in the plan, its title and its attempt.
+	TaskKey     string `protobuf:"bytes,2,opt,name=task_key,json=taskKey,proto3" json:"task_key,omitempty"`
+	TaskTitle   string `protobuf:"bytes,3,opt,name=task_title,json=taskTitle,proto3" json:"task_title,omitempty"`
+	TaskAttempt int32  `protobuf:"varint,4,opt,name=task_attempt,json=taskAttempt,proto3" json:"task_attempt,omitempty"`
+	// As from TaskService.ExplainTask, with a very long reason cut short.
+	Explanation   *Explanation `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Obstacle) Reset() {
+	*x = Obstacle{}
+	mi := &file_felloe_v1_task_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Obstacle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Obstacle) ProtoMessage() {}
+
+func (x *Obstacle) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
+func (*Obstacle) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Obstacle) GetTaskId() string {
+	if x != nil {
+		return x.TaskId
+	}
+	return ""
+}
+
+func (x *Obstacle) GetTaskKey() string {
+	if x != nil {
+		return x.TaskKey
+	}
+	return ""
+}
+
+func (x *Obstacle) GetTaskTitle() string {
+	if x != nil {
+		return x.TaskTitle
+	}
+	return ""
+}
+
+func (x *Obstacle) GetTaskAttempt() int32 {
+	if x != nil {
+		return x.TaskAttempt
+	}
+	return 0
+}
+
+func (x *Obstacle) GetExplanation() *Explanation {
+	if x != nil {
+		return x.Explanation
+	}
+	return nil
 }
 
 var File_felloe_v1_task_proto protoreflect.FileDescriptor
@@ -1746,12 +1907,27 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x04base\x18\x03 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x04 \x01(\tR\x04head\x12/\n" +
 	"\achanges\x18\x05 \x03(\v2\x15.felloe.v1.FileChangeR\achanges\x12\x18\n" +
-	"\asummary\x18\x06 \x01(\tR\asummary\"\x7f\n" +
+	"\asummary\x18\x06 \x01(\tR\asummary\"\xd1\x01\n" +
 	"\vExplanation\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\acommand\x18\x03 \x01(\tR\acommand\x12!\n" +
-	"\fneeds_person\x18\x04 \x01(\bR\vneedsPersonB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
+	"\fneeds_person\x18\x04 \x01(\bR\vneedsPerson\x120\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1e\n" +
+	"\n" +
+	"operations\x18\x06 \x03(\tR\n" +
+	"operations\"j\n" +
+	"\aOutlook\x12\x18\n" +
+	"\astalled\x18\x01 \x01(\bR\astalled\x121\n" +
+	"\tobstacles\x18\x02 \x03(\v2\x13.felloe.v1.ObstacleR\tobstacles\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\x05R\x04more\"\xba\x01\n" +
+	"\bObstacle\x12\x17\n" +
+	"\atask_id\x18\x01 \x01(\tR\x06taskId\x12\x19\n" +
+	"\btask_key\x18\x02 \x01(\tR\ataskKey\x12\x1d\n" +
+	"\n" +
+	"task_title\x18\x03 \x01(\tR\ttaskTitle\x12!\n" +
+	"\ftask_attempt\x18\x04 \x01(\x05R\vtaskAttempt\x128\n" +
+	"\vexplanation\x18\x05 \x01(\v2\x16.felloe.v1.ExplanationR\vexplanationB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 
 var (
 	file_felloe_v1_task_proto_rawDescOnce sync.Once
@@ -1765,7 +1941,7 @@ func file_felloe_v1_task_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_task_proto_rawDescData
 }
 
-var file_felloe_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_felloe_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_felloe_v1_task_proto_goTypes = []any{
 	(*Task)(nil),                  // 0: felloe.v1.Task
 	(*LandedPart)(nil),            // 1: felloe.v1.LandedPart
@@ -1778,66 +1954,71 @@ var file_felloe_v1_task_proto_goTypes = []any{
 	(*FileChange)(nil),            // 8: felloe.v1.FileChange
 	(*StageResult)(nil),           // 9: felloe.v1.StageResult
 	(*Explanation)(nil),           // 10: felloe.v1.Explanation
-	(*Question)(nil),              // 11: felloe.v1.Question
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 13: felloe.v1.Usage
-	(*Author)(nil),                // 14: felloe.v1.Author
-	(*Alarm)(nil),                 // 15: felloe.v1.Alarm
-	(*Finding)(nil),               // 16: felloe.v1.Finding
-	(*Edge)(nil),                  // 17: felloe.v1.Edge
-	(*PlanTask)(nil),              // 18: felloe.v1.PlanTask
-	(*Fence)(nil),                 // 19: felloe.v1.Fence
-	(*Report)(nil),                // 20: felloe.v1.Report
-	(*CheckRun)(nil),              // 21: felloe.v1.CheckRun
-	(*Detected)(nil),              // 22: felloe.v1.Detected
-	(*Conversation)(nil),          // 23: felloe.v1.Conversation
-	(*LeftOut)(nil),               // 24: felloe.v1.LeftOut
-	(*StepNotDone)(nil),           // 25: felloe.v1.StepNotDone
-	(*Evidence)(nil),              // 26: felloe.v1.Evidence
+	(*Outlook)(nil),               // 11: felloe.v1.Outlook
+	(*Obstacle)(nil),              // 12: felloe.v1.Obstacle
+	(*Question)(nil),              // 13: felloe.v1.Question
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 15: felloe.v1.Usage
+	(*Author)(nil),                // 16: felloe.v1.Author
+	(*Alarm)(nil),                 // 17: felloe.v1.Alarm
+	(*Finding)(nil),               // 18: felloe.v1.Finding
+	(*Edge)(nil),                  // 19: felloe.v1.Edge
+	(*PlanTask)(nil),              // 20: felloe.v1.PlanTask
+	(*Fence)(nil),                 // 21: felloe.v1.Fence
+	(*Report)(nil),                // 22: felloe.v1.Report
+	(*CheckRun)(nil),              // 23: felloe.v1.CheckRun
+	(*Detected)(nil),              // 24: felloe.v1.Detected
+	(*Conversation)(nil),          // 25: felloe.v1.Conversation
+	(*LeftOut)(nil),               // 26: felloe.v1.LeftOut
+	(*StepNotDone)(nil),           // 27: felloe.v1.StepNotDone
+	(*Evidence)(nil),              // 28: felloe.v1.Evidence
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
-	11, // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
-	12, // 1: felloe.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	12, // 2: felloe.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	13, // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
+	14, // 1: felloe.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	14, // 2: felloe.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
 	9,  // 3: felloe.v1.Task.deliverables:type_name -> felloe.v1.StageResult
 	5,  // 4: felloe.v1.Task.placement:type_name -> felloe.v1.Placement
 	6,  // 5: felloe.v1.Task.cycle:type_name -> felloe.v1.Cycle
-	13, // 6: felloe.v1.Task.usage:type_name -> felloe.v1.Usage
+	15, // 6: felloe.v1.Task.usage:type_name -> felloe.v1.Usage
 	1,  // 7: felloe.v1.Task.earlier_parts:type_name -> felloe.v1.LandedPart
 	2,  // 8: felloe.v1.Task.purpose:type_name -> felloe.v1.Purpose
 	8,  // 9: felloe.v1.LandedPart.changes:type_name -> felloe.v1.FileChange
-	14, // 10: felloe.v1.LandedPart.co_authors:type_name -> felloe.v1.Author
-	15, // 11: felloe.v1.LandedPart.alarms:type_name -> felloe.v1.Alarm
-	16, // 12: felloe.v1.Purpose.mends:type_name -> felloe.v1.Finding
+	16, // 10: felloe.v1.LandedPart.co_authors:type_name -> felloe.v1.Author
+	17, // 11: felloe.v1.LandedPart.alarms:type_name -> felloe.v1.Alarm
+	18, // 12: felloe.v1.Purpose.mends:type_name -> felloe.v1.Finding
 	3,  // 13: felloe.v1.Purpose.feedback:type_name -> felloe.v1.Feedback
 	4,  // 14: felloe.v1.Feedback.remarks:type_name -> felloe.v1.Remark
-	17, // 15: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
-	18, // 16: felloe.v1.Placement.removed:type_name -> felloe.v1.PlanTask
-	19, // 17: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
-	20, // 18: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
+	19, // 15: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
+	20, // 16: felloe.v1.Placement.removed:type_name -> felloe.v1.PlanTask
+	21, // 17: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
+	22, // 18: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
 	8,  // 19: felloe.v1.Cycle.changes:type_name -> felloe.v1.FileChange
-	21, // 20: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
-	16, // 21: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
-	16, // 22: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
-	16, // 23: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
-	22, // 24: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
-	23, // 25: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
+	23, // 20: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
+	18, // 21: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
+	18, // 22: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
+	18, // 23: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
+	24, // 24: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
+	25, // 25: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
 	8,  // 26: felloe.v1.Cycle.stage_changes:type_name -> felloe.v1.FileChange
-	14, // 27: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
-	24, // 28: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
-	24, // 29: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
-	24, // 30: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
-	25, // 31: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
-	16, // 32: felloe.v1.Cycle.mistaken:type_name -> felloe.v1.Finding
-	15, // 33: felloe.v1.Cycle.alarms:type_name -> felloe.v1.Alarm
-	26, // 34: felloe.v1.Cycle.evidence:type_name -> felloe.v1.Evidence
+	16, // 27: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
+	26, // 28: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
+	26, // 29: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
+	26, // 30: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
+	27, // 31: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
+	18, // 32: felloe.v1.Cycle.mistaken:type_name -> felloe.v1.Finding
+	17, // 33: felloe.v1.Cycle.alarms:type_name -> felloe.v1.Alarm
+	28, // 34: felloe.v1.Cycle.evidence:type_name -> felloe.v1.Evidence
 	7,  // 35: felloe.v1.Cycle.ahead:type_name -> felloe.v1.Ahead
 	8,  // 36: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	14, // 37: felloe.v1.Explanation.until:type_name -> google.protobuf.Timestamp
+	12, // 38: felloe.v1.Outlook.obstacles:type_name -> felloe.v1.Obstacle
+	10, // 39: felloe.v1.Obstacle.explanation:type_name -> felloe.v1.Explanation
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }
@@ -1856,7 +2037,7 @@ func file_felloe_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_task_proto_rawDesc), len(file_felloe_v1_task_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1605,8 +1605,10 @@ func (*ListWorkersRequest) Descriptor() ([]byte, []int) {
 
 // ListWorkersResponse holds the workers, by name.
 type ListWorkersResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Workers       []*WorkerStatus        `protobuf:"bytes,1,rep,name=workers,proto3" json:"workers,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Workers []*WorkerStatus        `protobuf:"bytes,1,rep,name=workers,proto3" json:"workers,omitempty"`
+	// The jobs that lost workers still hold. Those workers are not in the list above.
+	LostJobs      []*Job `protobuf:"bytes,2,rep,name=lost_jobs,json=lostJobs,proto3" json:"lost_jobs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1644,6 +1646,13 @@ func (*ListWorkersResponse) Descriptor() ([]byte, []int) {
 func (x *ListWorkersResponse) GetWorkers() []*WorkerStatus {
 	if x != nil {
 		return x.Workers
+	}
+	return nil
+}
+
+func (x *ListWorkersResponse) GetLostJobs() []*Job {
+	if x != nil {
+		return x.LostJobs
 	}
 	return nil
 }
@@ -1922,9 +1931,10 @@ const file_felloe_v1_worker_service_proto_rawDesc = "" +
 	"\x03Ack\x12&\n" +
 	"\x05fence\x18\x01 \x01(\v2\x10.felloe.v1.FenceR\x05fence\x12\x18\n" +
 	"\arefusal\x18\x02 \x01(\tR\arefusal\"\x14\n" +
-	"\x12ListWorkersRequest\"H\n" +
+	"\x12ListWorkersRequest\"u\n" +
 	"\x13ListWorkersResponse\x121\n" +
-	"\aworkers\x18\x01 \x03(\v2\x17.felloe.v1.WorkerStatusR\aworkers\"y\n" +
+	"\aworkers\x18\x01 \x03(\v2\x17.felloe.v1.WorkerStatusR\aworkers\x12+\n" +
+	"\tlost_jobs\x18\x02 \x03(\v2\x0e.felloe.v1.JobR\blostJobs\"y\n" +
 	"\fWorkerStatus\x12)\n" +
 	"\x06worker\x18\x01 \x01(\v2\x11.felloe.v1.WorkerR\x06worker\x12\x12\n" +
 	"\x04busy\x18\x02 \x01(\x05R\x04busy\x12*\n" +
@@ -2044,18 +2054,19 @@ var file_felloe_v1_worker_service_proto_depIdxs = []int32{
 	23, // 43: felloe.v1.Cancel.fence:type_name -> felloe.v1.Fence
 	23, // 44: felloe.v1.Ack.fence:type_name -> felloe.v1.Fence
 	20, // 45: felloe.v1.ListWorkersResponse.workers:type_name -> felloe.v1.WorkerStatus
-	2,  // 46: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
-	21, // 47: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
-	42, // 48: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
-	0,  // 49: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
-	18, // 50: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
-	1,  // 51: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
-	19, // 52: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
-	51, // [51:53] is the sub-list for method output_type
-	49, // [49:51] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	25, // 46: felloe.v1.ListWorkersResponse.lost_jobs:type_name -> felloe.v1.Job
+	2,  // 47: felloe.v1.WorkerStatus.worker:type_name -> felloe.v1.Worker
+	21, // 48: felloe.v1.WorkerStatus.rests:type_name -> felloe.v1.AgentRest
+	42, // 49: felloe.v1.AgentRest.until:type_name -> google.protobuf.Timestamp
+	0,  // 50: felloe.v1.WorkerService.Work:input_type -> felloe.v1.WorkRequest
+	18, // 51: felloe.v1.WorkerService.ListWorkers:input_type -> felloe.v1.ListWorkersRequest
+	1,  // 52: felloe.v1.WorkerService.Work:output_type -> felloe.v1.WorkResponse
+	19, // 53: felloe.v1.WorkerService.ListWorkers:output_type -> felloe.v1.ListWorkersResponse
+	52, // [52:54] is the sub-list for method output_type
+	50, // [50:52] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_worker_service_proto_init() }

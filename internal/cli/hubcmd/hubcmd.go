@@ -30,7 +30,7 @@ func Command() *cobra.Command {
 		{"Run plans:", []*cobra.Command{runCommand(), planCommand(), draftCommand(), solveCommand(), initCommand(), cli.SchemaCommand("hub", config.Name, config.Schema)}},
 		{"Inspect and steer:", []*cobra.Command{
 			statusCommand(), watchCommand(), dashboardCommand(), logsCommand(), whyCommand(), reportCommand(), questionsCommand(), answerCommand(), escalateCommand(),
-			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), handBackCommand(), workersCommand(), auditCommand(), taskCommand(), mcpCommand(),
+			pauseCommand(), resumeCommand(), cancelCommand(), dismissCommand(), fetchCommand(), handBackCommand(), workersCommand(), auditCommand(), taskCommand(), mcpCommand(),
 			tellCommand(), reviseCommand(), revertCommand(), takeCommand(), diffCommand(),
 		}},
 		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand(), whoamiCommand(), workflowCommand(), webhookCommand()}},

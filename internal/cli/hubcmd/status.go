@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/schedule"
-	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
@@ -51,7 +49,7 @@ func listRuns(ctx context.Context, hub *connection, asJSON bool) error {
 	res, err := hub.ListRuns(ctx, &pb.ListRunsRequest{})
 	return printList(res.GetRuns(), err, asJSON, []string{"RUN", "STATE", "TASKS", "COST", "BRANCH", "OWNER", "UPDATED"}, func(run *pb.Run) []string {
 		return []string{
-			run.GetId(), run.GetState(), fmt.Sprintf("%d/%d", schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks()),
+			run.GetId(), report.RunWord(run, nil), fmt.Sprintf("%d/%d", schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks()),
 			report.Cost(run.GetUsage()), cmp.Or(run.GetBranch(), "(a draft)"), run.GetOwner(), run.GetUpdatedAt().AsTime().Local().Format(time.DateTime),
 		}
 	})
@@ -63,6 +61,7 @@ type statusJSON struct {
 	Tasks    []cli.Message `json:"tasks"`
 	Jobs     []cli.Message `json:"jobs"`
 	Unserved string        `json:"unserved"`
+	Outlook  *cli.Message  `json:"outlook"`
 }
 
 func showRun(ctx context.Context, hub *connection, id string, asJSON bool) error {
@@ -77,7 +76,7 @@ func showRun(ctx context.Context, hub *connection, id string, asJSON bool) error
 	run := res.GetRun()
 	if asJSON {
 		return cli.PrintJSON(statusJSON{
-			&cli.Message{Message: run}, &cli.Message{Message: res.GetProgress()}, cli.Messages(tasks), cli.Messages(res.GetJobs()), res.GetUnserved(),
+			&cli.Message{Message: run}, &cli.Message{Message: res.GetProgress()}, cli.Messages(tasks), cli.Messages(res.GetJobs()), res.GetUnserved(), &cli.Message{Message: res.GetOutlook()},
 		})
 	}
 	cli.Print("Run %s of %s on %s: %s\n", id, report.OneLine(run.GetPlanName()), cmp.Or(run.GetBranch(), "no branch"), res.GetProgress().GetMessage())
@@ -107,67 +106,41 @@ func showRun(ctx context.Context, hub *connection, id string, asJSON bool) error
 		rows = append(rows, []string{"-", task.GetId(), "removed", report.Clip(task.GetTitle(), 50), now})
 	}
 	cli.PrintTable(rows)
-	alarms, _ := report.Alarms(slices.Concat(tasks, res.GetRemoved())...)
-	for _, alarm := range alarms {
-		cli.Print("\nTask %s has ALARM %s\n  %s", report.OneLine(alarm.Task.GetPlacement().GetKey()), report.Clip(alarm.Found(), 400), report.Clip(alarm.Fate(), 400))
-	}
 	if own := doing[""]; own != "" {
 		cli.Print("\n%s", report.OneLine(own))
 	}
-	if hint := nextStep(ctx, res, hub); hint != "" {
-		cli.Print("\n%s", hint)
+	if left := report.Leftovers(report.Account{Run: run, Tasks: tasks, Removed: res.GetRemoved()}); len(left) > 0 {
+		cli.Print("\nTo read before you merge:\n%s", describeLeftovers(left))
+	}
+	if len(res.GetOutlook().GetObstacles()) > 0 {
+		cli.Print("\n%s", describeOutlook(id, res.GetOutlook()))
 	}
 	return nil
 }
 
+func describeLeftovers(left []report.Leftover) string {
+	const width = 400
+	var lines []string
+	for _, item := range left {
+		owner := "The run"
+		if item.PlanID != "" {
+			owner = "Task " + item.PlanID
+		}
+		lines = append(lines, "  "+report.Clip(fmt.Sprintf("%s, %s: %s", owner, item.Kind, item.Text), width))
+		if item.Ruling != "" {
+			lines = append(lines, "    "+report.Clip(item.Ruling, width))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 func describeJob(job *pb.Job) string {
-	if job.GetWorkerId() == "" && job.GetRateLimits() > 0 {
-		return job.GetKind() + ` is queued after a rate limit: "hub workers" says until when`
+	if job.GetLostUntil() != nil {
+		return fmt.Sprintf("%s is with the lost worker %s", report.JobName(job), job.GetWorkerName())
 	}
 	if job.GetWorkerId() == "" {
 		return strings.TrimSuffix(job.GetKind()+" is queued: "+job.GetLastFailure(), ": ")
 	}
 	elapsed := time.Since(job.GetStartedAt().AsTime()).Round(time.Second)
 	return strings.TrimSuffix(fmt.Sprintf("%s on %s for %s: %s", report.JobName(job), job.GetWorkerName(), elapsed, job.GetActivity()), ": ")
-}
-
-func nextStep(ctx context.Context, res *pb.GetRunResponse, hub *connection) string {
-	switch state := vocab.RunState(res.GetRun().GetState()); {
-	case res.GetRun().GetError() != nil:
-		return res.GetRun().GetError().GetMessage()
-	case state == vocab.RunWaiting:
-		return `It waits for a person: see "hub questions", or "hub why TASK".`
-	case hub.Local != nil && (state == vocab.RunPaused || res.GetUnserved() != ""):
-		return `Nothing is working on it: run its "hub run" command again to go on.`
-	case state == vocab.RunPaused && !hub.Holds(ctx, workflow.Operator):
-		return "It is paused, until someone with the role " + string(workflow.Operator) + " resumes it."
-	case state == vocab.RunPaused:
-		return `It is paused: "hub resume" lets it go on.`
-	case res.GetUnserved() != "":
-		return "It waits, since " + res.GetUnserved() + `: start one with "worker run".`
-	}
-	return ""
-}
-
-func workersCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "workers", Short: "List the connected workers", Example: "  hub workers", Args: cobra.NoArgs}
-	asJSON := jsonFlag(cmd)
-	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
-		res, err := hub.ListWorkers(ctx, &pb.ListWorkersRequest{})
-		return printList(res.GetWorkers(), err, *asJSON, []string{"WORKER", "BUSY", "AGENTS", "LABELS", "VERSION", "RESTING"}, func(status *pb.WorkerStatus) []string {
-			w := status.GetWorker()
-			var rests []string
-			for _, rest := range status.GetRests() {
-				until := "it is mended"
-				if rest.GetUntil() != nil {
-					until = rest.GetUntil().AsTime().Local().Format(time.DateTime)
-				}
-				rests = append(rests, fmt.Sprintf("%s until %s: %s", report.RestScope(rest), until, rest.GetReason()))
-			}
-			return []string{
-				w.GetName(), fmt.Sprintf("%d/%d", status.GetBusy(), w.GetSlots()), strings.Join(w.GetAgents(), ","), strings.Join(w.GetLabels(), ","),
-				w.GetVersion(), strings.Join(rests, "; "),
-			}
-		})
-	})
 }

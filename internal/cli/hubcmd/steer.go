@@ -59,10 +59,18 @@ func cancelCommand() *cobra.Command {
 	return cmd
 }
 
+func dismissCommand() *cobra.Command {
+	return steering("dismiss", "Take a run that has ended off the dashboard's list of what needs you", "is dismissed",
+		func(ctx context.Context, hub *connection, runID string) error {
+			_, err := hub.DismissRun(ctx, &pb.DismissRunRequest{RunId: runID})
+			return err
+		})
+}
+
 func (c *connection) warnIfUnattended(ctx context.Context, runID string) (warned bool) {
 	res, err := c.GetRun(ctx, &pb.GetRunRequest{RunId: runID})
-	if warned = err == nil && (res.GetUnserved() != "" || vocab.RunState(res.GetRun().GetState()) == vocab.RunPaused); warned {
-		cli.Say("%s", nextStep(ctx, res, c))
+	if warned = err == nil && res.GetOutlook().GetStalled() && (res.GetUnserved() != "" || vocab.RunState(res.GetRun().GetState()) == vocab.RunPaused); warned {
+		cli.Say("%s", advise(res.GetOutlook().GetObstacles()[0].GetExplanation(), ""))
 	}
 	return warned
 }

@@ -139,13 +139,7 @@ func (f *Fleet) session(id string) *Session {
 	return f.sessions[id]
 }
 
-// Progressed returns a channel that closes when any agent says what it is doing.
+// Progressed returns a channel that closes when any agent says what it is doing, and when a worker comes or goes.
 func (f *Fleet) Progressed() <-chan struct{} { return f.progressed.Wait() }
-
-// Activity returns what a job's attempt last said that it is doing.
-func (f *Fleet) Activity(j *pb.Job) (activity string) {
-	f.with(j.GetWorkerId(), job.FenceOf(j), func(l *lease) { activity = l.activity })
-	return activity
-}
 
 func logOf(j *pb.Job) joblog.Name { return joblog.Name{RunID: j.GetRunId(), TaskID: j.GetTaskId()} }

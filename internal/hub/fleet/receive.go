@@ -46,7 +46,8 @@ func (s *Session) beat(beat *pb.Heartbeat) {
 	f := s.fleet
 	s.renew(beat.GetAttempts())
 	f.mu.Lock()
-	added, changed := s.health.SetTroubles(beat.GetTroubles(), time.Now())
+	s.heard = time.Now()
+	added, changed := s.health.SetTroubles(beat.GetTroubles(), s.heard)
 	f.mu.Unlock()
 	for _, trouble := range added {
 		s.reports.add(s.ctx, "", func() { f.config.Troubled(s.ctx, s, trouble) })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -33,8 +34,9 @@ type Session struct {
 
 	draining, silent atomic.Bool
 	overdue          *overdue
-	// The fleet's lock guards health. It ends with the stream, since a restart is how people mend a worker.
+	// The fleet's lock guards health and heard. Health ends with the stream, since a restart is how people mend a worker.
 	health *dispatch.Health
+	heard  time.Time
 }
 
 // Greet checks a worker's Hello and welcomes it. The session gets jobs once it is added, and its caller must call Leave.
@@ -59,7 +61,7 @@ func (f *Fleet) Greet(ctx context.Context, hello *pb.Hello) (*Session, error) {
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.send(&pb.WorkResponse{Message: &pb.WorkResponse_Welcome{Welcome: &pb.Welcome{
-		HeartbeatInterval: durationpb.New(min(f.config.Lease/beatsPerLease, maxBeat)), Lease: durationpb.New(f.config.Lease),
+		HeartbeatInterval: durationpb.New(f.beatInterval()), Lease: durationpb.New(f.config.Lease),
 	}}})
 	// The worker is alive, even if the store cannot admit it now.
 	for _, fence := range hello.GetAttempts() {
@@ -74,8 +76,9 @@ func (f *Fleet) Add(s *Session, attempts []*pb.Fence) {
 	if old := f.sessions[s.ID]; old != nil {
 		old.end(refuse.Taken.Errorf("another stream connected with this worker's id: give each worker a data folder of its own"))
 	}
-	f.sessions[s.ID], f.healths[s.ID] = s, s.health
+	f.sessions[s.ID], f.healths[s.ID], s.heard = s, s.health, time.Now()
 	f.mu.Unlock()
+	f.progressed.Fire()
 	s.renew(attempts)
 	f.config.Log.Info("worker joined", "worker", s.Worker.GetName(), "id", s.ID,
 		"slots", s.Worker.GetSlots(), "agents", s.Worker.GetAgents(), "labels", s.Worker.GetLabels(), "version", s.Worker.GetVersion())
@@ -101,6 +104,7 @@ func (s *Session) Leave() {
 		delete(f.healths, s.ID)
 	}
 	f.mu.Unlock()
+	f.progressed.Fire()
 	s.reports.wait()
 	f.config.Changed()
 }

@@ -1,10 +1,13 @@
 package query
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/hub/store"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -19,15 +22,14 @@ func (v *Views) progressFor(req *pb.WatchEventsRequest) <-chan struct{} {
 	return v.Fleet.Progressed()
 }
 
-func (v *Views) activityOf(tx *store.Tx, run *pb.Run) *pb.RunActivity {
+func (v *Views) activityOf(ctx context.Context, tx *store.Tx, run *pb.Run) *pb.RunActivity {
 	activity := &pb.RunActivity{Questions: openQuestions(tx, run.GetId())}
 	if run.GetSetAside() {
 		return activity
 	}
 	addJob := func(id string) {
 		if j := tx.Job(id); j != nil {
-			j.Activity = v.Fleet.Activity(j)
-			activity.Jobs = append(activity.Jobs, j)
+			activity.Jobs = append(activity.Jobs, v.Fleet.Describe(j))
 		}
 	}
 	addJob(run.GetJobId())
@@ -46,8 +48,15 @@ func (v *Views) activityOf(tx *store.Tx, run *pb.Run) *pb.RunActivity {
 			Placement: &pb.Placement{Key: task.GetPlacement().GetKey()}, Cycle: &pb.Cycle{Round: task.GetCycle().GetRound(), TakenBy: task.GetCycle().GetTakenBy()},
 		})
 	}
+	around := v.surroundings(ctx, tx, run)
 	if vocab.RunState(run.GetState()).Live() {
-		activity.Unserved = v.Fleet.Snapshot().Unserved(run)
+		activity.Unserved = around.Fleet.Unserved(run)
+	}
+	// The outlook reads every queued job, which a run that is plainly moving can be spared.
+	if !slices.ContainsFunc(activity.GetJobs(), report.UnderWay) {
+		if outlook := outlookOf(tx, around, v.jobsOf(tx, run)); outlook.GetStalled() {
+			activity.StalledBy = outlook.GetObstacles()[0]
+		}
 	}
 	return activity
 }

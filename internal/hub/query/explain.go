@@ -9,6 +9,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/refuse"
 	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // ExplainTask says what a task waits for, and the command that moves it.
@@ -19,15 +20,39 @@ func (v *Views) ExplainTask(ctx context.Context, req *pb.ExplainTaskRequest) (*p
 		if task == nil {
 			return refuse.NoTask(req.GetTaskId())
 		}
-		run, workers := tx.Run(task.GetRunId()), v.Fleet.Snapshot()
-		res.Explanation = report.Explain(task, report.Surroundings{
-			Unattended: v.Local && workers.Unserved(run) != "",
-			Caller:     access.Caller(ctx), CallerOwns: access.Actor(ctx).Owner,
-
-			Run: run, Task: tx.Task, Job: tx.Job, Fleet: workers,
-			Machine: engine.StoredWorkflow(tx, task.GetWorkflow()),
-			TaskAt:  func(position int) *pb.Task { return tx.Task(tx.TaskAt(task.GetRunId(), uint64(position))) },
-		})
+		res.Explanation = report.Explain(task, v.surroundings(ctx, tx, tx.Run(task.GetRunId())))
 		return nil
 	})
+}
+
+// outlookOf is empty for a run with a damaged record, until the hub comes upon that and sets the run aside.
+func outlookOf(tx *store.Tx, around report.Surroundings, jobs []*pb.Job) *pb.Outlook {
+	outlook, _ := store.Readable(tx, func(string) *pb.Outlook { return report.Outlook(around, jobs) }, "")
+	return outlook
+}
+
+// surroundings takes a nil run for a task of its own.
+func (v *Views) surroundings(ctx context.Context, tx *store.Tx, run *pb.Run) report.Surroundings {
+	workers := v.Fleet.Snapshot()
+	return report.Surroundings{
+		Unattended: v.Local && workers.Unserved(run) != "",
+		Caller:     access.Caller(ctx), CallerOwns: access.Actor(ctx).Owner,
+
+		Run: run, Task: tx.Task, Fleet: workers,
+		Job:     func(id string) *pb.Job { return v.Fleet.Describe(tx.Job(id)) },
+		Machine: func(task *pb.Task) workflow.Machine { return engine.StoredWorkflow(tx, task.GetWorkflow()) },
+		TaskAt:  func(position int) *pb.Task { return tx.Task(tx.TaskAt(run.GetId(), uint64(position))) },
+	}
+}
+
+// jobsOf returns a run's open jobs as they are now.
+func (v *Views) jobsOf(tx *store.Tx, run *pb.Run) []*pb.Job {
+	if run.GetSetAside() {
+		return nil
+	}
+	jobs := tx.JobsOf(run.GetId())
+	for _, j := range jobs {
+		v.Fleet.Describe(j)
+	}
+	return jobs
 }

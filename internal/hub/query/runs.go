@@ -28,20 +28,19 @@ func (v *Views) viewRun(id string, read func(*store.Tx, *pb.Run)) error {
 }
 
 // GetRun reads a run with its open jobs.
-func (v *Views) GetRun(_ context.Context, req *pb.GetRunRequest) (*pb.GetRunResponse, error) {
+func (v *Views) GetRun(ctx context.Context, req *pb.GetRunRequest) (*pb.GetRunResponse, error) {
 	res := &pb.GetRunResponse{}
 	return res, v.viewRun(req.GetRunId(), func(tx *store.Tx, run *pb.Run) {
 		res.Run, res.Progress = run, progressOf(tx, run)
 		res.Decisions = tx.Decisions(run.GetId())
 		if !run.GetSetAside() {
 			res.Removed = removedOf(tx, run)
-			res.Jobs = tx.JobsOf(run.GetId())
 		}
-		for _, j := range res.GetJobs() {
-			j.Activity = v.Fleet.Activity(j)
-		}
+		around := v.surroundings(ctx, tx, run)
+		res.Jobs = v.jobsOf(tx, run)
+		res.Outlook = outlookOf(tx, around, res.GetJobs())
 		if vocab.RunState(run.GetState()).Live() {
-			res.Unserved = v.Fleet.Snapshot().Unserved(run)
+			res.Unserved = around.Fleet.Unserved(run)
 		}
 	})
 }

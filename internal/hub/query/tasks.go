@@ -59,10 +59,14 @@ func (v *Views) ListTasks(_ context.Context, req *pb.ListTasksRequest) (*pb.List
 }
 
 // ListQuestions reads the unanswered questions.
-func (v *Views) ListQuestions(_ context.Context, req *pb.ListQuestionsRequest) (*pb.ListQuestionsResponse, error) {
+func (v *Views) ListQuestions(ctx context.Context, req *pb.ListQuestionsRequest) (*pb.ListQuestionsResponse, error) {
 	res := &pb.ListQuestionsResponse{}
 	return res, v.Store.View(func(tx *store.Tx) error {
 		res.Questions = openQuestions(tx, req.GetRunId())
+		around := v.surroundings(ctx, tx, nil)
+		for _, question := range res.GetQuestions() {
+			question.Answerable = around.MayAnswer(tx.Task(question.GetTaskId()), question)
+		}
 		return nil
 	})
 }

@@ -23,7 +23,7 @@ func (v *Views) Watch(ctx context.Context, req *pb.WatchEventsRequest, send func
 	heard := v.Writer.Complaint()
 	for first := true; ; first = false {
 		committed, progressed := v.Writer.Changed(), v.progressFor(req)
-		batch, more, err := v.readEvents(req, after)
+		batch, more, err := v.readEvents(ctx, req, after)
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (v *Views) Watch(ctx context.Context, req *pb.WatchEventsRequest, send func
 	}
 }
 
-func (v *Views) readEvents(req *pb.WatchEventsRequest, after uint64) (batch *pb.WatchEventsResponse, more bool, err error) {
+func (v *Views) readEvents(ctx context.Context, req *pb.WatchEventsRequest, after uint64) (batch *pb.WatchEventsResponse, more bool, err error) {
 	batch = &pb.WatchEventsResponse{}
 	err = v.Store.View(func(tx *store.Tx) error {
 		run := tx.Run(req.GetRunId())
@@ -76,7 +76,7 @@ func (v *Views) readEvents(req *pb.WatchEventsRequest, after uint64) (batch *pb.
 		}
 		batch.Run = run
 		if run != nil && req.GetWithActivity() {
-			batch.Activity = v.activityOf(tx, run)
+			batch.Activity = v.activityOf(ctx, tx, run)
 		}
 		return nil
 	})

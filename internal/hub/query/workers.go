@@ -15,7 +15,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
-// ListWorkers reads the connected workers that could serve one of the caller's projects.
+// ListWorkers reads the connected workers that could serve one of the caller's projects, and those projects' jobs whose worker is lost.
 func (v *Views) ListWorkers(ctx context.Context, _ *pb.ListWorkersRequest) (*pb.ListWorkersResponse, error) {
 	res, who := &pb.ListWorkersResponse{}, access.Caller(ctx)
 	return res, v.Store.View(func(tx *store.Tx) error {
@@ -25,9 +25,15 @@ func (v *Views) ListWorkers(ctx context.Context, _ *pb.ListWorkersRequest) (*pb.
 			run, _ := store.Readable(tx, tx.Run, runID)
 			return run.GetProject()
 		}
+		lost := map[string]bool{}
+		for _, j := range v.Fleet.LostJobs() {
+			if lost[j.GetWorkerId()] = true; workflow.Reaches(who, projectOf(j.GetRunId())) {
+				res.LostJobs = append(res.LostJobs, j)
+			}
+		}
 		for _, w := range connected.Workers {
 			worker := workerSeenBy(who, w.Self, projectOf(w.Self.GetRunId()))
-			if worker == nil {
+			if worker == nil || lost[w.ID] {
 				continue
 			}
 			status := &pb.WorkerStatus{Worker: worker, Busy: int32(busy[w.ID])}

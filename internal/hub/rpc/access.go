@@ -68,7 +68,7 @@ func ruleFor(method string) (_ rule, ruled bool) {
 
 	case pb.RunService_StartRun_FullMethodName, pb.RunService_Solve_FullMethodName, pb.RunService_PauseRun_FullMethodName,
 		pb.RunService_ResumeRun_FullMethodName, pb.RunService_CancelRun_FullMethodName, pb.TaskService_HandBackTask_FullMethodName, pb.RunService_TakeFeedback_FullMethodName,
-		pb.RunService_Tell_FullMethodName, pb.RunService_Revise_FullMethodName, pb.TaskService_RevertTask_FullMethodName, pb.TaskService_TakeTask_FullMethodName:
+		pb.RunService_DismissRun_FullMethodName, pb.RunService_Tell_FullMethodName, pb.RunService_Revise_FullMethodName, pb.TaskService_RevertTask_FullMethodName, pb.TaskService_TakeTask_FullMethodName:
 		return rule{oneOf: roles{workflow.Operator}}, true
 
 	// The hub then holds a worker to its own attempt.
