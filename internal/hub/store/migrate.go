@@ -17,6 +17,7 @@ type migration func(*Tx) error
 
 // migrations returns the steps from format 1 to Format, in order. A change of the layout that old records or
 // old hubs would get wrong adds a step here, raises Format, and adds a fixture of the new format.
+// internal/e2e/fixture_test.go says how to write one.
 func migrations() []migration { return nil }
 
 // open brings a database to the newest format in one transaction, so that a crash or a failing step changes nothing.
