@@ -106,11 +106,11 @@ func TestBrowserAnswersRetriesAndSteers(t *testing.T) {
 	last.wantStopped()
 	worker.interrupt()
 	b.click("#pause:not([aria-busy]) button")
-	b.sees("#trouble-r1", "No worker")
+	b.sees("#stuck-r1", "No worker")
 	b.click(`#steer > button`)
 	b.click("#cancel textarea")
 	b.press("Enough" + kb.Tab + kb.Enter)
-	b.sees("#heading", "admin cancelled the run: Enough")
+	b.sees("#stuck-r1", "admin cancelled the run: Enough")
 }
 
 func TestBrowserApprovesAndRejectsAtGates(t *testing.T) {

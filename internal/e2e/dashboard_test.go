@@ -278,7 +278,7 @@ func TestARunsPageSaysThatARateLimitHoldsItUp(t *testing.T) {
 	w.worker("one")
 	w.run("--detach").exit(0)
 	admin := newVisitor(t, site).logIn(hub.token)
-	admin.stream("/runs/r1")("implement is queued after a rate limit")
+	admin.stream("/runs/r1")("is resting")
 	wantText(t, admin.page("/tasks/r1-1"), "There is no commit yet")
 }
 
@@ -297,7 +297,7 @@ workflow:
 `})
 	w.plan("Greet", "Dropped")
 	w.run("--detach").exit(0)
-	wantText(t, admin.page("/"), "No worker is connected")
+	wantText(t, admin.page("/"), "no worker is connected")
 	wantText(t, admin.page("/runs/r1"), "Dropped")
 	wantText(t, admin.page("/tasks/r1-2"), "Do it")
 
