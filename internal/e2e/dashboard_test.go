@@ -118,7 +118,7 @@ func TestDashboardGuards(t *testing.T) {
 	admin := newVisitor(t, site).logIn(hub.token)
 	head := w.Git("rev-parse", "HEAD")
 	pages := []string{"/", "/runs/r1", "/tasks/r1-1", "/workers", "/audit", "/log?task=r1-1", "/diff?project=" + head + "&base=" + head + "&head=" + head}
-	wantRunning := func(t *testing.T) { wantText(t, admin.page("/runs/r1"), `badge busy">running`) }
+	wantRunning := func(t *testing.T) { wantText(t, admin.page("/runs/r1"), `badge asking">stalled`) }
 
 	t.Run("no login, no data", func(t *testing.T) {
 		stranger := newVisitor(t, site)

@@ -82,7 +82,7 @@ func TestADraftOnAServedHubIsAuthorisedBudgetedAndCancelled(t *testing.T) {
 	interrupted.interrupt()
 	agent.wantStopped()
 	wantEqual(t, "the output", interrupted.exit(1).stdout.String(), "")
-	wantEqual(t, "drafts that ended with no plan", strings.Count(w.hub("status", "--all").ok(), "error"), 3)
+	wantEqual(t, "drafts that ended with no plan", strings.Count(w.hub("status", "--all").ok(), "cancelled"), 3)
 }
 
 func TestADraftQuotesItsIssueAndKeepsTheForgesToken(t *testing.T) {

@@ -36,7 +36,7 @@ type RunSettings struct {
 	NoChecks bool     `protobuf:"varint,4,opt,name=no_checks,json=noChecks,proto3" json:"no_checks,omitempty"`
 	// Prepares a worktree, by "sh -c". Absent means detect; empty means none.
 	Setup *string `protobuf:"bytes,5,opt,name=setup,proto3,oneof" json:"setup,omitempty"`
-	// Start although the checks fail on the base. Every task must still be green to land.
+	// Start although the checks fail on the base. Tests that failed there do not count against a task.
 	AllowRedBase bool `protobuf:"varint,6,opt,name=allow_red_base,json=allowRedBase,proto3" json:"allow_red_base,omitempty"`
 	// Let one worker run several checks at once.
 	ParallelChecks bool `protobuf:"varint,7,opt,name=parallel_checks,json=parallelChecks,proto3" json:"parallel_checks,omitempty"`

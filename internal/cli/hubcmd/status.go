@@ -15,6 +15,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
@@ -47,9 +48,19 @@ func statusCommand() *cobra.Command {
 
 func listRuns(ctx context.Context, hub *connection, asJSON bool) error {
 	res, err := hub.ListRuns(ctx, &pb.ListRunsRequest{})
+	outlooks := map[string]*pb.Outlook{}
+	for _, run := range res.GetRuns() {
+		if vocab.RunState(run.GetState()) == vocab.RunRunning && !asJSON {
+			now, err := hub.GetRun(ctx, &pb.GetRunRequest{RunId: run.GetId()})
+			if err != nil {
+				return err
+			}
+			outlooks[run.GetId()] = now.GetOutlook()
+		}
+	}
 	return printList(res.GetRuns(), err, asJSON, []string{"RUN", "STATE", "TASKS", "COST", "BRANCH", "OWNER", "UPDATED"}, func(run *pb.Run) []string {
 		return []string{
-			run.GetId(), report.RunWord(run, nil), fmt.Sprintf("%d/%d", schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks()),
+			run.GetId(), report.RunWord(run, outlooks[run.GetId()]), fmt.Sprintf("%d/%d", schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks()),
 			report.Cost(run.GetUsage()), cmp.Or(run.GetBranch(), "(a draft)"), run.GetOwner(), run.GetUpdatedAt().AsTime().Local().Format(time.DateTime),
 		}
 	})

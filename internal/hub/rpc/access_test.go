@@ -50,7 +50,7 @@ func TestEachRoleGetsThroughTheDoorOfItsCallsOnly(t *testing.T) {
 		"acme.tester":      moves,
 		"agent.pm":         moves + "CreateTask",
 		"agent.main_agent": moves + "CreateTask",
-		"owner.operator":   moves + "CreateTask HandBackTask Tell Revise TakeFeedback RevertTask TakeTask StartRun Solve PauseRun ResumeRun CancelRun Push",
+		"owner.operator":   moves + "CreateTask HandBackTask Tell Revise TakeFeedback RevertTask TakeTask StartRun Solve PauseRun ResumeRun CancelRun DismissRun Push",
 		"owner.superuser":  "",
 	} {
 		ctx := w.bearing(w.as(role, role).Token)

@@ -127,6 +127,7 @@ func (n neighbours) tour() []sight {
 		{"Revise", &pb.ReviseRequest{RunId: p.run, Text: "Add a flag"}},
 		{"TakeFeedback", &pb.TakeFeedbackRequest{RunId: p.run, Feedback: &pb.Feedback{Kind: "review", Remarks: []*pb.Remark{{Keys: []string{"1"}, Text: "Add a flag"}}}}},
 		{"CancelRun", &pb.CancelRunRequest{RunId: p.run}},
+		{"DismissRun", &pb.DismissRunRequest{RunId: p.run}},
 		{"StartRun", &pb.StartRunRequest{Project: p.name, Base: p.base, Plan: &pb.Plan{Name: "next", Tasks: []*pb.PlanTask{{Id: "1", Title: "Next"}}}}},
 		{"Work", &pb.WorkRequest{Message: &pb.WorkRequest_Hello{Hello: &pb.Hello{Protocol: vocab.Protocol, Worker: &pb.Worker{Id: "new", Name: "new", Slots: 1}}}}},
 	}
