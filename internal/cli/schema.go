@@ -1,15 +1,17 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/spf13/cobra"
 )
 
 // SchemaCommand returns the command with which a program prints the JSON Schema of its settings file.
-func SchemaCommand(program, file, schema string) *cobra.Command {
+func SchemaCommand(program, file string, schema func() *jsonschema.Schema) *cobra.Command {
 	saved := strings.TrimSuffix(file, ".yaml") + ".schema.json"
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of " + file, Args: cobra.NoArgs,
@@ -17,8 +19,9 @@ func SchemaCommand(program, file, schema string) *cobra.Command {
 			"  # yaml-language-server: $schema=%s", file, saved),
 		Example: fmt.Sprintf("  %s schema > %s", program, saved),
 		RunE: func(*cobra.Command, []string) error {
-			_, err := os.Stdout.WriteString(schema)
-			return err
+			out := json.NewEncoder(os.Stdout)
+			out.SetIndent("", "  ")
+			return out.Encode(schema())
 		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/felloe-hq/felloe/internal/vocab"
@@ -18,8 +19,32 @@ type Agent struct {
 	Env     map[string]string
 }
 
-func agents(v value) ([]Agent, error) {
-	return named(v, agentSpec, func(spec Agent) string { return spec.Name })
+var agentsForm = form[[]Agent]{
+	oneOrMany(either(wordForm.schema, object(new(Agent).keys(nil)))),
+	func(v value) ([]Agent, error) {
+		return named(v, agentSpec, func(spec Agent) string { return spec.Name })
+	},
+}
+
+// keys notes in oneLine whether the command was written as text, and not as a list.
+func (a *Agent) keys(oneLine *bool) []key {
+	driverForm := form[string]{&jsonschema.Schema{}, driver}
+	for _, name := range drivers {
+		driverForm.schema.Enum = append(driverForm.schema.Enum, name)
+	}
+	commandForm := form[[]string]{oneOrMany(wordForm.schema), func(v value) ([]string, error) {
+		*oneLine = v.node.Kind == yaml.ScalarNode
+		return each(v, value.word)
+	}}
+	modelsForm := form[map[vocab.Tier]string]{object(modelKeys(nil)), models}
+	variablesForm := form[map[string]string]{mapOf(except(matching(`^[A-Za-z_][A-Za-z0-9_]*$`), "^"+reservedPrefix), orNull(textForm.schema)), variables}
+	return []key{
+		{"name", into(&a.Name, wordForm), required, "What `--agent` calls it. With a built-in agent's name, the other keys default to that agent's."},
+		{"driver", into(&a.Driver, driverForm), none, "Its protocol: `claude`, `codex`, `acp` or `command`."},
+		{"command", into(&a.Command, commandForm), none, "The program and arguments; for the `command` driver, a script."},
+		{"models", into(&a.Models, modelsForm), none, "Its model for each tier."},
+		{"env", into(&a.Env, variablesForm), none, "`NAME: value` variables for this agent alone."},
+	}
 }
 
 // agentSpec reads a name, or {name, driver, command, models, env}.
@@ -29,17 +54,7 @@ func agentSpec(v value) (spec Agent, err error) {
 		return spec, err
 	}
 	var oneLine bool
-	err = v.fields([]key{
-		{"name", into(&spec.Name, value.word)},
-		{"driver", into(&spec.Driver, driver)},
-		{"command", func(v value) (err error) {
-			oneLine = v.node.Kind == yaml.ScalarNode
-			spec.Command, err = each(v, value.word)
-			return err
-		}},
-		{"models", into(&spec.Models, models)},
-		{"env", into(&spec.Env, variables)},
-	})
+	err = v.fields(spec.keys(&oneLine))
 	if err == nil && oneLine && spec.Driver != "command" {
 		if strings.ContainsAny(spec.Command[0], `"'`) {
 			return spec, v.errorf("has quotes in a command that no shell reads; write it as a list, such as [program, first argument]")
@@ -49,9 +64,11 @@ func agentSpec(v value) (spec Agent, err error) {
 	return spec, err
 }
 
+var drivers = []string{"claude", "codex", "acp", "command"}
+
 func driver(v value) (string, error) {
 	d := strings.ToLower(v.node.Value)
-	if !slices.Contains([]string{"claude", "codex", "acp", "command"}, d) {
+	if !slices.Contains(drivers, d) {
 		return "", v.errorf("must be claude, codex, acp or command, not %s", v.shown())
 	}
 	return d, nil
@@ -59,14 +76,17 @@ func driver(v value) (string, error) {
 
 func models(v value) (map[vocab.Tier]string, error) {
 	byTier := map[vocab.Tier]string{}
-	var keys []key
+	return byTier, v.fields(modelKeys(byTier))
+}
+
+func modelKeys(byTier map[vocab.Tier]string) (keys []key) {
 	for _, tier := range []vocab.Tier{vocab.Cheap, vocab.Standard, vocab.Capable} {
-		keys = append(keys, key{string(tier), func(v value) (err error) {
+		keys = append(keys, key{string(tier), field{wordForm.schema, func(v value) (err error) {
 			byTier[tier], err = v.word()
 			return err
-		}})
+		}}, none, "The model for that tier."})
 	}
-	return byTier, v.fields(keys)
+	return keys
 }
 
 // variables does not use pairs, to which HTTP_PROXY and http_proxy are one name.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/http/httpguts"
 
@@ -28,6 +29,25 @@ func checks(v value) ([]*pb.Check, error) {
 	})
 }
 
+func checkKeys(c *pb.Check, command *string, call **pb.HttpCall) []key {
+	return []key{
+		{"run", into(command, wordForm), none, "A shell command, which passes with exit status 0."},
+		{"http", into(call, form[*pb.HttpCall]{object(httpKeys(&pb.HttpCall{})), httpCall}), none, "An HTTP call, in place of `run`."},
+		{"name", into(&c.Name, wordForm), inWords("the command or address"), "Its name in reports."},
+		{"dir", into(&c.Dir, form[string]{wordForm.schema, checkDir}), inWords("this file's folder"), "Where it runs."},
+		{"paths", into(&c.Paths, form[[]string]{oneOrMany(wordForm.schema), checkPaths}), none, "Run it only when these files, folders or globs change."},
+		{"report", into(&c.Report, wordForm), none, "The JUnit XML that it writes, from `dir`."},
+	}
+}
+
+func checkSchema() *jsonschema.Schema {
+	call := given("http")
+	call.Properties["dir"], call.Properties["report"] = null(), null()
+	entry := object(checkKeys(&pb.Check{}, nil, nil))
+	entry.OneOf = []*jsonschema.Schema{given("run"), call}
+	return either(wordForm.schema, entry)
+}
+
 // check reads a command, or a mapping with run or http.
 func check(v value) (*pb.Check, error) {
 	c := &pb.Check{}
@@ -40,14 +60,7 @@ func check(v value) (*pb.Check, error) {
 	case len(v.node.Content) > 0 && strings.Contains(v.node.Content[0].Value, " "):
 		err = v.errorf(`has a command with ": " in it, which YAML reads as a key; put the command in quotes`)
 	default:
-		err = v.fields([]key{
-			{"run", into(&command, value.word)},
-			{"http", into(&call, httpCall)},
-			{"name", into(&c.Name, value.word)},
-			{"dir", into(&c.Dir, checkDir)},
-			{"paths", into(&c.Paths, checkPaths)},
-			{"report", into(&c.Report, value.word)},
-		})
+		err = v.fields(checkKeys(c, &command, &call))
 	}
 	switch {
 	case err != nil:
@@ -76,16 +89,25 @@ func check(v value) (*pb.Check, error) {
 	return c, nil
 }
 
+// httpToken matches a method, or the name of a header.
+const httpToken = "^[A-Za-z0-9!#$%&'*+.^_`|~-]+$"
+
+func httpKeys(call *pb.HttpCall) []key {
+	addressForm := form[string]{&jsonschema.Schema{Type: "string", Pattern: `^https?://[^/ ]`}, address}
+	headersForm := form[map[string]string]{mapOf(&jsonschema.Schema{Pattern: httpToken}, wordForm.schema), headers}
+	return []key{
+		{"method", into(&call.Method, form[string]{matching(httpToken), method}), is("GET"), "The HTTP method."},
+		{"url", into(&call.Url, addressForm), required, "The address to call."},
+		{"headers", into(&call.Headers, headersForm), none, "Headers to send. `${NAME}` takes a worker's variable, if `env` allows it."},
+		{"body", into(&call.Body, textForm), none, "The text to send."},
+		{"status", into(&call.Status, numberForm(100, 599, func(n int32) int32 { return n })), inWords("any 2xx"), "The status that passes."},
+		{"timeout", into(&call.Timeout, durationForm), is("1m"), "Time limit, retries included."},
+	}
+}
+
 func httpCall(v value) (*pb.HttpCall, error) {
 	call := &pb.HttpCall{}
-	err := v.fields([]key{
-		{"method", into(&call.Method, method)},
-		{"url", into(&call.Url, address)},
-		{"headers", into(&call.Headers, headers)},
-		{"body", into(&call.Body, value.text)},
-		{"status", into(&call.Status, func(v value) (int32, error) { return v.number(100, 599) })},
-		{"timeout", into(&call.Timeout, value.duration)},
-	})
+	err := v.fields(httpKeys(call))
 	if err == nil && call.Url == "" {
 		err = v.errorf("needs a url")
 	}

@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/proto"
 
@@ -139,45 +140,57 @@ func syntaxError(file string, err error) error {
 func (f *File) keys(root fs.FS) []key {
 	s := f.Settings
 	return []key{
-		{"project", f.setProject},
-		{"branch", into(&f.Branch, value.word)},
-		{"out", into(&f.Out, out)},
-		{"slots", into(&f.Slots, slots)},
-		{"copy", into(&f.Copy, list(localPath))},
-		{"env", into(&f.Env, list(variablePattern))},
-		{"agent", into(&s.Agent, value.word)},
-		{"reviewer", into(&s.Reviewer, value.word)},
-		{"checks", func(v value) (err error) {
-			s.Checks, err = checks(v)
-			s.NoChecks, f.ChecksFile = len(s.Checks) == 0, v.file
-			return err
-		}},
-		{"setup", into(&s.Setup, setup)},
-		{"allow_red_base", into(&s.AllowRedBase, value.flag)},
-		{"parallel_checks", into(&s.ParallelChecks, value.flag)},
-		{"parallel", into(&s.Parallel, value.flag)},
-		{"allow_partial", into(&s.AllowPartial, value.flag)},
-		{"max_retries", into(&s.MaxRetries, tries)},
-		{"max_fix_rounds", into(&s.MaxFixRounds, tries)},
-		{"ahead", into(&s.Ahead, tries)},
-		{"budget", into(&s.RunBudget, budget)},
-		{"task_budget", into(&s.TaskBudget, budget)},
-		{"timeout", into(&s.Timeout, value.duration)},
-		{"job_timeout", into(&s.JobTimeout, value.duration)},
-		{"idle_timeout", into(&s.IdleTimeout, value.duration)},
-		{"check_timeout", into(&s.CheckTimeout, value.duration)},
-		{"labels", into(&s.Labels, list(value.word))},
-		{"tick", into(&s.NoTick, off)},
-		{"red_proof", into(&s.NoRedProof, off)},
-		{"join", func(v value) (err error) {
-			f.Join, err = each(v, joinGroup)
-			f.JoinFile = v.file
-			return err
-		}},
-		{"pipeline", into(&s.Pipeline, lowered)},
-		{"workflow", func(v value) error { return f.layWorkflow(v, root) }},
-		{"prompts", func(v value) error { return f.layPrompts(v, root) }},
+		{"project", field{wordForm.schema, f.setProject}, inWords("its root commit"), "The repository's name on a hub."},
+		{"branch", into(&f.Branch, wordForm), inWords("`felloe/<plan name>`"), "The result branch."},
+		{"out", into(&f.Out, form[string]{wordForm.schema, out}), inWords("`.felloe/<plan name>`"), "The folder for briefs, reports and reviews."},
+		{"slots", into(&f.Slots, slotsForm), is(3), "How many jobs the local worker runs at once."},
+		{"copy", into(&f.Copy, localPathsForm(`^(/|\.$)`)), none, "Untracked files, such as `.env`, that the local worker copies into worktrees."},
+		{"env", into(&f.Env, variablePatternsForm), none, "Variables (`NAME` or `PREFIX*`) that the local worker passes to jobs."},
+		{"agent", into(&s.Agent, suggesting(wordForm, "claude", "codex", "gemini", "opencode")), inWords("the first found"), "The agent that writes the code."},
+		{"reviewer", into(&s.Reviewer, wordForm), inWords("the worker's choice"), "The agent that reviews."},
+		{"checks", field{oneOrMany(checkSchema()), f.setChecks}, inWords("detected"), "Commands that every commit must pass, in order. `[]` means none."},
+		{"setup", into(&s.Setup, form[*string]{textForm.schema, setup}), inWords("detected"), "A command that prepares each worktree. `false` means none."},
+		{"allow_red_base", into(&s.AllowRedBase, flagForm), is(false), "Start even if the checks already fail. Tests that failed before a task do not count against it."},
+		{"parallel_checks", into(&s.ParallelChecks, flagForm), is(false), "Let a worker run several jobs' checks at once."},
+		{"parallel", into(&s.Parallel, flagForm), is(false), "Run tasks together if they name different files."},
+		{"allow_partial", into(&s.AllowPartial, flagForm), is(false), "Go on past a blocked task, skipping only the tasks that need it."},
+		{"max_retries", into(&s.MaxRetries, countForm), is(3), "Retries after a crash, timeout or missing result."},
+		{"max_fix_rounds", into(&s.MaxFixRounds, countForm), is(5), "Rounds of fixes for each task."},
+		{"ahead", into(&s.Ahead, countForm), is(1), "How many unlanded tasks a task may build on (0 for `hub solve`)."},
+		{"budget", into(&s.RunBudget, budgetForm), none, "What agents may spend on the run."},
+		{"task_budget", into(&s.TaskBudget, budgetForm), none, "What agents may spend on each task."},
+		{"timeout", into(&s.Timeout, durationForm), none, "Time limit for the run."},
+		{"job_timeout", into(&s.JobTimeout, durationForm), is("60m"), "Time limit for one agent call, or one of a worker's own steps."},
+		{"idle_timeout", into(&s.IdleTimeout, durationForm), is("10m"), "How long an agent may print nothing."},
+		{"check_timeout", into(&s.CheckTimeout, durationForm), is("30m"), "Time limit for one check, or setup."},
+		{"labels", into(&s.Labels, list(wordForm)), none, "Use only workers with all these labels."},
+		{"tick", into(&s.NoTick, offForm), is(true), "Tick the plan's boxes when the run ends."},
+		{"red_proof", into(&s.NoRedProof, offForm), is(true), "Probe whether new tests would notice a missing or wrong change."},
+		{"join", field{joinSchema, f.setJoin}, none, "Tasks to run as one, such as `[[2, 3]]`."},
+		{"pipeline", into(&s.Pipeline, nameForm), is("default"), "The stages to follow: `sdlc`, or a pipeline on the hub."},
+		{"workflow", field{workflowSchema, func(v value) error { return f.layWorkflow(v, root) }}, none, "Changes to the pipeline, or a file that holds them."},
+		{"prompts", field{object(f.promptKeys(root)), func(v value) error { return f.layPrompts(v, root) }}, inWords("built in"), "Your own prompts, as paths from this file's folder."},
 	}
+}
+
+var (
+	slotsForm = numberForm(1, vocab.MaxSlots, func(n int32) int { return int(n) })
+	countForm = numberForm(0, 1000, proto.Int32)
+	offForm   = form[bool]{flagForm.schema, off}
+
+	joinSchema = &jsonschema.Schema{Type: "array", Items: &jsonschema.Schema{Type: "array", MinItems: new(2), Items: wordForm.schema}}
+)
+
+func (f *File) setChecks(v value) (err error) {
+	f.Settings.Checks, err = checks(v)
+	f.Settings.NoChecks, f.ChecksFile = len(f.Settings.GetChecks()) == 0, v.file
+	return err
+}
+
+func (f *File) setJoin(v value) (err error) {
+	f.Join, err = each(v, joinGroup)
+	f.JoinFile = v.file
+	return err
 }
 
 // setProject takes only the root's word, so that a repository has the same runs from every folder.
@@ -206,25 +219,15 @@ func setup(v value) (*string, error) {
 	command, err := v.text()
 	if command = strings.TrimSpace(command); command != "" && v.dir != "." {
 		// "&&" would guard only the first of several commands.
-		command = "cd './" + strings.ReplaceAll(v.dir, "'", `'\''`) + "' || exit; " + command
+		command = "cd " + vocab.ShellQuote("./"+v.dir) + " || exit; " + command
 	}
 	return &command, err
-}
-
-func slots(v value) (int, error) {
-	n, err := v.number(1, vocab.MaxSlots)
-	return int(n), err
 }
 
 // off reads a flag for a field that says the opposite.
 func off(v value) (bool, error) {
 	on, err := v.flag()
 	return !on, err
-}
-
-func tries(v value) (*int32, error) {
-	n, err := v.number(0, 1000)
-	return &n, err
 }
 
 func joinGroup(v value) ([]string, error) {
@@ -239,14 +242,17 @@ func (f *File) layPrompts(v value, root fs.FS) error {
 	if f.Settings.Prompts == nil {
 		f.Settings.Prompts = map[string]string{}
 	}
-	var keys []key
+	return v.fields(f.promptKeys(root))
+}
+
+func (f *File) promptKeys(root fs.FS) (keys []key) {
 	for _, kind := range []job.Kind{job.Implement, job.Fix, job.Review, job.Rereview, job.Final, job.Plan} {
-		keys = append(keys, key{string(kind), func(v value) (err error) {
+		keys = append(keys, key{string(kind), field{wordForm.schema, func(v value) (err error) {
 			_, f.Settings.Prompts[string(kind)], err = f.namedFile(v, root)
 			return err
-		}})
+		}}, none, "The template file for that job."})
 	}
-	return v.fields(keys)
+	return keys
 }
 
 // namedFile reads the file of the repository that a value names.

@@ -13,14 +13,6 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 )
 
-// The JSON Schemas of felloe.yaml and of worker.yaml.
-var (
-	//go:embed felloe.schema.json
-	Schema string
-	//go:embed worker.schema.json
-	WorkerSchema string
-)
-
 //go:embed starter.yaml
 var starter string
 

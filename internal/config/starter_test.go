@@ -14,7 +14,7 @@ import (
 )
 
 func TestAStarterSetsWhatWasDetectedAndNothingElse(t *testing.T) {
-	schema := resolve(t, config.Schema)
+	schema := resolve(t, config.Schema())
 	for _, names := range []string{"", "go.mod a.go", "package.json yarn.lock Cargo.toml uv.lock conftest.py Makefile", "poetry.lock"} {
 		project := fstest.MapFS{}
 		for name := range strings.FieldsSeq(names) {

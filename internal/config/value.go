@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/agext/levenshtein"
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 )
@@ -28,17 +29,22 @@ type source struct {
 	lines []string
 }
 
-// key is one setting of a mapping.
-type key struct {
-	name string
-	set  func(value) error
-}
+var (
+	textForm     = form[string]{matching(""), value.text}
+	wordForm     = form[string]{matching(`\S`), value.word}
+	flagForm     = form[bool]{&jsonschema.Schema{Type: "boolean"}, value.flag}
+	durationForm = suggesting(form[*durationpb.Duration]{either(
+		&jsonschema.Schema{Enum: []any{0, "0"}},
+		&jsonschema.Schema{Type: "string", Pattern: `^( *([0-9]+\.?[0-9]*|\.[0-9]+) *([nuµm]?s|[mhSMH]))+ *$`},
+	), value.duration}, "90s", "10m", "1h30m")
+)
 
-func into[T any](target *T, read func(value) (T, error)) func(value) error {
-	return func(v value) (err error) {
-		*target, err = read(v)
-		return err
-	}
+// numberForm takes a whole number from least to most, which as turns into the field's type.
+func numberForm[T any](least, most int64, as func(int32) T) form[T] {
+	return form[T]{between(float64(least), float64(most)), func(v value) (T, error) {
+		n, err := v.number(least, most)
+		return as(n), err
+	}}
 }
 
 // each reads a list, or a lone item as a list of one.
@@ -56,11 +62,6 @@ func each[T any](v value, read func(value) (T, error)) ([]T, error) {
 		items = append(items, item)
 	}
 	return items, nil
-}
-
-// list is each, as a reader.
-func list[T any](read func(value) (T, error)) func(value) ([]T, error) {
-	return func(v value) ([]T, error) { return each(v, read) }
 }
 
 func (v value) child(node *yaml.Node, name string) value {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -95,24 +96,42 @@ func LoadWorker(path string) (Worker, error) {
 }
 
 func (w *Worker) keys(dir string) []key {
+	sandboxForm := form[Sandbox]{&jsonschema.Schema{Enum: []any{SandboxGuard, SandboxOff, false}}, sandbox}
 	return []key{
-		{"name", into(&w.Name, value.word)},
-		{"slots", into(&w.Slots, slots)},
-		{"labels", into(&w.Labels, list(value.word))},
-		{"agent", into(&w.Agent, value.word)},
-		{"reviewer", into(&w.Reviewer, value.word)},
-		{"agents", into(&w.Agents, agents)},
-		{"projects", func(v value) (err error) {
-			w.Projects, err = named(v, func(v value) (Project, error) { return project(v, dir) }, func(p Project) string { return p.Name })
-			if err == nil && len(w.Projects) == 0 {
-				err = v.errorf("is empty; list some, or remove it to serve every project")
-			}
-			return err
-		}},
-		{"env", into(&w.Env, list(variablePattern))},
-		{"sandbox", into(&w.Sandbox, sandbox)},
-		{"wrap", into(&w.Wrap, wrapper)},
-		{"daily_budget", into(&w.DailyBudget, budget)},
+		{"name", into(&w.Name, wordForm), inWords("the host's"), "The worker's name."},
+		{"slots", into(&w.Slots, slotsForm), is(3), "How many jobs it runs at once."},
+		{"labels", into(&w.Labels, list(wordForm)), none, "Labels that runs can require."},
+		{"agent", into(&w.Agent, wordForm), inWords("the first offered"), "The agent for runs that name none."},
+		{"reviewer", into(&w.Reviewer, wordForm), inWords("another agent, if one is free"), "The reviewer for runs that name none."},
+		{"agents", into(&w.Agents, agentsForm), none, "Agents to add or adjust."},
+		{"projects", into(&w.Projects, projectsForm(dir)), inWords("all"), "The projects to serve."},
+		{"env", into(&w.Env, variablePatternsForm), none, "Variables (`NAME` or `PREFIX*`) to pass to jobs."},
+		{"sandbox", into(&w.Sandbox, sandboxForm), is(string(SandboxGuard)), "`off` runs jobs without the guard."},
+		{"wrap", into(&w.Wrap, form[string]{oneOrMany(wordForm.schema), wrapper}), none, "A sandbox command to put before agents and checks."},
+		{"daily_budget", into(&w.DailyBudget, budgetForm), none, "What its agents may spend in a day."},
+	}
+}
+
+func projectsForm(dir string) form[[]Project] {
+	mapping := object(new(Project).keys(dir))
+	copiesNothing := &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{"copy": {Types: []string{"null", "array"}, MaxItems: new(0)}}}
+	mapping.AnyOf = []*jsonschema.Schema{given("from"), copiesNothing}
+	entry := either(wordForm.schema, mapping)
+	return form[[]Project]{either(entry, &jsonschema.Schema{Type: "array", MinItems: new(1), Items: entry}), func(v value) ([]Project, error) {
+		projects, err := named(v, func(v value) (Project, error) { return project(v, dir) }, func(p Project) string { return p.Name })
+		if err == nil && len(projects) == 0 {
+			err = v.errorf("is empty; list some, or remove it to serve every project")
+		}
+		return projects, err
+	}}
+}
+
+func (p *Project) keys(dir string) []key {
+	folderForm := form[string]{wordForm.schema, func(v value) (string, error) { return folder(v, dir) }}
+	return []key{
+		{"name", into(&p.Name, wordForm), required, "Its name on the hub."},
+		{"from", into(&p.From, folderForm), none, "A checkout on this machine."},
+		{"copy", into(&p.Copy, localPathsForm(`^(/|\.$|\.\.(/|$))`)), none, "Untracked files of that checkout to copy into worktrees."},
 	}
 }
 
@@ -140,11 +159,7 @@ func project(v value, dir string) (p Project, err error) {
 		p.Name, err = v.word()
 		return p, err
 	}
-	err = v.fields([]key{
-		{"name", into(&p.Name, value.word)},
-		{"from", into(&p.From, func(v value) (string, error) { return folder(v, dir) })},
-		{"copy", into(&p.Copy, list(localPath))},
-	})
+	err = v.fields(p.keys(dir))
 	if err == nil && len(p.Copy) > 0 && p.From == "" {
 		err = v.errorf("needs from, the folder to copy out of, wherever it has copy")
 	}
@@ -172,6 +187,11 @@ func folder(v value, dir string) (string, error) {
 	return path, nil
 }
 
+// localPathsForm needs the pattern of what is outside the checkout, since ".." is inside it for a package's file.
+func localPathsForm(outside string) form[[]string] {
+	return list(form[string]{except(wordForm.schema, outside+`|(^|/)\.git(/|$)`), localPath})
+}
+
 // localPath reads a path or a glob that stays inside the checkout.
 func localPath(v value) (string, error) {
 	written, err := v.word()
@@ -190,6 +210,10 @@ func localPath(v value) (string, error) {
 	}
 	return path, nil
 }
+
+var variablePatternsForm = list(form[string]{
+	except(&jsonschema.Schema{Types: []string{"string", "boolean"}, Pattern: `^(\*|[A-Za-z_][A-Za-z0-9_]*\*?)$`}, "^"+reservedPrefix), variablePattern,
+})
 
 // variablePattern reads NAME or PREFIX*. It does not quote a bad entry, which may hold a secret.
 func variablePattern(v value) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/proto"
 
@@ -62,14 +63,54 @@ func (f *File) projectWorkflow(v value, root fs.FS) (*pb.Workflow, error) {
 
 func layer(v value) (*pb.Workflow, error) {
 	w := &pb.Workflow{}
-	return w, v.fields([]key{
-		{"states", into(&w.States, names)},
-		{"roles", into(&w.Roles, names)},
-		{"stages", into(&w.Stages, stages)},
-		{"transitions", into(&w.Transitions, byOperation(transition))},
-		{"permissions", into(&w.Permissions, byOperation(permission))},
-		{"gates", into(&w.Gates, list(gate))},
-	})
+	return w, v.fields(layerKeys(w))
+}
+
+var (
+	nameForm  = form[string]{wordForm.schema, lowered}
+	namesForm = form[[]string]{oneOrMany(wordForm.schema), names}
+
+	workflowSchema = either(wordForm.schema, &jsonschema.Schema{Ref: "#/definitions/workflow"})
+)
+
+func layerKeys(w *pb.Workflow) []key {
+	stagesForm := form[[]*pb.Stage]{oneOrMany(either(namesForm.schema, object(stageKeys(&pb.Stage{})))), stages}
+	transitionSchema := either(&jsonschema.Schema{Enum: []any{"off", false}}, object(transitionKeys(&pb.TransitionRule{})))
+	gateForm := form[*pb.Gate]{either(wordForm.schema, object(gateKeys(&pb.Gate{}))), gate}
+	return []key{
+		{"states", into(&w.States, namesForm), none, "All the states, replacing the pipeline's."},
+		{"roles", into(&w.Roles, namesForm), none, "Roles to add."},
+		{"stages", into(&w.Stages, stagesForm), none, "All the stages, replacing the pipeline's."},
+		{"transitions", into(&w.Transitions, byOperation(transitionSchema, transition)), none, "For each operation, `off` or its states."},
+		{"permissions", into(&w.Permissions, byOperation(namesForm.schema, permission)), none, "For each operation, who may make it: roles, `assignee` or `holder`."},
+		{"gates", into(&w.Gates, list(gateForm)), none, "Where a person must approve."},
+	}
+}
+
+func stageKeys(s *pb.Stage) []key {
+	return []key{
+		{"name", into(&s.Name, nameForm), required, "The stage's name."},
+		{"role", into(&s.Role, nameForm), none, "Who does it, such as `agent.design`."},
+		{"prompt", into(&s.Prompt, wordForm), none, "What its agent must deliver."},
+	}
+}
+
+func transitionKeys(rule *pb.TransitionRule) []key {
+	return []key{
+		{"from", into(&rule.From, namesForm), none, "The states that it starts from, or `unfinished`."},
+		{"to", into(&rule.To, nameForm), none, "The state that it leads to."},
+	}
+}
+
+func gateKeys(g *pb.Gate) []key {
+	return []key{
+		{"before", into(&g.Before, suggesting(nameForm, "land", "finish")), required, "A stage, `land` or `finish`."},
+		{"paths", into(&g.Paths, form[[]string]{oneOrMany(wordForm.schema), gatePaths}), none, "Ask only when these paths change."},
+		{"when", into(&g.When, suggesting(nameForm, "alarms")), none, "`alarms` asks only for a task with an alarm."},
+		{"type", into(&g.Type, suggesting(nameForm, "approval", "confirm")), is("approval"), "`approval` or `confirm`."},
+		{"question", into(&g.Question, wordForm), none, "What to ask."},
+		{"off", into(&g.Off, flagForm), is(false), "Drop the inherited gates at this point."},
+	}
 }
 
 // lowered reads a name, in which letter case does not count.
@@ -86,8 +127,8 @@ func names(v value) ([]string, error) {
 	return strings.FieldsFunc(strings.Join(lines, " "), func(r rune) bool { return separates(r) || unicode.IsSpace(r) }), err
 }
 
-func byOperation[T any](read func(op string, v value) (T, error)) func(value) ([]T, error) {
-	return func(v value) (items []T, err error) {
+func byOperation[T any](schema *jsonschema.Schema, read func(op string, v value) (T, error)) form[[]T] {
+	return form[[]T]{mapOf(nil, schema), func(v value) (items []T, err error) {
 		err = v.pairs(func(name, content value) error {
 			op, err := lowered(name)
 			if err != nil {
@@ -98,13 +139,13 @@ func byOperation[T any](read func(op string, v value) (T, error)) func(value) ([
 			return err
 		})
 		return items, err
-	}
+	}}
 }
 
 func transition(op string, v value) (*pb.TransitionRule, error) {
 	rule := &pb.TransitionRule{Operation: op}
 	if v.node.Kind == yaml.MappingNode {
-		return rule, v.fields([]key{{"from", into(&rule.From, names)}, {"to", into(&rule.To, lowered)}})
+		return rule, v.fields(transitionKeys(rule))
 	}
 	if on, err := v.flag(); err != nil || on {
 		return nil, v.errorf(`must be {from: STATE, to: STATE}, with a space after each colon, or "off"`)
@@ -128,7 +169,7 @@ func stages(v value) ([]*pb.Stage, error) {
 			return group, err
 		}
 		stage := &pb.Stage{}
-		err = v.fields([]key{{"name", into(&stage.Name, lowered)}, {"role", into(&stage.Role, lowered)}, {"prompt", into(&stage.Prompt, value.word)}})
+		err = v.fields(stageKeys(stage))
 		if err == nil && stage.GetName() == "" {
 			err = v.errorf(`has a stage with no "name"`)
 		}
@@ -143,14 +184,7 @@ func gate(v value) (_ *pb.Gate, err error) {
 		g.Before, err = lowered(v)
 		return g, err
 	}
-	err = v.fields([]key{
-		{"before", into(&g.Before, lowered)},
-		{"paths", into(&g.Paths, gatePaths)},
-		{"when", into(&g.When, lowered)},
-		{"type", into(&g.Type, lowered)},
-		{"question", into(&g.Question, value.word)},
-		{"off", into(&g.Off, value.flag)},
-	})
+	err = v.fields(gateKeys(g))
 	if err == nil && g.GetBefore() == "" {
 		err = v.errorf(`has a gate with no "before": give a stage, land or finish`)
 	}

@@ -12,5 +12,8 @@ func ShellWord(text string) string {
 	if bareWord.MatchString(text) {
 		return text
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return ShellQuote(text)
 }
+
+// ShellQuote always quotes, so that text is one word wherever it stands in a script.
+func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
