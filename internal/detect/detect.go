@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 // Project suggests checks and a setup command from a repository's files. Builds come first, then
@@ -86,7 +87,7 @@ func (i install) from(f *folder) string {
 		return i.line
 	case f.parent == nil:
 		// Without "./", cd would search CDPATH.
-		return "(cd " + quote("./"+i.in.path) + " && " + i.line + ")"
+		return "(cd " + vocab.ShellQuote("./"+i.in.path) + " && " + i.line + ")"
 	default:
 		return "(cd " + strings.Repeat("../", f.depth-i.in.depth) + " && " + i.line + ")"
 	}
@@ -99,7 +100,5 @@ func fileArgument(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}
-	return quote("./" + name)
+	return vocab.ShellQuote("./" + name)
 }
-
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

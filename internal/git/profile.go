@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/felloe-hq/felloe/internal/usertext"
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 // byProducts are what installing and testing leave in a project whose .gitignore does not cover them yet.
@@ -201,8 +202,8 @@ func (p *profile) layOutForJobs(dir string, repo *Repo, head Commit) error {
 	}
 	// A script, since a hook finds its neighbours by its own path, and a tool that installs hooks must not overwrite the person's.
 	for hook, file := range p.hooks {
-		script := "exec " + shellWord(file) + ` "$@"`
-		if own := shellWord("./" + filepath.Join(p.hooksInTree, string(hook))); p.hooksInTree != "" {
+		script := "exec " + vocab.ShellQuote(file) + ` "$@"`
+		if own := vocab.ShellQuote("./" + filepath.Join(p.hooksInTree, string(hook))); p.hooksInTree != "" {
 			// The working tree's own copy comes first, since a hook often finds the project by its own path.
 			script = "test ! -x " + own + " || exec " + own + ` "$@"` + "\n" + script
 		}
@@ -223,8 +224,6 @@ func alternate(dir string) string {
 	}
 	return dir + "\n"
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 var remoteURL = regexp.MustCompile(`^remote\..+\.url$`)
 

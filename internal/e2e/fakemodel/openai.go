@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 // openAI is what its two APIs share.
@@ -60,12 +62,11 @@ func (responses) translate(r Reply, tools []string) Reply {
 		}
 		return Use(codeTool, "// @exec: {\"yield_time_ms\": 60000}\ntext(await tools.exec_command("+call.input+"))")
 	}
-	word := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 	switch a := r.action(); r.tool {
 	case writeTool:
-		return shell("printf %s " + word(a.Content) + " > " + word(a.Path))
+		return shell("printf %s " + vocab.ShellQuote(a.Content) + " > " + vocab.ShellQuote(a.Path))
 	case readTool:
-		return shell("cat " + word(a.Path))
+		return shell("cat " + vocab.ShellQuote(a.Path))
 	case bashTool:
 		return shell(a.Command)
 	case resultTool:

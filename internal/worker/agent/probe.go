@@ -63,7 +63,7 @@ func (a *attempt) starts(ctx context.Context) *pb.Failure {
 		return probeScript(ctx, a, a.agent.command[0])
 	case a.agent.tested == "":
 		// Nothing is known of its options.
-		return probeScript(ctx, a, proc.Quote(a.agent.command[0]))
+		return probeScript(ctx, a, vocab.ShellQuote(a.agent.command[0]))
 	}
 	_, failure := a.version(ctx)
 	if failure.GetKind() == pb.FailureKind_FAILURE_KIND_WORKER {

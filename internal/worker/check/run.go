@@ -14,7 +14,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/job"
-	"github.com/felloe-hq/felloe/internal/worker/proc"
+	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 // Run runs a selection in order, up to the first check that is red, in a worktree that is set up.
@@ -126,6 +126,6 @@ func SameFailure(failed, other *pb.CheckResult) bool {
 
 // Lacks reports whether the job's commands cannot find a program.
 func (j Job) Lacks(ctx context.Context, program string) bool {
-	o, err := j.command(ctx, "command -v "+proc.Quote(program), nil, nil)
+	o, err := j.command(ctx, "command -v "+vocab.ShellQuote(program), nil, nil)
 	return err == nil && !o.passed
 }

@@ -11,10 +11,10 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/guard"
 )
 
@@ -66,15 +66,12 @@ func (s *Services) Stop() (err error) {
 // Shell returns the arguments that run script.
 func Shell(script string) []string { return []string{"sh", "-c", script} }
 
-// Quote returns text as one word of a script.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
 // InFolder returns a script that runs another in a folder below the current one.
 func InFolder(dir, script string) string {
 	if dir = path.Clean(dir); dir == "." {
 		return script
 	}
-	return "cd " + Quote("./"+dir) + " || exit\n" + script
+	return "cd " + vocab.ShellQuote("./"+dir) + " || exit\n" + script
 }
 
 // Run runs c and then ends whatever it left running, also in other sessions.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/felloe-hq/felloe/internal/disk"
+	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
@@ -144,7 +145,7 @@ func (p *Python) borrowScript(script, bin string) error {
 		return nil
 	}
 	if startsPython(script) {
-		return os.WriteFile(to, []byte("#!/bin/sh\nexec "+proc.Quote(filepath.Join(bin, "python"))+" "+proc.Quote(script)+" \"$@\"\n"), 0o777)
+		return os.WriteFile(to, []byte("#!/bin/sh\nexec "+vocab.ShellQuote(filepath.Join(bin, "python"))+" "+vocab.ShellQuote(script)+" \"$@\"\n"), 0o777)
 	}
 	if p.Prefix == "" {
 		return nil

@@ -11,7 +11,7 @@ import (
 
 	"github.com/felloe-hq/felloe/internal/expect"
 	"github.com/felloe-hq/felloe/internal/git"
-	"github.com/felloe-hq/felloe/internal/worker/proc"
+	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/workspace"
 )
 
@@ -57,7 +57,7 @@ func TestPrepareRebuildsWhatIsBeyondRepair(t *testing.T) {
 	s := p.slotAt(t, p.task)
 	want := s.agent.Sh(listing)
 	for _, script := range []string{
-		`rm -rf "$PWD"`, "echo junk >" + proc.Quote(s.dir) + "/slots/0/index; mkdir -p ro/ro; chmod 500 ro", `here=$PWD; cd ..; mv "$here" moved; ln -s moved "$here"`,
+		`rm -rf "$PWD"`, "echo junk >" + vocab.ShellQuote(s.dir) + "/slots/0/index; mkdir -p ro/ro; chmod 500 ro", `here=$PWD; cd ..; mv "$here" moved; ln -s moved "$here"`,
 	} {
 		s.agent.Sh(script)
 		expect.OK(t, s.Prepare(t.Context(), p.task))
@@ -86,7 +86,7 @@ func TestWorkLeftInTheDataFolderIsFoundThere(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	s := p.slotAt(t, p.base)
-	s.agent.Sh(`touch new; home=` + proc.Quote(s.dir) + `/slots/0; rm -r "$home/work" "$home/git"; mv "$PWD" "$home/work"`)
+	s.agent.Sh(`touch new; home=` + vocab.ShellQuote(s.dir) + `/slots/0; rm -r "$home/work" "$home/git"; mv "$PWD" "$home/work"`)
 	expect.Equal(t, s.changed(p.base, s.restarted(t).commit(t, p.base, p.base)), "A new")
 }
 
