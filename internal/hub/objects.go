@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/chunk"
@@ -21,6 +19,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/hub/writer"
 	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/refuse"
+	"github.com/felloe-hq/felloe/internal/watchdog"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
@@ -85,8 +84,9 @@ func (h *Hub) upload(ctx context.Context, header *pb.PushHeader, pack io.Reader,
 	if header.GetFence() != nil {
 		// A person sees an upload stall, and can stop it.
 		var stop func()
-		receiving, pack, stop = whileMoving(ctx, pack, h.gitLimit(gitTries-1))
+		receiving, stop = watchdog.Start(ctx, h.gitLimit(gitTries-1), "upload")
 		defer stop()
+		watchdog.Transfer(receiving, "upload")
 	}
 	project, err := h.repos.Open(receiving, header.GetProject())
 	if err == nil {
@@ -122,13 +122,6 @@ func (h *Hub) takesUploads(runID string) bool {
 		h.input(h.badRepository(run, err))
 	}
 	return err == nil
-}
-
-// whileMoving returns a context that ends when nothing has been read from a reader for a limit.
-func whileMoving(ctx context.Context, r io.Reader, limit time.Duration) (_ context.Context, _ io.Reader, stop func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(limit, func() { cancel(fmt.Errorf("the upload made no progress for %s", limit)) })
-	return ctx, io.TeeReader(r, chunk.Writer(func([]byte) error { timer.Reset(limit); return nil })), func() { timer.Stop(); cancel(nil) }
 }
 
 func (h *Hub) uploadNamespace(who *pb.Identity, header *pb.PushHeader) (namespace string, err error) {
