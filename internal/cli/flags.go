@@ -27,8 +27,8 @@ type HubFlags struct{ Token, Address string }
 
 // Register adds the flags.
 func (f *HubFlags) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Token, "token", "", `the token of a hub (default $FELLOE_TOKEN, else the one from "hub login")`)
-	flags.StringVar(&f.Address, "hub", "", "the hub's `HOST:PORT`, or several with commas, in place of the token's")
+	flags.StringVar(&f.Token, "token", "", "a remote hub's `TOKEN` (default: $FELLOE_TOKEN, else the one from \"hub login\")")
+	flags.StringVar(&f.Address, "hub", "", "the hub's `HOST:PORT`, or several with commas (default: the addresses in the token)")
 }
 
 // Find returns the token that is given, if any. With useLogin, a saved one counts.
@@ -70,11 +70,11 @@ type AgentFlags struct {
 
 // Register adds the flags.
 func (f *AgentFlags) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Agent, "agent", "", "the `NAME` of the coding agent, built in or from the worker's configuration (default: the first found)")
+	flags.StringVar(&f.Agent, "agent", "", "the `NAME` of the coding agent; a worker then offers only it and the reviewer (default: the first found)")
 	flags.StringVar(&f.Reviewer, "reviewer", "", "the `NAME` of the agent that reviews (default: another that is installed, else the same)")
-	flags.StringVar(&f.Command, "agent-cmd", "", "a shell `CMD` that follows the agent protocol, for every kind of agent job; \"env:\" in the configuration passes it more variables")
-	flags.StringVar(&f.Config, "config", "", "the worker's configuration `FILE` (default: felloe/worker.yaml under the user's config directory)")
-	flags.Func("sandbox", "`guard` keeps jobs from Felloe's own files, from other projects and from writing to your checkout; off does not (default: guard)",
+	flags.StringVar(&f.Command, "agent-cmd", "", "use this shell `CMD` as the agent for every job on this machine; it must follow the agent protocol")
+	flags.StringVar(&f.Config, "config", "", "the worker's settings `FILE` (default: felloe/worker.yaml in ~/.config, or on macOS in Application Support)")
+	flags.Func("sandbox", "the `MODE` \"guard\" hides Felloe's files and other projects from jobs, and makes your checkout read-only; \"off\" does not (default: guard)",
 		func(text string) (err error) {
 			f.Sandbox, err = config.ParseSandbox(text)
 			return err

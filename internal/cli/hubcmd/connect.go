@@ -34,7 +34,7 @@ type connectFlags struct {
 
 func (f *connectFlags) register(flags *pflag.FlagSet) {
 	f.Register(flags)
-	flags.StringVar(&f.data, "data", "", "with no token, the data `DIR` of the local hub (default: one for this repository, under the user's state directory)")
+	flags.StringVar(&f.data, "data", "", "the local hub's data `DIR`; it wins over a saved login (default: one for each repository, in ~/.local/state/felloe)")
 }
 
 func (f *connectFlags) remote() (bool, error) {

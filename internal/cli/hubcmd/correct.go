@@ -42,7 +42,7 @@ func (c *connection) findTarget(ctx context.Context, runName, taskName string) (
 
 func tellCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "tell TEXT", Short: "Tell a run, or one task, something that outranks the plan",
+		Use: "tell TEXT", Short: "Give a run, or one task, an instruction that overrides the plan",
 		Long: `Record a decision. It is in every later brief that it concerns, and in the closing report.
 With --task, that task's implementer, if at work, is interrupted and goes on from its work.`,
 		Example: `  hub tell "Use the standard library only."

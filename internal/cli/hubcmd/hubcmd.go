@@ -29,9 +29,9 @@ func Command() *cobra.Command {
 	}{
 		{"Run plans:", []*cobra.Command{runCommand(), planCommand(), draftCommand(), solveCommand(), initCommand(), cli.SchemaCommand("hub", config.Name, config.Schema)}},
 		{"Inspect and steer:", []*cobra.Command{
-			statusCommand(), watchCommand(), dashboardCommand(), logsCommand(), whyCommand(), reportCommand(), questionsCommand(), answerCommand(), escalateCommand(),
-			pauseCommand(), resumeCommand(), cancelCommand(), fetchCommand(), handBackCommand(), workersCommand(), auditCommand(), taskCommand(), mcpCommand(),
-			tellCommand(), reviseCommand(), revertCommand(), takeCommand(), diffCommand(),
+			statusCommand(), watchCommand(), dashboardCommand(), logsCommand(), whyCommand(), diffCommand(), reportCommand(), workersCommand(), auditCommand(),
+			questionsCommand(), answerCommand(), escalateCommand(), tellCommand(), reviseCommand(), revertCommand(), takeCommand(), handBackCommand(),
+			fetchCommand(), pauseCommand(), resumeCommand(), cancelCommand(), mcpCommand(), taskCommand(),
 		}},
 		{"Serve a team:", []*cobra.Command{serveCommand(), tokenCommand(), loginCommand(), logoutCommand(), whoamiCommand(), workflowCommand(), webhookCommand()}},
 		{"Look after a hub:", []*cobra.Command{backupCommand(), restoreCommand(), pruneCommand(), storeCommand()}},

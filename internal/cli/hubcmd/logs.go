@@ -25,7 +25,7 @@ func logsCommand() *cobra.Command {
 		Long:    "Print what a task's agents and checks printed, or with no TASK those of a whole run.\nTASK is an id on the hub, or in the run's plan.",
 		Example: "  hub logs 2\n  hub logs --follow", Args: cobra.MaximumNArgs(1),
 	}
-	runName, asJSON := runFlag(cmd), cmd.Flags().Bool("json", false, `print each line as JSON: {"task", "text"}`)
+	runName, asJSON := runFlag(cmd), cmd.Flags().Bool("json", false, `print each line as JSON, with "task" and "text"`)
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing until the run ends or waits for a person")
 	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
 		l := &logPrinter{hub: hub, json: *asJSON, labelled: true}

@@ -13,11 +13,11 @@ import (
 	"github.com/felloe-hq/felloe/internal/cli"
 )
 
-// retentionFlags returns the retention that the flags will fill in.
-func retentionFlags(flags *pflag.FlagSet) *pb.Retention {
+// retentionFlags returns the retention that the flags will fill in. standard ends the help of each.
+func retentionFlags(flags *pflag.FlagSet, standard string) *pb.Retention {
 	keep := &pb.Retention{}
 	limit := func(field **durationpb.Duration, name, what string) {
-		flags.Func(name, "the `AGE`, such as 90d, at which to delete "+what+" (default: never)", func(text string) error {
+		flags.Func(name, "delete "+what+" at this `AGE`, such as 90d"+standard, func(text string) error {
 			// Zero is refused, since some would mean "for ever" by it and others "not at all".
 			age, valid := cli.ParseSpan(text)
 			if !valid {
@@ -28,7 +28,7 @@ func retentionFlags(flags *pflag.FlagSet) *pb.Retention {
 		})
 	}
 	limit(&keep.Runs, "keep-runs", "runs that succeeded")
-	limit(&keep.FailedRuns, "keep-failed-runs", "runs that ended in error or partial, and could be resumed")
+	limit(&keep.FailedRuns, "keep-failed-runs", "failed and partial runs")
 	limit(&keep.Logs, "keep-logs", "the logs of ended runs")
 	return keep
 }
@@ -40,7 +40,7 @@ func pruneCommand() *cobra.Command {
 		asJSON *bool
 	)
 	cmd := connectedExactly(&cobra.Command{
-		Use: "prune", Short: "Delete old runs and logs",
+		Use: "prune", Short: `Delete old runs and logs, by the ages given here or else to "hub serve"`,
 		Long: `Delete ended runs and their logs, by the age of each run's last event. With no --keep flag,
 it goes by those of "hub serve". A run that is running, waiting or paused is never touched.`,
 		Example: `  hub prune --keep-runs 90d --keep-logs 14d --dry-run`,
@@ -64,7 +64,7 @@ it goes by those of "hub serve". A run that is running, waiting or paused is nev
 		printPruned(res, req.GetDryRun())
 		return nil
 	})
-	keep, asJSON = retentionFlags(cmd.Flags()), jsonFlag(cmd)
+	keep, asJSON = retentionFlags(cmd.Flags(), ""), jsonFlag(cmd)
 	cmd.Flags().BoolVar(&req.DryRun, "dry-run", false, "show what would be deleted, and delete nothing")
 	return cmd
 }

@@ -79,7 +79,7 @@ A gate needs --approve or --reject. Rejecting sends the work back, with TEXT as 
   hub answer q2 --reject "The migration drops a column that is still read."`,
 		Args: cobra.MinimumNArgs(1),
 	}
-	approve, reject := cmd.Flags().Bool("approve", false, "say yes"), cmd.Flags().Bool("reject", false, "say no")
+	approve, reject := cmd.Flags().Bool("approve", false, "approve at a gate"), cmd.Flags().Bool("reject", false, "reject at a gate, with TEXT as the finding")
 	cmd.MarkFlagsMutuallyExclusive("approve", "reject")
 	runName := runFlag(cmd)
 	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {

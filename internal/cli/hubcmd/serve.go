@@ -43,16 +43,16 @@ one leads, and another takes over when it fails.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&config.Dir, "data", "", "the `DIR` that holds all of the hub's state (default: under the user's state directory)")
-	flags.StringVar(&config.Listen, "listen", "127.0.0.1:7443", "the `ADDR` to listen on")
+	flags.StringVar(&config.Dir, "data", "", "the `DIR` that holds all of the hub's state (default: ~/.local/state/felloe/hub)")
+	flags.StringVar(&config.Listen, "listen", "127.0.0.1:7443", "the `ADDR` to listen on; \":7443\" lets other machines in")
 	flags.StringArrayVar(&config.Advertise, "advertise", nil, "the `HOST:PORT` that goes into tokens (repeatable; default: the listening address, or the host's name)")
-	flags.DurationVar(&config.Lease, "lease", host.DefaultLease, "how long a silent worker keeps its job")
+	flags.DurationVar(&config.Lease, "lease", host.DefaultLease, "how long a silent worker keeps its job, at least "+minLease.String())
 	flags.StringVar(&config.HTTP, "http", "", "the `ADDR` for the dashboard, metrics and probes (default: none)")
 	flags.StringVar(&config.Certificate.CertFile, "tls-cert", "", "a PEM `FILE` with your own certificate and its chain")
 	flags.StringVar(&config.Certificate.KeyFile, "tls-key", "", "a PEM `FILE` with that certificate's key")
-	flags.StringVar(&storeURL, "store", "", "the postgres:// `URL` of a database for the store (default $"+storeVariable+", else a file in the data folder)")
+	flags.StringVar(&storeURL, "store", "", "the postgres:// `URL` of a database for the store (default: $"+storeVariable+", else a file in the data folder)")
 	logging.Register(flags)
-	config.Retention = retentionFlags(flags)
+	config.Retention = retentionFlags(flags, " (default: never)")
 	return cmd
 }
 

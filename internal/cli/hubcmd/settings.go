@@ -30,8 +30,8 @@ func bind[T any](f *settingFlags, define func(string, T, string) *T, name string
 // planningFlags are those that change what "hub plan" shows.
 func planningFlags(flags *pflag.FlagSet) *settingFlags {
 	f := &settingFlags{flags, map[string]func(*pb.RunSettings){}}
-	bind(f, flags.Bool, "parallel", false, "let tasks with known and disjoint files run together", func(s *pb.RunSettings, on bool) { s.Parallel = on })
-	bind(f, flags.StringArray, "check", nil, "a shell `CMD` that must pass on every commit that lands (repeatable; default: felloe.yaml, else detected)",
+	bind(f, flags.Bool, "parallel", false, "run tasks together if they name different files", func(s *pb.RunSettings, on bool) { s.Parallel = on })
+	bind(f, flags.StringArray, "check", nil, "a shell `CMD` that must pass on every commit that lands (repeatable; default: detected)",
 		func(s *pb.RunSettings, commands []string) {
 			s.Checks, s.NoChecks, s.ChecksByFlag = nil, false, true
 			for _, command := range commands {
@@ -43,7 +43,7 @@ func planningFlags(flags *pflag.FlagSet) *settingFlags {
 			s.Checks, s.ChecksByFlag = nil, true
 		}
 	})
-	bind(f, flags.String, "setup", "", "a shell `CMD` that prepares a worktree; empty for none (default: felloe.yaml, else detected)",
+	bind(f, flags.String, "setup", "", "a shell `CMD` that prepares a worktree; empty for none (default: detected)",
 		func(s *pb.RunSettings, command string) { s.Setup = &command })
 	return f
 }
@@ -52,19 +52,19 @@ func runningFlags(flags *pflag.FlagSet) *settingFlags {
 	f := planningFlags(flags)
 	bind(f, flags.String, "pipeline", "", pipelineUsage, func(s *pb.RunSettings, name string) { s.Pipeline = pipelineName(name) })
 	bind(f, flags.Bool, "allow-partial", false, "go on past a blocked task, skipping only those that need it", func(s *pb.RunSettings, on bool) { s.AllowPartial = on })
-	bind(f, flags.Bool, "allow-red-base", false, "start although the checks fail on HEAD", func(s *pb.RunSettings, on bool) { s.AllowRedBase = on })
+	bind(f, flags.Bool, "allow-red-base", false, "start even if the checks fail on HEAD", func(s *pb.RunSettings, on bool) { s.AllowRedBase = on })
 	bind(f, flags.StringSlice, "label", nil, "a `LABEL` that workers must have (repeatable)", func(s *pb.RunSettings, labels []string) { s.Labels = labels })
-	bind(f, flags.Int32, "max-retries", engine.DefaultMaxRetries, "further tries of a job after a crash, a timeout or a missing result",
+	bind(f, flags.Int32, "max-retries", engine.DefaultMaxRetries, "how often to retry a job after a crash, a timeout or a missing result",
 		func(s *pb.RunSettings, n int32) { s.MaxRetries = &n })
-	bind(f, flags.Int32, "max-fix-rounds", engine.DefaultMaxFixRounds, "rounds of fixing findings for each task", func(s *pb.RunSettings, n int32) { s.MaxFixRounds = &n })
-	bind(f, flags.Int32, "ahead", engine.DefaultAhead, "how many unlanded tasks a task may be built on; 0 starts each only when those before it have landed",
+	bind(f, flags.Int32, "max-fix-rounds", engine.DefaultMaxFixRounds, "how many rounds of fixes each task gets", func(s *pb.RunSettings, n int32) { s.MaxFixRounds = &n })
+	bind(f, flags.Int32, "ahead", engine.DefaultAhead, "how many unlanded tasks a task may build on; with 0 it waits until they land",
 		func(s *pb.RunSettings, n int32) { s.Ahead = &n })
-	bind(f, flags.Duration, "timeout", 0, "limit for the whole run (default: none)", func(s *pb.RunSettings, d time.Duration) { s.Timeout = durationpb.New(d) })
-	bind(f, flags.Duration, "job-timeout", engine.DefaultJobTimeout, "limit for one agent call", func(s *pb.RunSettings, d time.Duration) { s.JobTimeout = durationpb.New(d) })
-	bind(f, flags.Duration, "idle-timeout", engine.DefaultIdleTimeout, "limit for an agent that prints nothing", func(s *pb.RunSettings, d time.Duration) { s.IdleTimeout = durationpb.New(d) })
-	bind(f, flags.Duration, "check-timeout", engine.DefaultCheckTimeout, "limit for one check", func(s *pb.RunSettings, d time.Duration) { s.CheckTimeout = durationpb.New(d) })
-	bind(f, budgetFlag(flags), "budget", nil, `what the run may spend: dollars, or "2m tokens"; 0 for no limit (default: what the run had, else no limit)`, func(s *pb.RunSettings, b *pb.Budget) { s.RunBudget = overriding(b, s.RunBudget) })
-	bind(f, budgetFlag(flags), "task-budget", nil, "what each task may spend (default: what the run had, else no limit)", func(s *pb.RunSettings, b *pb.Budget) { s.TaskBudget = overriding(b, s.TaskBudget) })
+	bind(f, flags.Duration, "timeout", 0, "time limit for the run, not counting pauses and waits for a person (default: none)", func(s *pb.RunSettings, d time.Duration) { s.Timeout = durationpb.New(d) })
+	bind(f, flags.Duration, "job-timeout", engine.DefaultJobTimeout, "time limit for one agent call", func(s *pb.RunSettings, d time.Duration) { s.JobTimeout = durationpb.New(d) })
+	bind(f, flags.Duration, "idle-timeout", engine.DefaultIdleTimeout, "how long an agent may print nothing", func(s *pb.RunSettings, d time.Duration) { s.IdleTimeout = durationpb.New(d) })
+	bind(f, flags.Duration, "check-timeout", engine.DefaultCheckTimeout, "time limit for one check, or setup", func(s *pb.RunSettings, d time.Duration) { s.CheckTimeout = durationpb.New(d) })
+	bind(f, budgetFlag(flags), "budget", nil, "the `AMOUNT` that the run may spend: dollars, or \"2m tokens\"; 0 for no limit (default: what the run had, else no limit)", func(s *pb.RunSettings, b *pb.Budget) { s.RunBudget = overriding(b, s.RunBudget) })
+	bind(f, budgetFlag(flags), "task-budget", nil, "the `AMOUNT` that each task may spend (default: what the run had, else no limit)", func(s *pb.RunSettings, b *pb.Budget) { s.TaskBudget = overriding(b, s.TaskBudget) })
 	return f
 }
 

@@ -33,6 +33,9 @@ of JSON after each step and at the request's interval.`,
 	}
 	o.register(cmd)
 	cmd.Flag("json").Hidden = true
+	// A request has defaults of its own.
+	cmd.Flag("ahead").DefValue, cmd.Flag("ahead").Usage = "0", "how many unlanded tasks a task may build on (default: 0)"
+	cmd.Flag("timeout").Usage = "time limit for the run (default: the request's, else 5m)"
 	return cmd
 }
 

@@ -29,7 +29,7 @@ hub's identity stay in the folder, and every token goes on working.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return moveStore(cmd.Context(), dir, url) },
 	}
 	move.Flags().StringVar(&dir, "data", "", "the hub's data `DIR` (default: that of \"hub serve\")")
-	move.Flags().StringVar(&url, "to", "", "the postgres:// `URL` of an empty database (default $"+storeVariable+")")
+	move.Flags().StringVar(&url, "to", "", "the postgres:// `URL` of an empty database (default: $"+storeVariable+")")
 	group := cli.Group("store", "Move the hub's store", move)
 	group.Args = noBareURL("move --to")
 	return group

@@ -20,11 +20,11 @@ import (
 )
 
 func taskCommand() *cobra.Command {
-	return cli.Group("task", "Work the task state machine by hand",
+	return cli.Group("task", "Create tasks, and move them between states by hand",
 		createTaskCommand(), listTasksCommand(), showTaskCommand(),
-		moveCommand(workflow.Claim, "Take a submitted task"),
+		moveCommand(workflow.Claim, "Start work on a submitted task"),
 		moveCommand(workflow.Submit, "Hand a running task in for review"),
-		moveCommand(workflow.Approve, "Pass a task under review"),
+		moveCommand(workflow.Approve, "Approve a task under review"),
 		moveCommand(workflow.Reject, "Send a task under review back; the reason is the finding"),
 		moveCommand(workflow.Advance, "Hand an approved task to its next stage"),
 		moveCommand(workflow.Complete, "Finish a task that is approved at its last stage"),
@@ -156,7 +156,7 @@ func moveCommand(op workflow.Operation, short string) *cobra.Command {
 	case "":
 		cmd.Use, cmd.Example, cmd.Args = "move ID OPERATION", `  hub task move t1 sign-off --reason "audited"`, cobra.ExactArgs(2)
 	case workflow.Suspend:
-		flags.StringVar(&req.QuestionType, "type", "", "question, or approval or confirm, which only owner.superuser may answer")
+		flags.StringVar(&req.QuestionType, "type", "", "the `TYPE` of the wait: \"question\" (the default), or \"approval\" or \"confirm\", which only owner.superuser may answer")
 	case workflow.SetState:
 		cmd.Use, cmd.Example, cmd.Args = "set-state ID STATE", `  hub task set-state t1 submitted --reason "claimed by mistake"`, cobra.RangeArgs(1, 2)
 		flags.StringVar(&req.ToState, "to", "", "the `STATE`, in place of the argument")

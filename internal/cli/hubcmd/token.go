@@ -133,7 +133,7 @@ func expiryOf(who *pb.Identity) string {
 func revokeTokenCommand() *cobra.Command {
 	req := &pb.RevokeTokenRequest{}
 	cmd := &cobra.Command{
-		Use: "revoke NAME", Short: "End a token, and close its streams",
+		Use: "revoke NAME", Short: "Revoke a token, and disconnect whoever uses it",
 		Long: `End a token, and close its streams. The jobs that its workers hold go to others
 when their leases end. A new token of the same name takes over its runs and tasks.`,
 		Example: `  hub token revoke build-box --reason "the machine was retired"`, Args: cobra.ExactArgs(1),

@@ -16,7 +16,7 @@ import (
 
 func watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "watch [RUN]", Short: "Follow a run",
+		Use: "watch [RUN]", Short: "Follow a run until it ends or waits for a person",
 		Long: "Print a run's events from its start, until it ends or waits for a person.\n" +
 			"In a terminal, a live view of its active tasks stays below them.\n" + runArgument,
 		Example: "  hub watch\n  hub watch r3 --json | jq .taskLanded", Args: cobra.MaximumNArgs(1),

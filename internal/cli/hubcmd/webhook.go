@@ -51,7 +51,7 @@ Events: ` + webhookEvents + ".",
 	}
 	cmd.Flags().StringVar(&req.Format, "format", "json", "the `FORM` of the body: json, or slack for an incoming webhook")
 	cmd.Flags().StringSliceVar(&req.Events, "event", nil, "send only this `EVENT` (repeatable; default: all)")
-	cmd.Flags().StringSliceVar(&req.Projects, "project", nil, `tell only of this `+"`PROJECT`"+`; "." is the current repository's (repeatable; default: all)`)
+	cmd.Flags().StringSliceVar(&req.Projects, "project", nil, `send only events of this `+"`PROJECT`"+`; "." is the current repository's (repeatable; default: all)`)
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
 		if err := resolveProjects(ctx, cmd, req.GetProjects()); err != nil {
@@ -83,7 +83,7 @@ func readSecretURL() (string, error) {
 }
 
 func listWebhooksCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the receivers, and how their deliveries fare", Example: "  hub webhook list", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the receivers, and the state of their deliveries", Example: "  hub webhook list", Args: cobra.NoArgs}
 	asJSON := jsonFlag(cmd)
 	return connected(cmd, func(ctx context.Context, hub *connection, _ []string) error {
 		res, err := hub.ListWebhooks(ctx, &pb.ListWebhooksRequest{})
@@ -117,7 +117,7 @@ func webhookState(hook *pb.Webhook) string {
 
 func testWebhookCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "test NAME", Short: "Post a test now; if it is taken, what waits is sent too", Example: "  hub webhook test team", Args: cobra.ExactArgs(1),
+		Use: "test NAME", Short: "Send a test now and, if it arrives, any deliveries that are waiting", Example: "  hub webhook test team", Args: cobra.ExactArgs(1),
 	}
 	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
 		res, err := hub.TestWebhook(ctx, &pb.TestWebhookRequest{Name: args[0]})

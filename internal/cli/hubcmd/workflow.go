@@ -16,7 +16,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
-const pipelineUsage = "the `NAME` of the pipeline: default, sdlc or one stored on the hub (default: felloe.yaml, else default)"
+const pipelineUsage = "the `NAME` of the pipeline: \"default\", \"sdlc\" or one stored on the hub (default: the project's, else \"default\")"
 
 func workflowCommand() *cobra.Command {
 	return cli.Group("workflow", "Show workflows, and keep the hub's pipelines",

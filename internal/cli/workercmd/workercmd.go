@@ -66,7 +66,7 @@ away, and on Ctrl-C or SIGTERM hands its unfinished work back.`,
 	flags.Int32Var(&o.slots, "slots", worker.DefaultSlots, "how many jobs to take at once")
 	flags.StringSliceVar(&o.labels, "label", nil, "a `LABEL` that runs can require (repeatable)")
 	flags.DurationVar(&o.checkpoint, "checkpoint-every", worker.DefaultCheckpointEvery, "how often to upload an agent's unfinished work")
-	flags.DurationVar(&o.idleExit, "idle-exit", 0, "leave with status 0 after this long without a job (default: stay)")
+	flags.DurationVar(&o.idleExit, "idle-exit", 0, "exit with status 0 after this long without a job (default: never)")
 	return cmd
 }
 
@@ -74,7 +74,7 @@ away, and on Ctrl-C or SIGTERM hands its unfinished work back.`,
 func (o *options) register(flags *pflag.FlagSet) {
 	o.hub.Register(flags)
 	o.agents.Register(flags)
-	flags.StringVar(&o.data, "data", "", "the `DIR` for clones and worktrees (default: the user's state directory, and ~/felloe)")
+	flags.StringVar(&o.data, "data", "", "the `DIR` for clones and worktrees, one for each worker (default: ~/.local/state/felloe/worker, with worktrees in ~/felloe)")
 }
 
 func (o *options) token() (auth.Token, error) {
