@@ -91,9 +91,10 @@ ACTIONLINT ?= go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 lint-examples: ## Check the example workflow for GitHub Actions.
 	$(ACTIONLINT) examples/github-actions/*.yml
 
-gen: ## Regenerate gen/ from proto/.
+gen: ## Regenerate gen/ from proto/, and the manual's reference pages from the code.
 	$(BUF) format --write
 	$(BUF) generate --template proto/buf.gen.yaml --clean
+	go test ./internal/manual -run Generated -update
 
 check-gen: ## Fail if gen/ or go.mod is out of date.
 	@out=$$(mktemp -d) && trap 'rm -rf "$$out"' EXIT && $(BUF) generate --template proto/buf.gen.yaml --output "$$out" && diff -r gen "$$out/gen"

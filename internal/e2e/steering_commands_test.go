@@ -38,7 +38,7 @@ func TestSteeringTellInterruptsATaskWhichGoesOnFromItsWork(t *testing.T) {
 
 func TestSteeringReviseRevertAndDiffAFinishedRun(t *testing.T) {
 	onEitherHub(t, func(t *testing.T, w *world) {
-		next := map[bool]string{false: `"hub run"`, true: `"hub watch r1"`}[w.remote]
+		next := map[bool]string{false: "hub run ", true: `"hub watch r1"`}[w.remote]
 		w.plan("Hello", "Goodbye")
 		w.agent(`implement:2) printf 'dos\r\n\033[2Jred\n' >task-2.txt; report done ;;`)
 		w.run().exit(0)

@@ -26,7 +26,7 @@ func statusCommand() *cobra.Command {
 		Use: "status [RUN]", Short: "Show where a run and its tasks stand", Long: "Show where a run and its tasks stand.\n" + runArgument,
 		Example: "  hub status\n  hub status --all --json", Args: cobra.MaximumNArgs(1),
 	}
-	asJSON, all := jsonFlag(cmd), cmd.Flags().Bool("all", false, "list the hub's latest runs, of every project")
+	asJSON, all := jsonFlag(cmd), cmd.Flags().Bool("all", false, "list the hub's latest 100 runs, of every project")
 	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
 		if *all {
 			return listRuns(ctx, hub, *asJSON)
