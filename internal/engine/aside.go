@@ -80,7 +80,7 @@ func (e *Engine) isolate(failed *step, in Input, cause error) Output {
 	}
 	// A person can always end a run.
 	if cancelling && attempt(failed.by, inputFunc(func(s *step) error {
-		s.setAside(s.run(aside.RunID), vocab.RunError, cancel.failure(s.by), aside.Cause)
+		s.act(func() { s.setAside(s.run(aside.RunID), vocab.RunError, cancel.failure(s.by), aside.Cause) })
 		return nil
 	})) {
 		return out
@@ -117,7 +117,7 @@ func (s *step) takeUp(run *pb.Run) {
 		}
 	}
 	if live(run) {
-		s.setState(run, vocab.RunRunning, nil)
+		s.act(func() { s.setState(run, vocab.RunRunning, nil) })
 		s.settle(run, s.inPlay(run)...)
 	} else {
 		s.end(run, vocab.RunError, run.GetError())

@@ -22,7 +22,9 @@ func (s *step) decide(run *pb.Run, task *pb.Task, decision *pb.Decision) {
 }
 
 func (s *step) steered(run *pb.Run, task *pb.Task, operation vocab.Steering, text string) {
-	s.emit(run, task, &pb.Event{Kind: &pb.Event_Steered{Steered: &pb.Steered{Operation: string(operation), Text: text}}})
+	s.act(func() {
+		s.emit(run, task, &pb.Event{Kind: &pb.Event_Steered{Steered: &pb.Steered{Operation: string(operation), Text: text}}})
+	})
 }
 
 // target returns the run and the task that a command names, either of which gives the run.
@@ -54,7 +56,7 @@ func (in Tell) apply(s *step) error {
 		return err
 	case blank(in.Text) || len(in.Text) > refuse.MaxText:
 		return refuse.Invalid.Errorf("say what the agents should know, in 1 MiB at most")
-	case vocab.RunState(run.GetState()) == vocab.RunSuccess && !Excluded(task) && Missing(run) == 0 && schedule.Count(run, pb.Standing_STANDING_EXCLUDED) == 0:
+	case vocab.RunState(run.GetState()) == vocab.RunSuccess && schedule.Count(run, pb.Standing_STANDING_EXCLUDED) == 0:
 		return refuse.Illegal.Errorf(`run %s has succeeded, so no agent is left to tell: "hub revise" changes its work`, run.GetId())
 	}
 	s.steered(run, task, vocab.Tell, in.Text)

@@ -65,7 +65,7 @@ func (in HandBack) apply(s *step) (err error) {
 	takeMending(task, in.Work, s.by.Name+" "+move.Reason)
 	task.Placement.Excluded = ""
 	s.decide(run, task, &pb.Decision{Kind: string(vocab.HandBack), Text: in.Reason})
-	s.move(run, task, move)
+	s.act(func() { s.move(run, task, move) })
 	s.holdBack(run, task, func(string) bool { return false })
 	s.followUp(run, task)
 	return nil

@@ -77,7 +77,7 @@ func (s *step) install(run *pb.Run, o *Plan, edit planEdit, doneInLedger []strin
 		if workflow.StateOf(task) == workflow.Failed && !Excluded(task) {
 			refresh(task, run.GetSettings())
 			requeue(task)
-			s.move(run, task, workflow.Move{Op: workflow.Retry, Role: workflow.Operator, Reason: "the run was resumed"})
+			s.move(run, task, workflow.Move{Op: workflow.Retry, Role: workflow.Hub, Reason: "the run was resumed"})
 		}
 	}
 	return tasks

@@ -80,7 +80,7 @@ func (in CreateTask) apply(s *step) error {
 	}
 	id := s.records.NewID(vocab.TaskIDs)
 	s.Task = &pb.Task{Id: id, Title: in.GetTitle(), Description: in.GetDescription(), Project: in.GetProject()}
-	s.create(nil, s.Task, machine)
+	s.act(func() { s.create(nil, s.Task, machine) })
 	s.Task.Role = string(role)
 	s.holdAtGate(nil, s.Task)
 	s.records.PlaceTask("", vocab.Serial(id), id)
@@ -139,7 +139,7 @@ func (s *step) moveByHand(task *pb.Task, move workflow.Move, who *pb.Identity) {
 	if move.Op != workflow.Suspend && move.Op != workflow.Revive {
 		s.decide(run, task, &pb.Decision{Kind: string(move.Op), Text: move.Reason})
 	}
-	s.move(run, task, move)
+	s.act(func() { s.move(run, task, move) })
 	if wasTaken {
 		// It was left with its person when it came to need another.
 		s.holdBack(run, task, func(string) bool { return false })

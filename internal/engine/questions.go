@@ -128,8 +128,10 @@ func (in Answer) apply(s *step) error {
 }
 
 func (s *step) decideGate(q asked, answer string, decision workflow.Decision) {
-	s.recordAnswer(q.run, q.task, q.Question, answer, decision)
-	s.carryOut(q.run, q.task, afterAnswer(q.task, q.Question))
+	s.act(func() {
+		s.recordAnswer(q.run, q.task, q.Question, answer, decision)
+		s.carryOut(q.run, q.task, afterAnswer(q.task, q.Question))
+	})
 	switch {
 	case q.task == nil && decision == workflow.No:
 		s.settle(q.run, s.addFinishFix(q.run, answer))
@@ -162,6 +164,8 @@ func (in Escalate) apply(s *step) error {
 		return nil
 	}
 	q.Addressee, q.Escalation = string(workflow.Superuser), in.Reason
-	s.emit(q.run, q.task, &pb.Event{Kind: &pb.Event_QuestionEscalated{QuestionEscalated: q.Question}})
+	s.act(func() {
+		s.emit(q.run, q.task, &pb.Event{Kind: &pb.Event_QuestionEscalated{QuestionEscalated: q.Question}})
+	})
 	return nil
 }

@@ -161,5 +161,5 @@ func (s *step) resume(run *pb.Run, in StartRun) error {
 
 // announce sets a run going, and records the settings in force.
 func (s *step) announce(run *pb.Run) {
-	s.enter(run, &pb.RunChanged{To: string(vocab.RunRunning), Settings: run.GetSettings()})
+	s.act(func() { s.enter(run, &pb.RunChanged{To: string(vocab.RunRunning), Settings: run.GetSettings()}) })
 }

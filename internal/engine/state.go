@@ -30,7 +30,7 @@ func (s *step) steer(id string, state vocab.RunState) error {
 	if err != nil {
 		return err
 	}
-	s.setState(run, state, nil)
+	s.act(func() { s.setState(run, state, nil) })
 	if !live(run) {
 		s.withdraw(run, nil, "the run is paused")
 	}
@@ -45,7 +45,9 @@ type CancelRun struct{ RunID, Reason string }
 func (in CancelRun) apply(s *step) error {
 	run, err := s.unfinishedRun(in.RunID)
 	if err == nil {
-		s.end(run, vocab.RunError, in.failure(s.by))
+		failure := in.failure(s.by)
+		s.windUp(run, failure)
+		s.act(func() { s.setState(run, vocab.RunError, failure) })
 	}
 	return err
 }
@@ -94,6 +96,11 @@ func (s *step) inPlay(run *pb.Run) []*pb.Task {
 
 // end gives a run its result, and stops whatever is still in flight.
 func (s *step) end(run *pb.Run, state vocab.RunState, failure *pb.RunError) {
+	s.windUp(run, failure)
+	s.setState(run, state, failure)
+}
+
+func (s *step) windUp(run *pb.Run, failure *pb.RunError) {
 	reason := "the run ended: " + failure.GetCode()
 	s.withdraw(run, nil, reason)
 	s.dropQuestion(&run.Questions)
@@ -109,7 +116,6 @@ func (s *step) end(run *pb.Run, state vocab.RunState, failure *pb.RunError) {
 		}
 		run.Standings[position] = standingOf(task, pb.Standing_STANDING_HELD)
 	}
-	s.setState(run, state, failure)
 	s.effect(ReleaseRefs{run})
 }
 

@@ -18,7 +18,9 @@ type step struct {
 	Output
 	records Records
 	by      Actor
-	now     *timestamppb.Timestamp
+	// author is who the next event is credited to. All that follows from a person's command is the hub's doing.
+	author Actor
+	now    *timestamppb.Timestamp
 
 	runs  map[string]*pb.Run
 	tasks map[string]*pb.Task
@@ -27,7 +29,19 @@ type step struct {
 }
 
 func (e *Engine) newStep(records Records, by Actor, now time.Time) *step {
-	return &step{Engine: e, records: records, by: by, now: timestamppb.New(now), runs: map[string]*pb.Run{}, tasks: map[string]*pb.Task{}}
+	s := &step{Engine: e, records: records, by: by, author: by, now: timestamppb.New(now), runs: map[string]*pb.Run{}, tasks: map[string]*pb.Task{}}
+	if by.Who != nil {
+		s.author = Hub()
+	}
+	return s
+}
+
+// act credits the caller with the events of the very thing that they asked for.
+func (s *step) act(do func()) {
+	was := s.author
+	s.author = s.by
+	do()
+	s.author = was
 }
 
 func (s *step) try(in Input) error {
@@ -86,7 +100,7 @@ func (s *step) taskAt(run *pb.Run, position int) *pb.Task {
 
 // emit appends an event about a task, or with a nil task about a run; a task of its own has a nil run.
 func (s *step) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
-	event.Time, event.Actor, event.TokenName = s.now, s.by.Name, s.by.WorkerToken
+	event.Time, event.Actor, event.TokenName = s.now, s.author.Name, s.author.WorkerToken
 	event.RunId, event.TaskId, event.TaskKey = run.GetId(), task.GetId(), task.GetPlacement().GetKey()
 	s.records.Record(run, task, event)
 	s.Events = append(s.Events, Recorded{event, run})
@@ -123,7 +137,9 @@ func (s *step) declineIn(run *pb.Run, task *pb.Task, operation string, refusal e
 	if s.Refusal = refusal; refuse.As(refusal) != nil {
 		s.Refusal = &refuse.Error{Kind: refuse.As(refusal).Kind, Err: refusal, Audited: true}
 	}
-	s.emit(run, task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: refusal.Error()}}})
+	s.act(func() {
+		s.emit(run, task, &pb.Event{Kind: &pb.Event_Refusal{Refusal: &pb.Refusal{Operation: operation, Reason: refusal.Error()}}})
+	})
 }
 
 // Note records an event and changes nothing else.
@@ -136,6 +152,6 @@ type Note struct {
 func (in Note) apply(s *step) error {
 	// The task is not stored again, so a refusal leaves it exactly as it was.
 	run, task := Asker(s.records, in.About)
-	s.emit(s.run(cmp.Or(run.GetId(), task.GetRunId())), task, in.Event)
+	s.act(func() { s.emit(s.run(cmp.Or(run.GetId(), task.GetRunId())), task, in.Event) })
 	return nil
 }

@@ -41,7 +41,7 @@ func TestTheAuditTrailTellsARunsStory(t *testing.T) {
 			story = append(story, strings.Join(strings.Fields(fmt.Sprintln(e.GetActor(), e.GetRole(), e.GetOperation(), e.GetTaskId(), e.GetFrom(), e.GetTo(), e.GetReason())), " "))
 		}
 		for _, line := range []string{
-			"admin run-start running", "admin create r1-1 submitted", "worker:a agent.develop claim r1-1 submitted running", "worker:a ask r1-1 which one?",
+			"admin run-start running", "hub create r1-1 submitted", "worker:a agent.develop claim r1-1 submitted running", "worker:a ask r1-1 which one?",
 			"dana agent.main_agent revive r1-1 waiting submitted the first", "dana answer r1-1 the first",
 			"admin run-pause running paused", "admin run-cancel paused error admin cancelled the run: not needed",
 		} {
@@ -136,5 +136,29 @@ func TestAFloodOfRefusalsIsCountedAndNotListed(t *testing.T) {
 
 		_ = w.Audit(access.Refused{Who: &pb.Identity{Name: "noisy"}, Operation: "run-start", Err: refusal})
 		w.same("2", len(w.trail(&pb.ListAuditRequest{Operation: "run-start"})))
+	})
+}
+
+func TestAPersonIsCreditedWithEachCommandAndWithNothingThatFollows(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		w.job("implement r1-1")
+		expect.Must(w.Tell(w.ctx, &pb.TellRequest{TaskId: "r1-1", Text: "Be brief."}))
+		w.settle()
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		expect.Must(w.ResumeRun(w.ctx, &pb.ResumeRunRequest{RunId: "r1"}))
+		w.settle()
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		w.start(w.request(""))
+		w.ok(w.move("r1-1", "fail"))
+		w.ok(w.move("r1-1", "retry"))
+		did := func(actor string) (operations []string) {
+			for _, entry := range w.trail(&pb.ListAuditRequest{RunId: "r1", Actor: actor}) {
+				operations = append(operations, entry.GetOperation())
+			}
+			return operations
+		}
+		w.same("[run-start tell run-pause run-resume run-cancel run-resume fail retry]", did("admin"))
+		w.same("[create set-state fail retry fail retry run-end run-resume]", did("hub"))
 	})
 }
