@@ -7,6 +7,12 @@ import (
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
+// AuditOperations returns the operations on runs and tasks that people look for. A workflow may add others.
+func AuditOperations() []string {
+	return strings.Fields(`answer approve ask claim complete create escalate fail land reject retry revert revise
+		run-cancel run-end run-pause run-resume run-start run-wait set-state submit take tell`)
+}
+
 // AuditEntry returns an event as the audit trail shows it, or nil if it is neither an act nor a refusal.
 func AuditEntry(event *pb.Event) *pb.AuditEntry {
 	entry := &pb.AuditEntry{}
@@ -30,8 +36,8 @@ func AuditEntry(event *pb.Event) *pb.AuditEntry {
 	case *pb.Event_QuestionAnswered:
 		question := kind.QuestionAnswered
 		entry.Operation, entry.Subject, entry.Reason = "answer", question.GetId(), question.GetAnswer()
-		if decision := question.GetDecision(); decision != "" {
-			entry.Reason = strings.TrimSuffix(decision+": "+question.GetAnswer(), ": ")
+		if entry.Decision = question.GetDecision(); entry.GetDecision() != "" {
+			entry.Reason = strings.TrimSuffix(entry.GetDecision()+": "+question.GetAnswer(), ": ")
 		}
 	case *pb.Event_Steered:
 		entry.Operation, entry.Reason = kind.Steered.GetOperation(), kind.Steered.GetText()

@@ -11,6 +11,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 const titleWidth = 120
@@ -74,9 +75,30 @@ func (a Account) Decided() []*pb.Decision {
 	return decisions
 }
 
+// bareDecisions returns each yes or no that a gate got with no more words. Those tell an agent nothing, so the run records none.
+func (a Account) bareDecisions() (bare []*pb.Decision) {
+	add := func(task *pb.Task, questions []*pb.Question) {
+		for _, q := range questions {
+			if word, _ := workflow.Decide("", q.GetAnswer()); q.GetGate() != "" && q.GetDecision() != "" && (word != "" || strings.TrimSpace(q.GetAnswer()) == "") {
+				bare = append(bare, &pb.Decision{
+					TaskId: task.GetId(), TaskPlanId: task.GetPlacement().GetPlanId(), TaskTitle: task.GetTitle(),
+					Kind: string(vocab.Answer), Question: q.GetText(), Text: q.GetDecision(), By: q.GetAnsweredBy(), At: q.GetAskedAt(),
+				})
+			}
+		}
+	}
+	for _, task := range a.everyTask() {
+		add(task, task.GetQuestions())
+	}
+	add(nil, a.Run.GetQuestions())
+	return bare
+}
+
 func (d *document) decisions(a Account) {
+	all := append(a.Decided(), a.bareDecisions()...)
+	slices.SortStableFunc(all, func(x, y *pb.Decision) int { return x.GetAt().AsTime().Compare(y.GetAt().AsTime()) })
 	var items []string
-	for _, decision := range a.Decided() {
+	for _, decision := range all {
 		about := "The whole run"
 		if decision.GetTaskId() != "" {
 			about = fmt.Sprintf("Task %s (%s)", decision.GetTaskPlanId(), Clip(decision.GetTaskTitle(), titleWidth))

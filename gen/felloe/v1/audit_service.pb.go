@@ -27,8 +27,9 @@ type ListAuditRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	RunId  string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	TaskId string                 `protobuf:"bytes,2,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
-	// A token's name also selects what its workers did.
-	Actor       string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	// A token's name also selects what its workers did. A worker's name needs no "worker:".
+	Actor string `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	// "approve" and "reject" also select the answers with that decision.
 	Operation   string `protobuf:"bytes,4,opt,name=operation,proto3" json:"operation,omitempty"`
 	RefusedOnly bool   `protobuf:"varint,5,opt,name=refused_only,json=refusedOnly,proto3" json:"refused_only,omitempty"`
 	// From since on, and before until.
@@ -40,8 +41,10 @@ type ListAuditRequest struct {
 	PageToken string `protobuf:"bytes,10,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	Project   string `protobuf:"bytes,11,opt,name=project,proto3" json:"project,omitempty"`
 	// Only entries whose seq lies strictly between these. Zero sets no bound.
-	AfterSeq      uint64 `protobuf:"varint,12,opt,name=after_seq,json=afterSeq,proto3" json:"after_seq,omitempty"`
-	BeforeSeq     uint64 `protobuf:"varint,13,opt,name=before_seq,json=beforeSeq,proto3" json:"before_seq,omitempty"`
+	AfterSeq  uint64 `protobuf:"varint,12,opt,name=after_seq,json=afterSeq,proto3" json:"after_seq,omitempty"`
+	BeforeSeq uint64 `protobuf:"varint,13,opt,name=before_seq,json=beforeSeq,proto3" json:"before_seq,omitempty"`
+	// Selects by the id that a task had in its plan at the time, such as "1.3".
+	TaskKey       string `protobuf:"bytes,14,opt,name=task_key,json=taskKey,proto3" json:"task_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +170,13 @@ func (x *ListAuditRequest) GetBeforeSeq() uint64 {
 	return 0
 }
 
+func (x *ListAuditRequest) GetTaskKey() string {
+	if x != nil {
+		return x.TaskKey
+	}
+	return ""
+}
+
 // ListAuditResponse is one page. It may be short, or empty, and not the last.
 type ListAuditResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -243,7 +253,9 @@ type AuditEntry struct {
 	Refused bool   `protobuf:"varint,12,opt,name=refused,proto3" json:"refused,omitempty"`
 	Project string `protobuf:"bytes,13,opt,name=project,proto3" json:"project,omitempty"`
 	// As in Event.
-	TokenName     string `protobuf:"bytes,14,opt,name=token_name,json=tokenName,proto3" json:"token_name,omitempty"`
+	TokenName string `protobuf:"bytes,14,opt,name=token_name,json=tokenName,proto3" json:"token_name,omitempty"`
+	// For an answer that decides something, as at a gate: "approve" or "reject".
+	Decision      string `protobuf:"bytes,15,opt,name=decision,proto3" json:"decision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,11 +388,18 @@ func (x *AuditEntry) GetTokenName() string {
 	return ""
 }
 
+func (x *AuditEntry) GetDecision() string {
+	if x != nil {
+		return x.Decision
+	}
+	return ""
+}
+
 var File_felloe_v1_audit_service_proto protoreflect.FileDescriptor
 
 const file_felloe_v1_audit_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dfelloe/v1/audit_service.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x03\n" +
+	"\x1dfelloe/v1/audit_service.proto\x12\tfelloe.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
 	"\x10ListAuditRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x14\n" +
@@ -397,10 +416,11 @@ const file_felloe_v1_audit_service_proto_rawDesc = "" +
 	"\aproject\x18\v \x01(\tR\aproject\x12\x1b\n" +
 	"\tafter_seq\x18\f \x01(\x04R\bafterSeq\x12\x1d\n" +
 	"\n" +
-	"before_seq\x18\r \x01(\x04R\tbeforeSeq\"l\n" +
+	"before_seq\x18\r \x01(\x04R\tbeforeSeq\x12\x19\n" +
+	"\btask_key\x18\x0e \x01(\tR\ataskKey\"l\n" +
 	"\x11ListAuditResponse\x12/\n" +
 	"\aentries\x18\x01 \x03(\v2\x15.felloe.v1.AuditEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xef\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8b\x03\n" +
 	"\n" +
 	"AuditEntry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12.\n" +
@@ -418,7 +438,8 @@ const file_felloe_v1_audit_service_proto_rawDesc = "" +
 	"\arefused\x18\f \x01(\bR\arefused\x12\x18\n" +
 	"\aproject\x18\r \x01(\tR\aproject\x12\x1d\n" +
 	"\n" +
-	"token_name\x18\x0e \x01(\tR\ttokenName2V\n" +
+	"token_name\x18\x0e \x01(\tR\ttokenName\x12\x1a\n" +
+	"\bdecision\x18\x0f \x01(\tR\bdecision2V\n" +
 	"\fAuditService\x12F\n" +
 	"\tListAudit\x12\x1b.felloe.v1.ListAuditRequest\x1a\x1c.felloe.v1.ListAuditResponseB4Z2github.com/felloe-hq/felloe/gen/felloe/v1;felloev1b\x06proto3"
 

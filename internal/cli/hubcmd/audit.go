@@ -32,7 +32,8 @@ func auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "audit [TASK]", Short: "Show who did what, when and why, refusals included",
 		Long: `Show who did what to which task, when and why, refusals included, oldest first.
-The table holds the latest 100 entries that match; --json and --jsonl hold them all.`,
+The table holds the latest 100 entries that match; --json and --jsonl hold them all.
+TASK is an id on the hub, such as r1-2, or in the plan of --run or of the latest run, such as 2.`,
 		Example: `  hub audit r1-2
   hub audit --refused --since 24h
   hub audit --actor dana --operation approve
@@ -43,8 +44,8 @@ The table holds the latest 100 entries that match; --json and --jsonl hold them 
 	flags.StringVar(&f.task, "task", "", "only this `TASK`, in place of the argument")
 	flags.StringVar(&f.run, "run", "", "only this `RUN`")
 	flags.StringVar(&f.req.Project, "project", "", "only this `PROJECT`; \".\" is this repository's")
-	flags.StringVar(&f.req.Actor, "actor", "", "only what `NAME` did: a token with its workers, worker:NAME, or hub")
-	flags.StringVar(&f.req.Operation, "operation", "", "only this `OPERATION`, such as claim, run-start or token-revoke")
+	flags.StringVar(&f.req.Actor, "actor", "", "only what `NAME` did: a token with its workers, a worker, or hub")
+	flags.StringVar(&f.req.Operation, "operation", "", "only this `OPERATION`, such as approve, reject, run-start or token-revoke")
 	flags.BoolVar(&f.req.RefusedOnly, "refused", false, "only refusals")
 	flags.Var(&f.since, "since", "from a time such as 2030-01-31, or a span such as 12h or 7d ago")
 	flags.Var(&f.until, "until", "before such a time")

@@ -31,6 +31,7 @@ func completions() cli.Completions {
 			workflow.PM, workflow.MainAgent, workflow.Reader, workflow.Operator, workflow.Superuser),
 		"PIPELINE":    cli.OneOf(workflow.DefaultPipeline, workflow.SDLC),
 		"EVENT":       cli.OneOf(strings.Split(webhookEvents, ", ")...),
+		"OPERATION":   cli.OneOf(report.AuditOperations()...),
 		"--pipeline":  cli.OneOf(workflow.DefaultPipeline, workflow.SDLC),
 		"--type":      cli.OneOf(workflow.Information, workflow.Approval, workflow.Confirmation),
 		"--log-level": cli.OneOf("debug", "info", "warn", "error"), "--log-format": cli.OneOf("text", "json"), "--format": cli.OneOf("json", "slack"),

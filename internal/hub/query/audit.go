@@ -5,7 +5,9 @@ import (
 	"context"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -45,7 +47,7 @@ func (v *Views) ListAudit(ctx context.Context, req *pb.ListAuditRequest) (*pb.Li
 			}
 			last, examined = event.GetSeq(), examined+1
 			entry := report.AuditEntry(event)
-			if entry == nil || !selects(req, entry) {
+			if entry == nil || !selects(req, entry) || !either(req.GetTaskKey(), event.GetTaskKey()) {
 				continue
 			}
 			entry.Project = cmp.Or(projectOf(event), entry.GetProject())
@@ -91,13 +93,16 @@ func auditedEvents(tx *store.Tx, req *pb.ListAuditRequest) (iter.Seq[*pb.Event],
 }
 
 func selects(req *pb.ListAuditRequest, entry *pb.AuditEntry) bool {
-	byActor := either(req.GetActor(), entry.GetActor()) || req.GetActor() == entry.GetTokenName()
-	return byActor && either(req.GetOperation(), entry.GetOperation()) &&
+	actor := entry.GetActor()
+	return either(req.GetActor(), actor, strings.TrimPrefix(actor, "worker:"), entry.GetTokenName()) &&
+		either(req.GetOperation(), entry.GetOperation(), entry.GetDecision()) &&
 		either(req.GetRunId(), entry.GetRunId()) && (entry.GetRefused() || !req.GetRefusedOnly())
 }
 
-// either reports whether a filter is empty, or is the value.
-func either(filter, value string) bool { return filter == "" || filter == value }
+// either reports whether a filter is empty, or is one of the values.
+func either(filter string, values ...string) bool {
+	return filter == "" || slices.Contains(values, filter)
+}
 
 // projectFinder returns a function that reads each run, or task of its own, once.
 func projectFinder(tx *store.Tx) func(*pb.Event) string {

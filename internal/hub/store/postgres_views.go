@@ -40,7 +40,7 @@ var tables = [...]table{
 	costRows: newTable("felloe_rows_costs", events, "seq bigint, run_id text, task_id text, job_id text, attempt int, kind text, tier text, agent text, worker text, "+
 		"failed boolean, started_at timestamptz, ended_at timestamptz, "+usageColumns),
 	auditRows: newTable("felloe_rows_audit", events, "seq bigint, at timestamptz, actor text, token_name text, role text, operation text, project text, run_id text, task_id text, "+
-		"subject text, from_state text, to_state text, reason text, refused boolean"),
+		"subject text, from_state text, to_state text, reason text, refused boolean, decision text"),
 }
 
 func newTable(name string, of space, columns string) table {
@@ -74,7 +74,7 @@ CREATE OR REPLACE VIEW felloe_costs AS
 	SELECT seq, project, run_id, task_id, job_id, attempt, kind, tier, agent, worker, failed, started_at, ended_at, ` + usageShown + `
 	FROM felloe_rows_costs x LEFT JOIN felloe_rows_runs r ON r.id = run_id;
 CREATE OR REPLACE VIEW felloe_audit AS
-	SELECT seq, at, actor, token_name, role, operation, coalesce(r.project, t.project, x.project) AS project, x.run_id, task_id, subject, from_state, to_state, x.reason, refused
+	SELECT seq, at, actor, token_name, role, operation, coalesce(r.project, t.project, x.project) AS project, x.run_id, task_id, subject, from_state, to_state, x.reason, refused, decision
 	FROM felloe_rows_audit x LEFT JOIN felloe_rows_runs r ON r.id = x.run_id LEFT JOIN felloe_rows_tasks t ON x.run_id IS NULL AND t.id = task_id`
 )
 
@@ -115,7 +115,7 @@ func (all *rows) project(e entry, text charset) {
 		}
 		if a := report.AuditEntry(event); a != nil {
 			add(auditRows, int64(a.GetSeq()), a.GetTime(), a.GetActor(), a.GetTokenName(), a.GetRole(), a.GetOperation(), a.GetProject(), a.GetRunId(), a.GetTaskId(),
-				a.GetSubject(), a.GetFrom(), a.GetTo(), a.GetReason(), a.GetRefused())
+				a.GetSubject(), a.GetFrom(), a.GetTo(), a.GetReason(), a.GetRefused(), a.GetDecision())
 		}
 	default:
 	}
