@@ -19,6 +19,9 @@ const tokenPrefix = "felloe:"
 // LentHeader is the gRPC header by which a caller says that it has lent its token to a Borrower.
 const LentHeader = "felloe-lent-to"
 
+// PageHeader is the gRPC header by which the dashboard says that a call only shows a page to someone who has logged in.
+const PageHeader = "felloe-page"
+
 // Borrower is one who makes calls with a person's token, and may not be that person.
 type Borrower string
 

@@ -101,6 +101,8 @@ func New(config Config) (*Client, error) {
 		grpc.WithPerRPCCredentials(bearer{config.Token.Encode(), config.LentTo}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(vocab.MaxMessage)),
 		grpc.WithKeepaliveParams(pings),
+		// The hub knows a page that was left open by its connection.
+		grpc.WithIdleTimeout(0),
 		// gRPC's own backoff grows to two minutes, which would outlast a lease.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},

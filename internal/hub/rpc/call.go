@@ -50,6 +50,7 @@ func (c *call) identify(ctx context.Context) error {
 	if c.who, err = c.hub.Identify(c.secret); err != nil {
 		return err
 	}
+	noteAdmitted(ctx, c.secret)
 	if to := metadata.ValueFromIncomingContext(ctx, auth.LentHeader); len(to) > 0 {
 		c.who = access.Lent(c.who, auth.Borrower(to[0]))
 	}
@@ -92,7 +93,7 @@ func (c *call) screen(res any) error {
 
 // finish audits a refusal, and returns the call's status.
 func (c *call) finish(ctx context.Context, err error) error {
-	if refusal, refused := errors.AsType[*refuse.Error](err); refused && c.audits(refusal.Kind) {
+	if refusal, refused := errors.AsType[*refuse.Error](err); refused && c.audits(ctx, refusal.Kind) {
 		refused := access.Refused{Who: c.who, Address: addressOf(ctx), Operation: c.operation(), Subject: c.subject(), Err: err}
 		if req, named := c.first.(interface{ GetName() string }); named {
 			refused.Name = req.GetName()
@@ -102,10 +103,12 @@ func (c *call) finish(ctx context.Context, err error) error {
 	return toStatus(err)
 }
 
-// audits leaves out what says nothing of anyone's conduct: a mistyped id, a faulty read, a hub that is away.
-func (c *call) audits(fault refuse.Kind) bool {
+// audits leaves out what says nothing of anyone's conduct: a mistyped id, a faulty read, a hub that is away, a page that was left open.
+func (c *call) audits(ctx context.Context, fault refuse.Kind) bool {
 	switch fault {
-	case refuse.Unknown, refuse.Denied, refuse.Excessive:
+	case refuse.Unknown:
+		return !leftOpen(ctx, c.secret)
+	case refuse.Denied, refuse.Excessive:
 		return true
 	case refuse.Invalid, refuse.Taken, refuse.Illegal, refuse.Stale:
 		return c.changes()

@@ -40,6 +40,7 @@ func NewServer(h *hub.Hub, config *tls.Config) *grpc.Server {
 		grpc.MaxConcurrentStreams(maxCalls),
 		grpc.MaxHeaderListSize(maxHeaders),
 		grpc.ConnectionTimeout(handshakeLimit),
+		grpc.StatsHandler(connections{}),
 	)
 	s, guarded := service{h}, interceptor{server, h}
 	pb.RegisterTaskServiceServer(guarded, s)
