@@ -93,9 +93,10 @@ func (b *tab) sees(selector, text string) {
 	})`, selector, text), chromedp.EvalAwaitPromise))
 }
 
+// click waits until a button takes one, which it does not in the moment after it has appeared.
 func (b *tab) click(selector string) {
 	b.t.Helper()
-	act(b, "click "+selector, chromedp.Click(chromedp.CSS(selector)))
+	act(b, "click "+selector, chromedp.Click(chromedp.CSS(":is("+selector+"):not([aria-disabled])")))
 }
 
 // press types on the keyboard, wherever the focus is.

@@ -126,7 +126,7 @@ func TestDashboardGuards(t *testing.T) {
 			admin.page(path)
 			res := stranger.ask(path, nil, http.StatusSeeOther)
 			wantEqual(t, "where a stranger is sent", res.Header.Get("Location"), "/login?next="+url.QueryEscape(path))
-			wantEqual(t, "a stranger's stream", stranger.ask(path, nil, http.StatusOK, asStream).text(), "event: logged-out\ndata: \"\"\n\n")
+			wantEqual(t, "a stranger's stream", stranger.ask(path, nil, http.StatusOK, asStream).text(), "event: logged-out\ndata: \"You are not logged in on this browser.\"\n\n")
 		}
 		for _, path := range []string{"/runs/r1/cancel", "/tasks/r1-1/fail", "/questions/q1"} {
 			stranger.ask(path, url.Values{"attempt": {"0"}}, http.StatusUnauthorized)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"sync"
@@ -29,8 +30,9 @@ const (
 	// pageEvent holds the page's title and main element.
 	pageEvent eventName = "page"
 	// logEvent holds the end of the page's log.
-	logEvent       eventName = "log"
-	problemEvent   eventName = "problem"
+	logEvent     eventName = "log"
+	problemEvent eventName = "problem"
+	// loggedOutEvent says why there is no session.
 	loggedOutEvent eventName = "logged-out"
 	// endEvent says that the command which serves the pages is ending.
 	endEvent eventName = "end"
@@ -81,7 +83,7 @@ func (v *visit) stream(load loader) error {
 			}
 			return v.send(endEvent, "")
 		case <-v.ended:
-			return errLoggedOut
+			return errors.New("the session has ended")
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

@@ -2,11 +2,14 @@ package web
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
@@ -27,7 +30,9 @@ type loginView struct {
 	frame
 	ByLink bool
 	// Resume lets a browser that has a session go on to Next with it.
-	Resume        bool
+	Resume bool
+	// Why is set when a page has sent the browser here.
+	Why           absence
 	Next, Problem string
 }
 
@@ -38,7 +43,7 @@ func (d *Dashboard) askForLogin(w http.ResponseWriter, code int, shown loginView
 
 func (d *Dashboard) showLogin(w http.ResponseWriter, r *http.Request) {
 	next := r.FormValue("next")
-	d.askForLogin(w, http.StatusOK, loginView{Next: next, Resume: next != ""})
+	d.askForLogin(w, http.StatusOK, loginView{Next: next, Resume: next != "", Why: absence(r.FormValue("why"))})
 }
 
 func (d *Dashboard) logIn(w http.ResponseWriter, r *http.Request) {
@@ -49,24 +54,29 @@ func (d *Dashboard) logIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *Dashboard) admitToken(w http.ResponseWriter, r *http.Request, next string) error {
-	given, err := auth.ParseToken(r.PostFormValue("token"))
-	switch {
-	case d.config.Own != nil:
+	if d.config.Own != nil {
 		return problem{codes.Unauthenticated, "this dashboard takes no token"}
-	case err != nil:
-		return problem{codes.Unauthenticated, err.Error()}
-	case given.CA != d.config.Reach.CA:
-		return problem{codes.Unauthenticated, "that token is another hub's"}
 	}
 	// Only the secret is taken, so that nobody can have the dashboard dial an address of their choosing.
+	// The hub is asked even without one, so that it records and limits the failure, but it is told nothing of what was typed.
 	token := d.config.Reach
-	token.Secret = given.Secret
+	given, unfit := auth.ParseToken(r.PostFormValue("token"))
+	switch {
+	case unfit != nil:
+	case given.CA != token.CA:
+		token.Secret, unfit = auth.NewSecret(), errors.New("that token is another hub's")
+	default:
+		token.Secret = given.Secret
+	}
 	hub, err := client.New(client.Config{Token: token})
 	if err != nil {
 		return err
 	}
 	if err = d.admit(w, r, hub, next); err != nil {
 		_ = hub.Close() // The refusal is what matters.
+	}
+	if unfit != nil && status.Code(err) == codes.Unauthenticated {
+		return problem{codes.Unauthenticated, unfit.Error()}
 	}
 	return err
 }
@@ -88,6 +98,10 @@ func (d *Dashboard) admit(w http.ResponseWriter, r *http.Request, hub *client.Cl
 	if err != nil {
 		return err
 	}
+	// A token that may not see the front page, such as a worker's, would find every page shut.
+	if _, err := hub.ListRuns(ctx, &pb.ListRunsRequest{PageSize: 1}); status.Code(err) == codes.PermissionDenied {
+		return err
+	}
 	s := d.sessions.begin(hub, res.GetIdentity(), hub != d.config.Own)
 	http.SetCookie(w, d.cookie(s, int(sessionLife.Seconds())))
 	http.Redirect(w, r, s.home+ownPath(next), http.StatusSeeOther)
@@ -95,11 +109,11 @@ func (d *Dashboard) admit(w http.ResponseWriter, r *http.Request, hub *client.Cl
 }
 
 func (d *Dashboard) logOut(w http.ResponseWriter, r *http.Request) {
-	if s := d.sessionOf(r); s != nil {
-		d.sessions.end(s)
+	if s, _ := d.sessionOf(r); s != nil {
+		d.sessions.end(s, loggedOut)
 		http.SetCookie(w, d.cookie(s, -1))
 	}
-	http.Redirect(w, r, "/login", http.StatusSeeOther)
+	http.Redirect(w, r, loggedOut.loginPath(""), http.StatusSeeOther)
 }
 
 // cookie is Lax, so that a link from a chat message works. Nothing that GET does changes the hub.
@@ -124,33 +138,37 @@ func homeOf(r *http.Request) string {
 }
 
 // sessionOf needs both the path and the cookie. Another port can add a cookie of the same name.
-func (d *Dashboard) sessionOf(r *http.Request) *session {
+func (d *Dashboard) sessionOf(r *http.Request) (*session, absence) {
+	var ids []string
 	for _, cookie := range r.CookiesNamed(d.cookieName()) {
-		if s := d.sessions.find(cookie.Value); s != nil && s.home == homeOf(r) {
-			return s
-		}
+		ids = append(ids, cookie.Value)
 	}
-	return nil
+	return d.sessions.find(homeOf(r), ids...)
 }
-
-var errLoggedOut = problem{codes.Unauthenticated, "you are not logged in"}
 
 // loggedIn lets only a session reach a handler, and ends the session when the hub no longer takes its token.
 func (d *Dashboard) loggedIn(handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Dashboard: d, session: d.sessionOf(r), w: w, r: r}
-		if v.session == nil {
-			v.fail(errLoggedOut)
+		if r.Method != http.MethodPost {
+			r = r.WithContext(metadata.AppendToOutgoingContext(r.Context(), auth.PageHeader, "open"))
+		}
+		s, why := d.sessionOf(r)
+		v := &visit{Dashboard: d, session: s, w: w, r: r}
+		if s == nil {
+			v.turnAway(why)
 			return
 		}
 		err := handle(v)
-		if status.Code(err) == codes.Unauthenticated {
-			d.sessions.end(v.session)
-		} else if err != nil && d.sessions.find(v.id) == nil {
-			// Ending a session breaks off its calls, whose errors would hide the cause.
-			err = errLoggedOut
+		if err == nil {
+			return
 		}
-		if err != nil {
+		if status.Code(err) == codes.Unauthenticated {
+			d.sessions.end(s, lapseOf(s.who, time.Now()))
+		}
+		// Ending a session breaks off its calls, whose errors would hide the cause.
+		if s, why = d.sessionOf(r); s == nil {
+			v.turnAway(why)
+		} else {
 			v.fail(err)
 		}
 	})

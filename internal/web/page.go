@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +43,8 @@ type frame struct {
 	// Section is the entry of the menu that the page belongs to.
 	Section string
 	Who     *pb.Identity
+	// Person tells who is logged in from all others, of any hub, for what a browser keeps of theirs.
+	Person string
 	// Needs counts what waits for a person. It goes into the tab's title.
 	Needs int
 	// CanLogOut is false where logging in again would take a new command.
@@ -65,7 +67,8 @@ func (f *frame) MayAct() bool {
 func (f *frame) MaySteer() bool { return workflow.Holds(f.Who, workflow.Operator) }
 
 func (v *visit) frame(template, section, title string) frame {
-	return frame{Template: template, Section: section, Title: title, Who: v.who, CanLogOut: v.dialled, Live: true}
+	person := fmt.Sprintf("%s@%x", v.who.GetName(), v.hub.Token.CA[:8])
+	return frame{Template: template, Section: section, Title: title, Who: v.who, Person: person, CanLogOut: v.dialled, Live: true}
 }
 
 // page serves a view as a document, or at the same address as a stream of its changes.
@@ -157,26 +160,37 @@ func (v *visit) fail(err error) {
 	if errors.Is(err, context.DeadlineExceeded) || status.Code(err) == codes.DeadlineExceeded {
 		err = problem{codes.Unavailable, "the hub does not answer: try again in a moment"}
 	}
-	code := statusOf(err)
-	switch {
-	case v.r.Context().Err() != nil:
-		// The browser has gone or the server is stopping, and a browser that is still there should try again.
-		panic(http.ErrAbortHandler)
-	case v.accepts(eventStream) && code == http.StatusUnauthorized:
-		_ = v.send(loggedOutEvent, "") // The browser may have gone.
+	v.abortIfGone()
+	switch code := statusOf(err); {
 	case v.accepts(eventStream):
-		_ = v.send(problemEvent, err.Error())
+		_ = v.send(problemEvent, err.Error()) // The browser may have gone.
 	case v.accepts(plainText):
 		http.Error(v.w, err.Error(), code)
-	case code == http.StatusUnauthorized && v.r.Method == http.MethodGet:
-		next := strings.TrimPrefix(v.r.URL.RequestURI(), homeOf(v.r))
-		http.Redirect(v.w, v.r, "/login?"+url.Values{"next": {next}}.Encode(), http.StatusSeeOther)
 	default:
-		shown := &problemView{frame{Template: "problem", Title: http.StatusText(code)}, err.Error(), v.r.PostFormValue("text")}
-		templates := v.plain
-		if code != http.StatusUnauthorized {
-			shown.Who, shown.CanLogOut, templates = v.who, v.dialled, v.templates
-		}
-		write(v.w, templates, code, shown)
+		shown := &problemView{v.frame("problem", "", http.StatusText(code)), err.Error(), v.r.PostFormValue("text")}
+		shown.Live = false
+		write(v.w, v.templates, code, shown)
+	}
+}
+
+// turnAway is fail for a request that has no session.
+func (v *visit) turnAway(why absence) {
+	v.abortIfGone()
+	switch {
+	case v.accepts(eventStream):
+		_ = v.send(loggedOutEvent, why.Text()) // The browser may have gone.
+	case v.accepts(plainText):
+		http.Error(v.w, why.Text(), http.StatusUnauthorized)
+	case v.r.Method == http.MethodPost:
+		write(v.w, v.plain, http.StatusUnauthorized, &problemView{frame{Template: "problem", Title: "Not logged in"}, why.Text(), v.r.PostFormValue("text")})
+	default:
+		http.Redirect(v.w, v.r, why.loginPath(strings.TrimPrefix(v.r.URL.RequestURI(), homeOf(v.r))), http.StatusSeeOther)
+	}
+}
+
+// abortIfGone breaks the connection if the browser has gone or the server is stopping, so that a browser that is still there tries again.
+func (v *visit) abortIfGone() {
+	if v.r.Context().Err() != nil {
+		panic(http.ErrAbortHandler)
 	}
 }

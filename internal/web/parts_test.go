@@ -67,13 +67,17 @@ func TestSessionsEndWithAgeAndNumber(t *testing.T) {
 		for range maxSessions {
 			last = all.begin(nil, first.who, false)
 		}
-		alive := func() []bool {
+		ends := func() (why []absence) {
 			synctest.Wait()
-			return []bool{all.find(first.id) != nil, all.find(other.id) != nil, all.find(last.id) != nil}
+			for _, s := range []*session{first, other, last} {
+				_, ended := all.find(s.home, s.id)
+				why = append(why, ended)
+			}
+			return why
 		}
-		wantEqual(t, "alive after many logins", alive(), []bool{false, true, true})
+		wantEqual(t, "ended after many logins", ends(), []absence{displaced, "", ""})
 		time.Sleep(sessionLife - time.Hour)
-		wantEqual(t, "alive after a week", alive(), []bool{false, false, true})
+		wantEqual(t, "ended after a week", ends(), []absence{displaced, tooOld, ""})
 	})
 }
 

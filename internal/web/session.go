@@ -2,6 +2,7 @@ package web
 
 import (
 	"crypto/rand"
+	"crypto/subtle"
 	"html/template"
 	"slices"
 	"sync"
@@ -16,6 +17,8 @@ const (
 	sessionLife = 7 * 24 * time.Hour
 	// maxSessions is how many browsers one token may be logged in on. One more ends the oldest.
 	maxSessions = 16
+	// maxEnded is for how many sessions the reason of their end is kept.
+	maxEnded = 4096
 )
 
 // session is one browser's login. The token stays here; the browser holds only the id.
@@ -35,10 +38,17 @@ type session struct {
 	ended   chan struct{}
 }
 
+type endedSession struct {
+	home string
+	why  absence
+}
+
 // sessions holds the logins, and the one-time links that have not been used.
 type sessions struct {
-	mu   sync.Mutex
-	byID map[string]*session
+	mu     sync.Mutex
+	byHome map[string]*session
+	// gone is oldest first.
+	gone []endedSession
 	// byName is oldest first.
 	byName map[string][]*session
 	// links maps a code to the page that it leads to.
@@ -46,7 +56,7 @@ type sessions struct {
 }
 
 func newSessions() *sessions {
-	return &sessions{byID: map[string]*session{}, byName: map[string][]*session{}, links: map[string]string{}}
+	return &sessions{byHome: map[string]*session{}, byName: map[string][]*session{}, links: map[string]string{}}
 }
 
 func (all *sessions) begin(hub *client.Client, who *pb.Identity, dialled bool) *session {
@@ -55,38 +65,54 @@ func (all *sessions) begin(hub *client.Client, who *pb.Identity, dialled bool) *
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if same := all.byName[who.GetName()]; len(same) == maxSessions {
-		all.endLocked(same[0])
+		all.endLocked(same[0], displaced)
 	}
-	s.timer = time.AfterFunc(sessionLife, func() { all.end(s) })
-	all.byID[s.id], all.byName[who.GetName()] = s, append(all.byName[who.GetName()], s)
+	s.timer = time.AfterFunc(sessionLife, func() { all.end(s, tooOld) })
+	all.byHome[home], all.byName[who.GetName()] = s, append(all.byName[who.GetName()], s)
 	return s
 }
 
-func (all *sessions) find(id string) *session {
+// find returns the session that has a home and one of some ids, or why there is none.
+func (all *sessions) find(home string, ids ...string) (*session, absence) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	return all.byID[id]
+	s := all.byHome[home]
+	if s != nil && slices.ContainsFunc(ids, s.hasID) {
+		return s, ""
+	}
+	if s != nil || home == "" {
+		return nil, stranger
+	}
+	if i := slices.IndexFunc(all.gone, func(ended endedSession) bool { return ended.home == home }); i >= 0 {
+		return nil, all.gone[i].why
+	}
+	return nil, restarted
 }
 
-func (all *sessions) end(s *session) {
+func (s *session) hasID(id string) bool {
+	return subtle.ConstantTimeCompare([]byte(id), []byte(s.id)) == 1
+}
+
+func (all *sessions) end(s *session, why absence) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	all.endLocked(s)
+	all.endLocked(s, why)
 }
 
 func (all *sessions) endAll() {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	for _, s := range all.byID {
-		all.endLocked(s)
+	for _, s := range all.byHome {
+		all.endLocked(s, restarted)
 	}
 }
 
-func (all *sessions) endLocked(s *session) {
-	if all.byID[s.id] == nil {
+func (all *sessions) endLocked(s *session, why absence) {
+	if all.byHome[s.home] == nil {
 		return
 	}
-	delete(all.byID, s.id)
+	delete(all.byHome, s.home)
+	all.gone = append(all.gone[max(0, len(all.gone)+1-maxEnded):], endedSession{s.home, why})
 	name := s.who.GetName()
 	all.byName[name] = slices.DeleteFunc(all.byName[name], func(other *session) bool { return other == s })
 	s.timer.Stop()

@@ -6,7 +6,7 @@ export function holdsDraft(node) {
 }
 
 // The person and the script own these, so the server's page says nothing about them.
-const ownAttributes = new Set(["open", "aria-busy"]);
+const ownAttributes = new Set(["open", "aria-busy", "aria-disabled"]);
 
 export function morph(node, fresh) {
 	if (node.nodeType !== Node.ELEMENT_NODE) {

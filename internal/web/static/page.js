@@ -1,15 +1,21 @@
 // Keeps a page live, and sends its forms without leaving it. Every page and form also works without this.
+import { allowActions, changeButtons } from "./buttons.js";
+import { forgetDrafts, restoreDrafts } from "./drafts.js";
 import { holdsDraft, morph } from "./morph.js";
 import { showTimes } from "./times.js";
 
 const main = document.querySelector("main");
 const link = document.getElementById("link");
 const notice = document.getElementById("notice");
+const logOut = document.querySelector("#logout button");
 const retryAfter = 2000;
 
 let source, retry, latest, finished = false;
 
+// tell shows how the page stands. One that is not live has a text that says why, and offers no action.
 function tell(tone, word, text = "") {
+	allowActions(!text);
+	if (logOut) logOut.disabled = Boolean(text);
 	link.className = `link ${tone}`;
 	if (link.textContent !== word) link.textContent = word;
 	if (notice.textContent !== text) notice.textContent = text;
@@ -22,7 +28,8 @@ function showLatest() {
 	const focused = document.activeElement;
 	showTimes(fresh);
 	document.title = fresh.title;
-	morph(main, fresh.querySelector("main"));
+	changeButtons(() => morph(main, fresh.querySelector("main")));
+	restoreDrafts();
 	if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
 }
 
@@ -43,10 +50,13 @@ const handlers = {
 	},
 	problem(reason) {
 		reconnect(`This page is out of date: ${reason}`);
+		// The dashboard itself still answers.
+		if (logOut) logOut.disabled = false;
 	},
-	"logged-out"() {
-		finish("Logged out", "Your session has ended. Copy what you were writing, and load the page again to log in.");
-		if (!holdsDraft(main)) location.reload();
+	"logged-out"(why) {
+		finish("Logged out", `${why} `);
+		if (!holdsDraft(main)) return location.reload();
+		notice.append(Object.assign(document.createElement("a"), { href: location.pathname + location.search, textContent: "Log in again" }), ", and what you were writing is kept.");
 	},
 	end() {
 		finish("Ended", 'The command that served this page has ended, and this is how it left things. To go on looking or to act, run "hub dashboard".');
@@ -92,6 +102,7 @@ async function send(form, button) {
 		});
 		if (response.ok) {
 			form.reset();
+			forgetDrafts(form);
 			if (form.popover) form.togglePopover(false);
 		} else {
 			refusal.textContent = `Not done: ${await response.text()}`;
@@ -105,6 +116,7 @@ async function send(form, button) {
 }
 
 document.addEventListener("submit", (event) => {
+	if (event.submitter === logOut) forgetDrafts();
 	// The page is being left. After a logout, the stream's last word would get in the way of that.
 	if (!event.target.hasAttribute("data-action")) return disconnect();
 	event.preventDefault();
@@ -132,6 +144,7 @@ main.addEventListener("focusin", lightArrows);
 const front = main.querySelector(".node:not(.good, .out)");
 if (front) front.closest(".drawing").scrollLeft = front.getBoundingClientRect().left - 90;
 
+restoreDrafts();
 showTimes(main);
 setInterval(() => showTimes(main), 1000);
 if (link) {
@@ -144,7 +157,8 @@ if (link) {
 		connect();
 	};
 	document.addEventListener("visibilitychange", shown);
-	// The browser may keep a page that was left, for its Back button.
+	// The browser may keep a page that was left, for its Back button. By then someone else may be at it.
 	addEventListener("pagehide", disconnect);
+	addEventListener("pageshow", (event) => event.persisted && location.reload());
 	shown();
 }

@@ -1,12 +1,27 @@
 // Leads from a plain address, such as a bookmark, to this browser's session. Unlike a cookie, storage is for one port alone.
-const key = "home";
-const { home } = document.querySelector(".masthead").dataset;
+// A tab stays its person's: whoever else has logged in since, it goes on only with a session of theirs.
+const { home, person } = document.querySelector(".masthead").dataset;
 const next = document.querySelector("main").dataset.resume;
+const homeKey = (whose) => `home/${whose}`;
 
 async function resume(kept) {
-	const probe = await fetch(`${kept}/`, { method: "HEAD", redirect: "manual" });
-	if (probe.ok) location.replace(kept + next);
+	const reached = new URL((await fetch(`${kept}/`, { method: "HEAD" })).url);
+	if (reached.pathname === `${kept}/`) return location.replace(kept + next);
+	// That session has ended, and its login knows why.
+	const why = reached.searchParams.get("why");
+	const here = new URL(location.href);
+	if (why && here.searchParams.has("next") && !here.searchParams.has("why")) {
+		here.searchParams.set("why", why);
+		location.replace(here);
+	}
 }
 
-if (home) localStorage.setItem(key, home);
-else if (next && localStorage.getItem(key)) resume(localStorage.getItem(key)).catch(() => {});
+if (person) {
+	// Looking at an earlier login's tab does not make that the latest login.
+	if (localStorage.getItem(homeKey(person)) !== home) localStorage.setItem("person", person);
+	localStorage.setItem(homeKey(person), home);
+	sessionStorage.setItem("person", person);
+} else if (next) {
+	const kept = localStorage.getItem(homeKey(sessionStorage.getItem("person") ?? localStorage.getItem("person")));
+	if (kept) resume(kept).catch(() => {});
+}
