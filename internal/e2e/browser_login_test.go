@@ -27,9 +27,9 @@ func (b *tab) logOut() {
 }
 
 // serveAgain starts a hub that has stopped at the addresses that it had.
-func (w *world) serveAgain(hub *server, site string) *server {
+func (w *world) serveAgain(hub *server, site string) {
 	w.t.Helper()
-	return w.serve("--listen", hub.address, "--http", strings.TrimPrefix(site, "http://"))
+	w.serve("--listen", hub.address, "--http", strings.TrimPrefix(site, "http://"))
 }
 
 // askByHand opens a question that needs no worker.
@@ -120,7 +120,11 @@ func TestBrowserHeaderFitsALongName(t *testing.T) {
 	w := newWorld(t)
 	_, site := w.serveDashboard()
 	b := newTab(t)
-	b.logIn(site, w.hub("token", "create", "--name", strings.Repeat("Wilhelmina", 6), "--role", "owner.reader").ok())
+	long := strings.Repeat("Wilhelmina", 6)
+	token := w.hub("token", "create", "--name", long, "--role", "owner.operator").ok()
+	w.Write(files{long + ".md": "## Task 1: Greet\n\nDo it.\n"})
+	w.with("FELLOE_TOKEN="+token).runPlan(long+".md", "--detach").exit(0)
+	b.logIn(site+"/runs/r1", token)
 	for _, width := range []int64{390, 770} {
 		act(b, "narrow the window", chromedp.EmulateViewport(width, 800))
 		wantEqual(t, "what juts out", b.eval(`document.documentElement.scrollWidth - document.documentElement.clientWidth`), "0")

@@ -159,6 +159,6 @@ func TestAPersonIsCreditedWithEachCommandAndWithNothingThatFollows(t *testing.T)
 			return operations
 		}
 		w.same("[run-start tell run-pause run-resume run-cancel run-resume fail retry]", did("admin"))
-		w.same("[create set-state fail retry fail retry run-end run-resume]", did("hub"))
+		w.same("[create set-state fail retry run-end run-resume]", did("hub"))
 	})
 }

@@ -120,9 +120,9 @@ func (a audited) filters(value func(name string) string) []auditFilter {
 	}
 	return []auditFilter{
 		{"Run", "run", "such as r1", value("run"), runs},
-		{"Task", "task", "such as 2 or r1-2", value("task"), tasks},
-		{"Actor", "actor", "a person or a worker", value("actor"), distinctChoices(actors)},
-		{"Operation", "operation", "such as approve", value("operation"), distinctChoices(operations)},
+		{"Task", "task", "2, or r1-2", value("task"), tasks},
+		{"Actor", "actor", "a name", value("actor"), distinctChoices(actors)},
+		{"Operation", "operation", "such as reject", value("operation"), distinctChoices(operations)},
 	}
 }
 

@@ -124,3 +124,11 @@ func TestPostgresStoreWithoutViewsIsMigratedWhollyOrNotAtAll(t *testing.T) {
 	_, err = checkFormat(c.storedFormat(), "it", nil)
 	wantError(t, err, "upgrade the hub")
 }
+
+func TestPostgresAuditViewHasAnAnswersDecision(t *testing.T) {
+	c := newCluster(t)
+	update(t, c.lead(c.candidate()), func(tx *Tx) {
+		tx.Append(&pb.Event{Actor: "dana", Kind: &pb.Event_QuestionAnswered{QuestionAnswered: &pb.Question{Decision: "reject"}}})
+	})
+	same(t, c.sql("SELECT actor, operation FROM felloe_audit WHERE decision = 'reject'"), "[[dana answer]]")
+}
