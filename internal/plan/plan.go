@@ -72,7 +72,7 @@ func (d *Draft) Finish(p *pb.Plan, spec *Specification, w *Warnings) (*pb.Plan, 
 // describe says in one line how the file was read.
 func (d *Draft) describe() string {
 	const most, longest = 8, 40
-	line := "Read as a task: " + cmp.Or(d.Reading, "each entry of the list") + "."
+	line := "Felloe makes a task of " + cmp.Or(d.Reading, "each entry of the list") + "."
 	for i, titles := range [][]string{d.ContextSections, d.CriteriaSections} {
 		var shown []string
 		for _, title := range titles[:min(len(titles), most)] {

@@ -89,7 +89,7 @@ func TestVerificationGivesCriteriaAndNoChecks(t *testing.T) {
 	same(t, "tasks are judged too", p.CriteriaOnlyVerify, true)
 	same(t, "warnings", p.Warnings, []string{"p.md:8: 1 box here is outside every task, and not run"})
 	holds(t, p.Preamble, "Why.", "Manually log in")
-	same(t, "reading", p.Reading, `A task is each numbered item under "Steps". Context: Context; Todo. Criteria: Verification; Definition of Done.`)
+	same(t, "reading", p.Reading, `Felloe makes a task of each numbered item under "Steps". Context: Context; Todo. Criteria: Verification; Definition of Done.`)
 }
 
 func TestCloseReadingIsNamed(t *testing.T) {
