@@ -15,6 +15,8 @@ type consequence struct {
 	// Events have only their kind set. They come before the moves.
 	Events []*pb.Event
 	Moves  []workflow.Move
+	// closed are the findings that a re-review has just closed, for the record of its round.
+	closed []*pb.Finding
 }
 
 func (d *consequence) move(op workflow.Operation, role workflow.Role, reason string) {

@@ -66,6 +66,7 @@ func afterRereview(task *pb.Task, rereview *pb.Rereview, settings *pb.RunSetting
 				closes, whyMistaken[marked.GetId()] = fallible(c.GetOpen()[i]), cmp.Or(oneLine(marked.GetDescription()), "no reason given")
 			} else {
 				aggravate(c.GetOpen()[i], marked)
+				relocate(c.GetOpen()[i], marked)
 			}
 			soFar, seen := addressed[marked.GetId()]
 			addressed[marked.GetId()] = closes && (soFar || !seen)
@@ -81,8 +82,11 @@ func afterRereview(task *pb.Task, rereview *pb.Rereview, settings *pb.RunSetting
 			finding.Ruling, c.Mistaken = why, append(c.Mistaken, finding)
 		}
 	}
+	d.closed = slices.Clone(c.GetOpen())
 	c.Open = slices.DeleteFunc(c.Open, func(f *pb.Finding) bool { return addressed[f.GetId()] })
 	d.takeRulings(c, rereview.GetRulings())
+	stillOpen := ids(c.GetOpen())
+	d.closed = slices.DeleteFunc(d.closed, func(f *pb.Finding) bool { return slices.Contains(stillOpen, f.GetId()) })
 	d.conclude(c, settings)
 	return d
 }
@@ -107,6 +111,14 @@ func aggravate(open, marked *pb.Finding) {
 	}
 	if marked.GetIsLoadBearing() {
 		open.IsLoadBearing = marked.IsLoadBearing
+	}
+}
+
+// relocate takes the line that a re-review gives for an open finding, since a fix moves lines. Its description stays the first.
+func relocate(open, marked *pb.Finding) {
+	file := cmp.Or(open.GetFile(), marked.GetFile())
+	if marked.GetLine() > 0 && cmp.Or(marked.GetFile(), file) == file {
+		open.File, open.Line = file, marked.GetLine()
 	}
 }
 
@@ -146,7 +158,7 @@ func (d *consequence) closeRound(c *pb.Cycle, settings *pb.RunSettings) {
 	addressed := slices.DeleteFunc(c.RoundFindingIds, func(id string) bool { return slices.Contains(stillOpen, id) })
 	d.Events = append(d.Events, &pb.Event{Kind: &pb.Event_RoundClosed{RoundClosed: &pb.RoundClosed{
 		Round: c.GetRound(), MaxRounds: settings.GetMaxFixRounds(), Addressed: int32(len(addressed)),
-		Open: slices.Clone(c.GetOpen()), Base: c.GetRoundBase(), Head: c.GetHead(),
+		Open: slices.Clone(c.GetOpen()), Closed: d.closed, Base: c.GetRoundBase(), Head: c.GetHead(),
 	}}})
 	c.RoundBase, c.RoundFindingIds = "", nil
 }

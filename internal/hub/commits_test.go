@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ import (
 
 // told returns the run's progress lines that mention something.
 func (w *world) told(mention string) (lines []string) {
-	for _, event := range w.events(0) {
+	for event := range report.Entries(slices.Values(w.events(0))) {
 		if line := report.Narrate(event); strings.Contains(line, mention) {
 			lines = append(lines, line)
 		}

@@ -22,7 +22,7 @@ func TestAWorkersWarningIsToldOnceAndStaysInTheResult(t *testing.T) {
 		}
 		told := 0
 		for _, event := range w.events(0) {
-			if report.Narrate(event) == "warning: "+warning {
+			if report.Narrate(report.Entry{Event: event}) == "warning: "+warning {
 				told++
 			}
 		}

@@ -100,16 +100,6 @@ func evidenceVerdict(found *pb.Evidence) string {
 	return strings.Join(parts, "; ")
 }
 
-// rejections returns the alarms that a review rejects, as the findings that they become.
-func rejections(rulings []*pb.Ruling) (findings []*pb.Finding) {
-	for _, ruling := range rulings {
-		if job.Rejects(ruling) {
-			findings = append(findings, &pb.Finding{Id: "alarm " + ruling.GetId(), Description: ruling.GetReason()})
-		}
-	}
-	return findings
-}
-
 // stillFailing names the tests that fail on the branch, which --allow-red-base lets pass.
 func stillFailing(run *pb.Run) (lines []string) {
 	for _, check := range run.GetStillFailing() {

@@ -13,7 +13,7 @@ import (
 const lineWidth = 400
 
 // Narrate returns one line that tells a person of an event, or "" when it is not worth one.
-func Narrate(event *pb.Event) string {
+func Narrate(event Entry) string {
 	text := narration(event)
 	if text != "" && event.GetTaskKey() != "" {
 		text = "task " + event.GetTaskKey() + ": " + text
@@ -21,7 +21,7 @@ func Narrate(event *pb.Event) string {
 	return Clip(text, lineWidth)
 }
 
-func narration(event *pb.Event) string {
+func narration(event Entry) string {
 	switch e := event.GetKind().(type) {
 	case *pb.Event_RunChanged:
 		if to := vocab.RunState(e.RunChanged.GetTo()); e.RunChanged.GetSettings() == nil && !to.Ended() {
@@ -49,9 +49,8 @@ func narration(event *pb.Event) string {
 			return fmt.Sprintf("%s started on %s (%s, %s tier)", JobName(j), j.GetWorkerName(), j.GetAgent(), j.GetTier())
 		}
 	case *pb.Event_JobFinished:
-		if outcome := e.JobFinished.GetOutcome(); !routine(outcome) {
-			_, detail := Verdict(outcome)
-			return JobName(e.JobFinished.GetJob()) + ": " + detail
+		if !routine(e.JobFinished.GetOutcome()) {
+			return JobName(e.JobFinished.GetJob()) + ": " + event.Verdict().Detail
 		}
 	case *pb.Event_QuestionAsked:
 		return fmt.Sprintf("asks question %s: %s", e.QuestionAsked.GetId(), e.QuestionAsked.GetText())
@@ -75,7 +74,7 @@ func narration(event *pb.Event) string {
 	case *pb.Event_TaskSkipped:
 		return "skipped, since " + e.TaskSkipped.GetReason()
 	case *pb.Event_LayerCompleted:
-		return LedgerLines(event)[0]
+		return LedgerLines(event.Event)[0]
 	}
 	return ""
 }

@@ -71,9 +71,6 @@ func TestEveryAttemptIsLoggedAndNarrated(t *testing.T) {
 		{`kind: "fix" round: 2`, `report {status: "blocked"}`, "fix fail", "fix round 2: blocked"},
 		{`kind: "implement" attempt: 2`, `failure {message: "crashed"}`, "implement fail", "implement (attempt 2): failed: crashed"},
 		{`kind: "review"`, `review {findings {severity: "minor"}}`, "review success", "review: passed"},
-		{`kind: "review"`, `review {findings {id: "F1" severity: "critical" description: "leaks"}}`, "review fail", "review: rejected: F1 leaks"},
-		{`kind: "rereview"`, `rereview {findings {id: "F1" addressed: true}}`, "rereview success", "rereview: 1 addressed"},
-		{`kind: "rereview"`, `rereview {findings {id: "F1" addressed: false}}`, "rereview fail", "rereview: not addressed, or new: F1"},
 		{`kind: "final"`, `final {criteria {id: "A" met: false evidence: "absent"}}`, "final fail", "final review: failed: criterion A is not met: absent"},
 		{`kind: "check"`, `checks {}`, "check success", "base check: there are no checks to run"},
 		{`kind: "check" task_id: "r1-1"`, `checks {results {name: "lint" passed: true flaky: true} results {name: "test" detail: "exit status 1"}}`,
@@ -86,7 +83,7 @@ func TestEveryAttemptIsLoggedAndNarrated(t *testing.T) {
 			same(t, "the entry's place", fmt.Sprintln(entry.GetTaskId(), entry.GetStepIndex()), "1 4\n")
 		}
 		same(t, c.outcome, strings.Join(logged, ", "), c.logged)
-		same(t, c.outcome, report.Narrate(event), "task 1~2: "+c.narrated)
+		same(t, c.outcome, report.Narrate(report.Entry{Event: event}), "task 1~2: "+c.narrated)
 	}
 }
 

@@ -57,7 +57,7 @@ func TestAgentsTextStaysOnItsLineInATerminal(t *testing.T) {
 			{Kind: &pb.Event_TaskBlocked{TaskBlocked: &pb.TaskBlocked{Reason: said}}},
 			{Kind: &pb.Event_JobFinished{JobFinished: &pb.JobFinished{Outcome: &pb.Outcome{Result: &pb.Outcome_Report{Report: &pb.Report{Concerns: said}}}}}},
 		} {
-			lines = append(lines, report.Narrate(event))
+			lines = append(lines, report.Narrate(report.Entry{Event: event}))
 		}
 		for _, line := range lines {
 			wantPrintable(t, line)

@@ -26,11 +26,9 @@ func Draft(ctx context.Context, hub *Hub, req Request, asked string) (string, er
 		}
 		return nil
 	})
-	latest := run
+	latest, narrator := run, Narrator{Say: r.Say}
 	err = hub.FollowInView(following, nil, id, func(batch *pb.WatchEventsResponse) (bool, error) {
-		for _, event := range batch.GetEvents() {
-			Narrate(r.Say, event)
-		}
+		narrator.Tell(batch)
 		if batch.GetRun() != nil {
 			latest = batch.GetRun()
 		}

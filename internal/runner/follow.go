@@ -10,7 +10,6 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/live"
-	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -128,12 +127,12 @@ func (r *Runner) show(ctx context.Context, hub *Hub, runID string, afterSeq uint
 
 // record writes the output folder from all of a run's events, and tells of those after afterSeq.
 func (r *Runner) record(ctx context.Context, hub *Hub, runID string, afterSeq uint64, view *live.View, done func(*pb.Run) bool) error {
-	files := r.out.writer(hub)
+	files, narrator := r.out.writer(hub), Narrator{Say: r.Say, After: afterSeq}
 	return hub.FollowInView(ctx, view, runID, func(batch *pb.WatchEventsResponse) (bool, error) {
+		narrator.Tell(batch)
 		stepped := false
 		for _, event := range batch.GetEvents() {
 			if event.GetSeq() > afterSeq {
-				Narrate(r.Say, event)
 				stepped = stepped || event.GetJobFinished() != nil || event.GetRunChanged() != nil
 			}
 		}
@@ -154,13 +153,6 @@ func (h *Hub) FollowInView(ctx context.Context, view *live.View, runID string, e
 		}
 		return each(batch)
 	}, view.Away)
-}
-
-// Narrate says an event's line of progress, if it has one.
-func Narrate(say Say, event *pb.Event) {
-	if line := report.Narrate(event); line != "" {
-		say("%s %s", event.GetTime().AsTime().Local().Format(time.TimeOnly), line)
-	}
 }
 
 func (r *Runner) reportAtIntervals(ctx context.Context, hub *Hub, runID string) {

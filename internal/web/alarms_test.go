@@ -29,6 +29,7 @@ func TestRunAndTaskPagesShowAlarmsAsText(t *testing.T) {
 
 func TestAProbeIsNoReview(t *testing.T) {
 	r := &round{Badge: badge{judging, "to be judged"}}
-	r.take(&pb.JobFinished{Job: &pb.Job{Kind: "probe"}, Outcome: &pb.Outcome{Result: &pb.Outcome_Evidence{Evidence: &pb.Evidence{}}}}, nil)
+	finished := &pb.JobFinished{Job: &pb.Job{Kind: "probe"}, Outcome: &pb.Outcome{Result: &pb.Outcome_Evidence{Evidence: &pb.Evidence{}}}}
+	r.take(report.Entry{Event: &pb.Event{Kind: &pb.Event_JobFinished{JobFinished: finished}}}, nil)
 	wantEqual(t, "the round", r.Badge.Word, "to be judged")
 }

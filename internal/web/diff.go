@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -31,8 +30,20 @@ type diff struct {
 	cut   bool
 }
 
+// note says why a page shows no diff, or not all of it.
+func (d *diff) note() string {
+	switch {
+	case d.cut:
+		return "the diff is too long to show it all here"
+	case len(d.files) == 0:
+		return "it changes nothing"
+	}
+	return ""
+}
+
 type diffFile struct {
-	Path string
+	// OldPath differs from Path only after a rename.
+	Path, OldPath string
 	// Note is such as "added" or "renamed from x".
 	Note           string
 	Added, Removed int
@@ -78,8 +89,8 @@ type keptDiff struct {
 }
 
 // diffOf reads and highlights a diff once, since commits never change.
-func (v *visit) diffOf(ctx context.Context, project, base, head string) (*diff, error) {
-	kept := v.diffs.at(diffKey{v.id, project, base, head})
+func (v *visit) diffOf(ctx context.Context, req *pb.DiffRequest) (*diff, error) {
+	kept := v.diffs.at(diffKey{v.id, req.GetProject(), req.GetBase(), req.GetHead()})
 	kept.Lock()
 	defer kept.Unlock()
 	if kept.diff != nil {
@@ -88,7 +99,7 @@ func (v *visit) diffOf(ctx context.Context, project, base, head string) (*diff, 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var text limitedText
-	err := v.hub.CopyDiff(ctx, &text, &pb.DiffRequest{Project: project, Base: base, Head: head})
+	err := v.hub.CopyDiff(ctx, &text, req)
 	if err != nil && !errors.Is(err, errLongDiff) {
 		return nil, err
 	}
@@ -112,46 +123,6 @@ func (t *limitedText) Write(data []byte) (int, error) {
 	return n, nil
 }
 
-// parseDiff reads what git prints as a unified diff.
-func parseDiff(text string) *diff {
-	var (
-		d        diff
-		file     = &diffFile{}
-		old, now int
-	)
-	for line := range strings.Lines(text) {
-		line = strings.TrimSuffix(line, "\n")
-		names, starts := strings.CutPrefix(line, "diff --git ")
-		if d.cut = starts && len(d.files) == maxDiffFiles; d.cut {
-			break
-		}
-		switch {
-		case starts:
-			// The two names are the same but for a rename, whose own lines then give the new one.
-			file = &diffFile{Path: strings.TrimPrefix(unquote(strings.TrimPrefix(names[len(names)/2:], " ")), "b/")}
-			d.files = append(d.files, file)
-		case strings.HasPrefix(line, "@@ "):
-			old, now = hunkStart(line)
-			file.add(diffLine{Kind: hunkLine, Text: visible(line)})
-		case len(file.Lines) == 0:
-			file.readHeader(line)
-		case strings.HasPrefix(line, "+"):
-			file.add(diffLine{Kind: addedLine, New: now, Text: visible(line[1:])})
-			now, file.Added = now+1, file.Added+1
-		case strings.HasPrefix(line, "-"):
-			file.add(diffLine{Kind: removedLine, Old: old, Text: visible(line[1:])})
-			old, file.Removed = old+1, file.Removed+1
-		case strings.HasPrefix(line, " "):
-			file.add(diffLine{Kind: keptLine, Old: old, New: now, Text: visible(line[1:])})
-			old, now = old+1, now+1
-		case strings.HasPrefix(line, `\`):
-			file.add(diffLine{Kind: unendedLine, Text: visible(line)})
-		}
-	}
-	d.shorten()
-	return &d
-}
-
 // shorten takes lines from the longest files, so that a lockfile cannot crowd out the code that follows it.
 func (d *diff) shorten() {
 	room := maxDiffLines
@@ -166,37 +137,6 @@ func (d *diff) shorten() {
 			room -= line.weight()
 		}
 	}
-}
-
-func (f *diffFile) readHeader(line string) {
-	if name, found := strings.CutPrefix(line, "rename from "); found {
-		f.Note = "renamed from " + unquote(name)
-	}
-	if name, found := strings.CutPrefix(line, "rename to "); found {
-		f.Path = unquote(name)
-	}
-	for prefix, note := range map[string]string{"new file": "added", "deleted file": "deleted", "new mode": line, "Binary files": "binary"} {
-		if strings.HasPrefix(line, prefix) {
-			f.Note = strings.TrimPrefix(f.Note+", "+note, ", ")
-		}
-	}
-}
-
-// hunkStart reads "@@ -OLD[,N] +NEW[,N] @@".
-func hunkStart(header string) (old, now int) {
-	_, added, _ := strings.Cut(header, " +")
-	// Only a header that the limit has cut can fail, and no line follows that.
-	_, _ = fmt.Sscanf(header, "@@ -%d", &old)
-	_, _ = fmt.Sscanf(added, "%d", &now)
-	return old, now
-}
-
-// unquote undoes git's quoting of an unusual file name.
-func unquote(name string) string {
-	if plain, err := strconv.Unquote(name); err == nil && strings.HasPrefix(name, `"`) {
-		name = plain
-	}
-	return visible(name)
 }
 
 // visible spells out the characters that would make code look other than it is. Dropping them would hide them from its reviewer.

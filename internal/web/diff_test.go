@@ -48,6 +48,13 @@ func outline(d *diff) (lines []string) {
 	return lines
 }
 
+func raisedNow(findings ...*pb.Finding) (all []raising) {
+	for _, finding := range findings {
+		all = append(all, raising{Finding: finding})
+	}
+	return all
+}
+
 func TestDiffsOfEveryKindAreRead(t *testing.T) {
 	text := diffBetween(t,
 		gittest.Files{"a b/c.txt": "keep\n-- a/old\nend", "gone": "x\n", "old name": "same\n", "tool": "run\n"},
@@ -68,6 +75,13 @@ func TestDiffsOfEveryKindAreRead(t *testing.T) {
 	}
 }
 
+func TestAFileThatCannotBeReadWholeIsNamedAndHidesNoOther(t *testing.T) {
+	text := diffBetween(t, gittest.Files{"x": ""}, gittest.Files{`a\`: "odd\n", "b": "seen\n", "c": "one\ntwo\nthree\n"}, "true")
+	d := parseDiff(strings.TrimSuffix(text, "o\n+three\n"))
+	wantEqual(t, "the diff", outline(d), []string{`diff --git "a/a\\" "b/a\\" () +0 -0`, "b (added) +1 -0", "  added 0 1 seen", "c (added) +0 -0"})
+	wantEqual(t, "what is said to be cut", []bool{d.cut, d.files[0].Cut, d.files[1].Cut, d.files[2].Cut}, []bool{true, true, false, true})
+}
+
 func TestALongDiffIsCutAndSaysSo(t *testing.T) {
 	d := parseDiff(diffBetween(t, gittest.Files{"a": ""}, gittest.Files{"a": strings.Repeat("x", 5000) + strings.Repeat("\nline", 2*maxDiffLines)}, "true"))
 	wantEqual(t, "lines", len(d.files[0].Lines), maxDiffLines-maxLineRunes/lineBytes)
@@ -85,7 +99,7 @@ func TestALockfileLeavesRoomForTheCodeAfterIt(t *testing.T) {
 	}, "true")
 	var read limitedText
 	_, _ = read.Write([]byte(text))
-	r := round{Findings: []*pb.Finding{{File: "src/app.js", Line: codeLines}}}
+	r := round{Findings: raisedNow(&pb.Finding{File: "src/app.js", Line: codeLines})}
 	r.lay(parseDiff(read.text.String()))
 	var got []string
 	for _, file := range r.Files {
@@ -102,14 +116,14 @@ func TestHighlightingFollowsAStringAcrossLines(t *testing.T) {
 
 func TestEachFindingGoesAsCloseToItsLineAsItCan(t *testing.T) {
 	d := parseDiff(diffBetween(t, gittest.Files{"x": ""}, gittest.Files{"main.go": "1\n2\n", "pkg/main.go": "1\n2\n", "a/doc.go": "1\n", "b/doc.go": "1\n", "b/one.go": "1\n"}, "true"))
-	r := round{Findings: []*pb.Finding{
+	r := round{Findings: raisedNow([]*pb.Finding{
 		{Id: "exact", File: "main.go", Line: 2}, {Id: "absolute", File: "/slot/1/pkg/main.go", Line: 1}, {Id: "far", File: "./pkg/main.go", Line: 90},
 		{Id: "no line", File: "main.go"}, {Id: "elsewhere", File: "domain.go", Line: 1}, {Id: "no file"},
 		{Id: "namesake", File: "cmd/main.go", Line: 1}, {Id: "either", File: "doc.go", Line: 1}, {Id: "end", File: "one.go", Line: 1},
-	}}
+	}...)}
 	r.lay(d)
 	places := map[string]string{}
-	note := func(place string, findings []*pb.Finding) {
+	note := func(place string, findings []raising) {
 		for _, finding := range findings {
 			places[finding.GetId()] += place
 		}

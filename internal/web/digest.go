@@ -66,14 +66,15 @@ func (d digest) advanced(ctx context.Context, hub *client.Client, runID string) 
 		return d, err
 	}
 	replanned, touched := d.seq == 0, map[string]bool{}
-	for _, event := range events {
+	entries := slices.Collect(report.Entries(slices.Values(events)))
+	for _, event := range entries {
 		d.seq, touched[event.GetTaskId()] = event.GetSeq(), true
 		replanned = replanned || event.GetRunChanged().GetSettings() != nil
 		if event.GetJobFinished() != nil {
 			d.attempts = append(d.attempts, endedAttempt(event))
 		}
 	}
-	d.moments = latestMoments(d.moments, events)
+	d.moments = latestMoments(d.moments, entries)
 	if replanned {
 		res, err := hub.GetPlan(ctx, &pb.GetPlanRequest{RunId: runID})
 		if err != nil {
@@ -107,11 +108,11 @@ func (d digest) reachesOthers(event *pb.Event) bool {
 		slices.ContainsFunc(d.tasks, func(task *pb.Task) bool { return task.GetId() == event.GetTaskId() && task.GetPurpose() != nil })
 }
 
-func latestMoments(earlier []moment, events []*pb.Event) []moment {
+func latestMoments(earlier []moment, events []report.Entry) []moment {
 	var latest []moment
 	for i := len(events) - 1; i >= 0 && len(latest) < maxMoments; i-- {
 		if text := report.Narrate(events[i]); text != "" {
-			latest = append(latest, moment{events[i], text})
+			latest = append(latest, moment{events[i].Event, text})
 		}
 	}
 	latest = append(latest, earlier...)

@@ -2,9 +2,6 @@ package web
 
 import (
 	"cmp"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/job"
@@ -29,18 +26,28 @@ type round struct {
 	Checks     []checkRow
 	Usage      *pb.Usage
 	// Findings are those that have no place in Files.
-	Findings []*pb.Finding
+	Findings []raising
 	Files    []fileView
 	// Note says why Files is not all of the diff, and Patch is the address of the whole.
 	Note, Patch string
 	// Open says that the round is shown unfolded.
 	Open bool
+	// After leads on to the next round. Only the first has any Before.
+	Before, After []turn
 
-	taskBase  string
-	submitted bool
+	taskBase          string
+	submitted, landed bool
+	// reviewed is the badge of its review, for when nothing else is held against the work.
+	reviewed badge
 }
 
-var failedReview = badge{bad, "failed review"}
+var (
+	toBeJudged   = badge{judging, "to be judged"}
+	reviewBadges = map[report.Effect]badge{
+		report.Passed: {good, "passed review"}, report.Unruled: {asking, "alarms to rule on"},
+		report.Parked: {asking, "findings parked"}, report.Rejected: {bad, "failed review"},
+	}
+)
 
 type checkRow struct {
 	*pb.CheckResult
@@ -48,43 +55,94 @@ type checkRow struct {
 	Merged bool
 }
 
-// roundsOf reads a task's rounds from its events.
-func roundsOf(events []*pb.Event) []*round {
-	var (
-		rounds []*round
-		state  workflow.State
-		// raised holds findings by id, since a re-review need not repeat their words.
-		raised = map[string]*pb.Finding{}
-		last   = &round{submitted: true}
-	)
-	for _, event := range events {
-		j := event.GetJobStarted()
+// story is a task's rounds, as far as its events have been read.
+type story struct {
+	rounds []*round
+	// last is never nil. Before the first round it only gathers turns.
+	last   *round
+	state  workflow.State
+	raised raisings
+}
+
+// roundsOf reads a task's rounds from its events. Their badges follow the engine's moves.
+func roundsOf(entries []report.Entry) []*round {
+	s := story{last: &round{submitted: true}, raised: raisings{}}
+	for _, entry := range entries {
 		switch {
-		case event.GetTransition() != nil:
-			state = workflow.State(event.GetTransition().GetTo())
-			last.submitted = last.submitted || state == workflow.Review
-			if state == workflow.Approved && last.Badge == failedReview {
-				last.Badge = badge{asking, "findings parked"}
-			}
-		case job.KindOf(j).Writes() && last.submitted:
-			last = nextRound(last, j)
-			rounds = append(rounds, last)
-		case job.KindOf(j).Writes():
-			last.Badge = badge{busy, "writing"}
-		case j != nil && state == workflow.Review && j.GetCommit() != last.Head:
-			last = &round{Name: "A person's commit", Base: j.GetBase(), Head: j.GetCommit(), Badge: badge{judging, "to be judged"}, taskBase: j.GetBase(), submitted: true}
-			rounds = append(rounds, last)
-		case event.GetJobFinished() != nil:
-			last.take(event.GetJobFinished(), raised)
+		case entry.GetJobStarted() != nil:
+			s.start(entry.GetJobStarted())
+		case entry.GetJobFinished() != nil:
+			s.last.take(entry, s.raised)
+		default:
+			s.follow(entry.Event)
+			s.last.tell(entry.Event)
 		}
 	}
-	return rounds
+	return s.rounds
+}
+
+func (s *story) start(j *pb.Job) {
+	switch {
+	case job.KindOf(j).Writes() && s.last.submitted:
+		s.add(nextRound(s.last, j))
+	case job.KindOf(j).Writes():
+		s.last.Badge = badge{busy, "writing"}
+	case s.state == workflow.Review && j.GetCommit() != s.last.Head:
+		s.add(&round{Name: "A person's commit", Base: j.GetBase(), Head: j.GetCommit(), Badge: toBeJudged, taskBase: j.GetBase(), submitted: true})
+	case s.state == workflow.Review:
+		s.last.Badge = toBeJudged
+	}
+}
+
+func (s *story) add(r *round) {
+	if len(s.rounds) == 0 {
+		r.Before = s.last.After
+	}
+	s.rounds, s.last = append(s.rounds, r), r
+}
+
+// follow changes the last round's badge for what became of its work, apart from its own jobs.
+func (s *story) follow(event *pb.Event) {
+	r := s.last
+	switch e := event.GetKind().(type) {
+	case *pb.Event_Transition:
+		from := s.state
+		s.state = workflow.State(e.Transition.GetTo())
+		r.submitted = r.submitted || s.state == workflow.Review
+		judged := from == workflow.Review || from == workflow.Approved
+		switch op := workflow.Operation(e.Transition.GetOperation()); {
+		case s.state == workflow.Approved:
+			r.Badge = cmp.Or(r.reviewed, r.Badge)
+		case r.Badge.Tone == bad:
+		case op == workflow.Reject, op == workflow.Retry && workflow.Role(e.Transition.GetRole()) == workflow.Hub && r.submitted,
+			op == workflow.SetState && judged && s.state == workflow.Submitted:
+			r.Badge = badge{bad, "sent back"}
+		}
+	case *pb.Event_QuestionAsked:
+		if len(e.QuestionAsked.GetAlarmIds()) > 0 {
+			r.Badge = reviewBadges[report.Unruled]
+		}
+	case *pb.Event_QuestionAnswered:
+		if gate := e.QuestionAnswered; gate.GetGate() != "" && s.state == workflow.Approved {
+			if r.Badge = r.reviewed; workflow.Decision(gate.GetDecision()) == workflow.No {
+				r.Badge = badge{bad, "rejected at a gate"}
+			}
+		}
+	case *pb.Event_TaskBlocked:
+		if r.Badge.Tone != bad {
+			r.Badge = badge{bad, "blocked"}
+		}
+	case *pb.Event_TaskLanded:
+		r.landed = true
+	}
 }
 
 func nextRound(last *round, j *pb.Job) *round {
 	r := &round{Name: "Implementation", Agent: j.GetAgent(), Base: j.GetBase(), Badge: badge{busy, "writing"}, taskBase: j.GetBase()}
 	switch {
 	case last.Head == "":
+	case last.landed:
+		r.Name = "Implementation, again"
 	case last.taskBase != r.taskBase:
 		// Against the last round, the diff would be mostly other tasks' work.
 		r.Name = "Repair on the new tip"
@@ -96,73 +154,31 @@ func nextRound(last *round, j *pb.Job) *round {
 	return r
 }
 
-func (r *round) take(finished *pb.JobFinished, raised map[string]*pb.Finding) {
-	outcome := finished.GetOutcome()
+func (r *round) take(entry report.Entry, raised raisings) {
+	j, outcome, effect := entry.GetJobFinished().GetJob(), entry.GetJobFinished().GetOutcome(), entry.Verdict().Effect
 	r.Usage = job.AddUsage(r.Usage, outcome.GetUsage())
-	ok, _ := report.Verdict(outcome)
 	switch {
-	case job.KindOf(finished.GetJob()).Writes():
+	case job.KindOf(j).Writes():
 		r.Head, r.Report, r.Badge = cmp.Or(outcome.GetCommit(), r.Head), outcome.GetReport(), badge{idle, "unfinished"}
-		if ok {
-			r.Badge = badge{judging, "to be judged"}
+		if effect == report.Passed {
+			r.Badge = toBeJudged
 		}
 	case outcome.GetChecks() != nil:
 		for _, result := range outcome.GetChecks().GetResults() {
-			r.Checks = append(r.Checks, checkRow{result, finished.GetJob().GetCommit() != r.Head})
+			r.Checks = append(r.Checks, checkRow{result, j.GetCommit() != r.Head})
 		}
-		if !ok {
+		// In the merge queue, red on top of another candidate is not yet this task's fault.
+		if effect == report.Rejected {
 			r.Badge = badge{bad, "checks failed"}
 		}
 	case outcome.GetCommitted() != nil:
-		if !ok {
+		if effect == report.Rejected {
 			r.Badge = badge{bad, "conflicts"}
 		}
 	case outcome.GetReview() != nil || outcome.GetRereview() != nil:
-		for _, finding := range slices.Concat(outcome.GetReview().GetFindings(), outcome.GetRereview().GetFindings()) {
-			if earlier := raised[finding.GetId()]; earlier != nil && outcome.GetRereview() != nil {
-				// Its old line may mean nothing in this commit.
-				merged := &pb.Finding{Severity: earlier.GetSeverity(), Description: earlier.GetDescription(), File: earlier.GetFile()}
-				proto.Merge(merged, finding)
-				finding = merged
-			}
-			r.Findings, raised[finding.GetId()] = append(r.Findings, finding), finding
+		r.Findings = append(r.Findings, raised.take(entry)...)
+		if r.Badge, r.reviewed = reviewBadges[effect], reviewBadges[effect]; effect == report.Unruled {
+			r.reviewed = reviewBadges[report.Passed]
 		}
-		if r.Badge = failedReview; ok {
-			r.Badge = badge{good, "passed review"}
-		}
-	}
-}
-
-// fileView is one file of a diff, with findings at their lines.
-type fileView struct {
-	*diffFile
-	// Findings name the file, and no line that the diff shows.
-	Findings []*pb.Finding
-	ByLine   map[int][]*pb.Finding
-}
-
-// lay puts each finding as close to its place in a diff as it can go.
-func (r *round) lay(changes *diff) {
-	if changes.cut {
-		r.Note = "the diff is too long to show it all here"
-	} else if len(changes.files) == 0 {
-		r.Note, r.Patch = "it changes nothing", ""
-	}
-	byFile := map[*diffFile][]*pb.Finding{}
-	for _, finding := range r.Findings {
-		file := changes.named(finding.GetFile())
-		byFile[file] = append(byFile[file], finding)
-	}
-	r.Findings = byFile[nil]
-	for _, file := range changes.files {
-		shown := fileView{diffFile: file, ByLine: map[int][]*pb.Finding{}}
-		for _, finding := range byFile[file] {
-			if line := int(finding.GetLine()); line > 0 && slices.ContainsFunc(file.Lines, func(l diffLine) bool { return l.New == line }) {
-				shown.ByLine[line] = append(shown.ByLine[line], finding)
-			} else {
-				shown.Findings = append(shown.Findings, finding)
-			}
-		}
-		r.Files = append(r.Files, shown)
 	}
 }

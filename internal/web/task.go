@@ -51,7 +51,8 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := &taskView{frame: v.frame("task", "runs", task.GetTitle()), Task: task, Why: why.GetExplanation(), Rounds: roundsOf(events)}
+	entries := slices.Collect(report.Entries(slices.Values(events)))
+	shown := &taskView{frame: v.frame("task", "runs", task.GetTitle()), Task: task, Why: why.GetExplanation(), Rounds: roundsOf(entries)}
 	shown.watch = &pb.WatchEventsRequest{TaskId: id}
 	if task.GetRunId() != "" {
 		if err := shown.addRun(ctx, v); err != nil {
@@ -73,13 +74,13 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 	shown.Judge = shown.MayAct() && state == workflow.Review && shown.Why.GetWaitsFor() == "person"
 
 	brief := task.GetDescription()
-	for _, event := range events {
+	for _, event := range entries {
 		if written := event.GetBriefWritten(); written != nil {
 			// Its first line is the page's own heading.
 			_, brief, _ = strings.Cut(written.GetText(), "\n")
 		}
 		if text := history(event); text != "" {
-			shown.History = append(shown.History, moment{event, text})
+			shown.History = append(shown.History, moment{event.Event, text})
 		}
 	}
 	slices.Reverse(shown.History)
@@ -122,7 +123,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 			continue
 		}
 		// Old objects may have been pruned, and the rest of the page is still worth having.
-		if changes, err := v.diffOf(ctx, shown.Run.GetProject(), r.Base, r.Head); err != nil {
+		if changes, err := v.diffOf(ctx, &pb.DiffRequest{Project: shown.Run.GetProject(), Base: r.Base, Head: r.Head}); err != nil {
 			r.Note = "the diff cannot be read: " + err.Error()
 		} else {
 			r.lay(changes)
@@ -132,7 +133,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 }
 
 // history words an event for a task's own page, where every move counts and the task needs no naming.
-func history(event *pb.Event) string {
+func history(event report.Entry) string {
 	if move := event.GetTransition(); move != nil {
 		text := fmt.Sprintf("%s by %s: %s → %s", move.GetOperation(), event.GetActor(), cmp.Or(move.GetFrom(), "new"), move.GetTo())
 		if move.GetReason() != "" {

@@ -12,7 +12,6 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/report"
-	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 const (
@@ -57,19 +56,15 @@ func openAttempt(j *pb.Job, task *pb.Task, now time.Time) attempt {
 	return a
 }
 
-func endedAttempt(event *pb.Event) attempt {
-	outcome := event.GetJobFinished().GetOutcome()
-	a := attemptAt(event.GetJobFinished().GetJob(), event.GetTaskKey(), event.GetTime().AsTime())
-	ok, detail := report.Verdict(outcome)
-	a.Name += fmt.Sprintf(", %s: %s", length(a.end.Sub(a.start)), report.Clip(detail, 80))
-	switch kind := outcome.GetFailure().GetKind(); {
-	case kind == pb.FailureKind_FAILURE_KIND_RELEASED || kind == pb.FailureKind_FAILURE_KIND_RATE_LIMITED:
-		a.Tone = idle
-	case vocab.ReportStatus(outcome.GetReport().GetStatus()) == vocab.NeedsContext:
-		a.Tone = asking
-	case !ok:
-		a.Tone = bad
-	}
+// effectTones leaves out an attempt that passed, which keeps the tone of its job.
+var effectTones = map[report.Effect]tone{
+	report.Unruled: asking, report.Parked: asking, report.Asked: asking, report.Rejected: bad, report.Failed: bad, report.Stopped: idle,
+}
+
+func endedAttempt(entry report.Entry) attempt {
+	a, verdict := attemptAt(entry.GetJobFinished().GetJob(), entry.GetTaskKey(), entry.GetTime().AsTime()), entry.Verdict()
+	a.Name += fmt.Sprintf(", %s: %s", length(a.end.Sub(a.start)), report.Clip(verdict.Detail, 80))
+	a.Tone = cmp.Or(effectTones[verdict.Effect], a.Tone)
 	return a
 }
 

@@ -995,13 +995,15 @@ func (x *JobFinished) GetOutcome() *Outcome {
 
 // RoundClosed records what a fix round achieved.
 type RoundClosed struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Round         int32                  `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
-	MaxRounds     int32                  `protobuf:"varint,2,opt,name=max_rounds,json=maxRounds,proto3" json:"max_rounds,omitempty"`
-	Addressed     int32                  `protobuf:"varint,3,opt,name=addressed,proto3" json:"addressed,omitempty"`
-	Open          []*Finding             `protobuf:"bytes,4,rep,name=open,proto3" json:"open,omitempty"`
-	Base          string                 `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
-	Head          string                 `protobuf:"bytes,6,opt,name=head,proto3" json:"head,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Round     int32                  `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	MaxRounds int32                  `protobuf:"varint,2,opt,name=max_rounds,json=maxRounds,proto3" json:"max_rounds,omitempty"`
+	Addressed int32                  `protobuf:"varint,3,opt,name=addressed,proto3" json:"addressed,omitempty"`
+	Open      []*Finding             `protobuf:"bytes,4,rep,name=open,proto3" json:"open,omitempty"`
+	Base      string                 `protobuf:"bytes,5,opt,name=base,proto3" json:"base,omitempty"`
+	Head      string                 `protobuf:"bytes,6,opt,name=head,proto3" json:"head,omitempty"`
+	// The findings that its re-review closed, as they were raised. Older runs lack them.
+	Closed        []*Finding `protobuf:"bytes,7,rep,name=closed,proto3" json:"closed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1076,6 +1078,13 @@ func (x *RoundClosed) GetHead() string {
 		return x.Head
 	}
 	return ""
+}
+
+func (x *RoundClosed) GetClosed() []*Finding {
+	if x != nil {
+		return x.Closed
+	}
+	return nil
 }
 
 // TaskLanded records that the result branch took a task.
@@ -1440,7 +1449,7 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"]\n" +
 	"\vJobFinished\x12 \n" +
 	"\x03job\x18\x01 \x01(\v2\x0e.felloe.v1.JobR\x03job\x12,\n" +
-	"\aoutcome\x18\x02 \x01(\v2\x12.felloe.v1.OutcomeR\aoutcome\"\xb0\x01\n" +
+	"\aoutcome\x18\x02 \x01(\v2\x12.felloe.v1.OutcomeR\aoutcome\"\xdc\x01\n" +
 	"\vRoundClosed\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\x05R\x05round\x12\x1d\n" +
 	"\n" +
@@ -1448,7 +1457,8 @@ const file_felloe_v1_event_proto_rawDesc = "" +
 	"\taddressed\x18\x03 \x01(\x05R\taddressed\x12&\n" +
 	"\x04open\x18\x04 \x03(\v2\x12.felloe.v1.FindingR\x04open\x12\x12\n" +
 	"\x04base\x18\x05 \x01(\tR\x04base\x12\x12\n" +
-	"\x04head\x18\x06 \x01(\tR\x04head\"\xa3\x01\n" +
+	"\x04head\x18\x06 \x01(\tR\x04head\x12*\n" +
+	"\x06closed\x18\a \x03(\v2\x12.felloe.v1.FindingR\x06closed\"\xa3\x01\n" +
 	"\n" +
 	"TaskLanded\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x12\n" +
@@ -1539,11 +1549,12 @@ var file_felloe_v1_event_proto_depIdxs = []int32{
 	17, // 25: felloe.v1.JobFinished.job:type_name -> felloe.v1.Job
 	23, // 26: felloe.v1.JobFinished.outcome:type_name -> felloe.v1.Outcome
 	19, // 27: felloe.v1.RoundClosed.open:type_name -> felloe.v1.Finding
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	19, // 28: felloe.v1.RoundClosed.closed:type_name -> felloe.v1.Finding
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_event_proto_init() }

@@ -34,10 +34,9 @@ func watchCommand() *cobra.Command {
 			}, nil))
 		}
 		view, closeView := openView(hub.ViewOf(ctx, run.GetId()))
+		narrator := runner.Narrator{Say: cli.Print}
 		err = hub.FollowInView(ctx, view, run.GetId(), func(batch *pb.WatchEventsResponse) (bool, error) {
-			for _, event := range batch.GetEvents() {
-				runner.Narrate(cli.Print, event)
-			}
+			narrator.Tell(batch)
 			view.Show(batch)
 			run = batch.GetRun()
 			return vocab.RunState(run.GetState()).AtRest(), nil
