@@ -60,20 +60,24 @@ func New(config Config) *Dashboard {
 	mux.HandleFunc("GET /enter/{code}", d.enter)
 	mux.HandleFunc("POST "+homePrefix+"{home}/logout", d.logOut)
 	for pattern, handle := range map[string]handler{
-		"GET /{$}":                     page(loadRuns),
-		"GET /runs/{id}":               page(loadRun),
-		"GET /tasks/{id}":              page(loadTask),
-		"GET /workers":                 page(loadWorkers),
-		"GET /audit":                   page(loadAudit),
-		"GET /log":                     downloadLog,
-		"GET /diff":                    downloadDiff,
-		"GET /":                        page(loadNothing),
-		"POST /runs/{id}/{operation}":  action(steerRun),
-		"POST /tasks/{id}/{operation}": action(moveTask),
-		"POST /tasks/{id}/tell":        action(tellTask),
-		"POST /tasks/{id}/revise":      action(reviseTask),
-		"POST /tasks/{id}/revert":      action(revertTask),
-		"POST /questions/{id}":         action(answer),
+		"GET /{$}":                             page(loadRuns),
+		"GET /runs/{id}":                       page(loadRun),
+		"GET /tasks/{id}":                      page(loadTask),
+		"GET /runs/{id}/changes":               page(loadRunChanges),
+		"GET /tasks/{id}/changes":              page(loadTaskChanges),
+		"GET /workers":                         page(loadWorkers),
+		"GET /audit":                           page(loadAudit),
+		"GET /log":                             downloadLog,
+		"GET /diff":                            downloadDiff,
+		"GET /":                                page(loadNothing),
+		"POST /runs/{id}/{operation}":          action(steerRun),
+		"POST /tasks/{id}/{operation}":         action(moveTask),
+		"POST /tasks/{id}/tell":                action(tellTask),
+		"POST /tasks/{id}/revise":              action(reviseTask),
+		"POST /tasks/{id}/revert":              action(revertTask),
+		"POST /runs/{id}/changes/{operation}":  action(reviewRun),
+		"POST /tasks/{id}/changes/{operation}": action(reviewTask),
+		"POST /questions/{id}":                 action(answer),
 	} {
 		// No session reaches the plain address, so that leads to the login, and from there to the page.
 		mux.Handle(pattern, d.loggedIn(handle))

@@ -8,12 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
-	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/git"
 	"github.com/felloe-hq/felloe/internal/report"
-	"github.com/felloe-hq/felloe/internal/runner"
 )
 
 func diffCommand() *cobra.Command {
@@ -30,7 +27,7 @@ func diffCommand() *cobra.Command {
 		}
 		var diff bytes.Buffer
 		for _, change := range changes {
-			if err := hub.CopyDiff(ctx, &diff, change); err != nil {
+			if err := hub.CopyDiff(ctx, &diff, change.DiffRequest); err != nil {
 				return err
 			}
 		}
@@ -49,26 +46,19 @@ func diffCommand() *cobra.Command {
 	})
 }
 
-// findChanges returns the ranges of commits that make up a task's change, oldest first, or else a run's.
-func (c *connection) findChanges(ctx context.Context, runName, taskName string) (changes []*pb.DiffRequest, err error) {
+// findChanges returns a task's whole change, or else a run's.
+func (c *connection) findChanges(ctx context.Context, runName, taskName string) ([]report.Change, error) {
 	if taskName == "" {
 		run, err := c.findRun(ctx, runName)
-		return []*pb.DiffRequest{{Project: run.GetProject(), Base: run.GetBase(), Head: run.GetTip()}}, err
+		return report.Changes(run, nil), err
 	}
 	task, run, err := c.findTaskOfRun(ctx, runName, taskName)
 	if err != nil {
 		return nil, err
 	}
-	parts, work := engine.OnBranch(task), runner.WorkOf(task)
-	if len(parts) == 0 && work == "" && len(task.GetEarlierParts()) > 0 {
+	changes := report.Changes(run, task)
+	if len(changes) > 0 && changes[0].State == report.Reverted {
 		cli.Say("%s was reverted; this is what it had changed", named(task))
-		parts = task.GetEarlierParts()
-	}
-	for _, part := range parts {
-		changes = append(changes, &pb.DiffRequest{Project: run.GetProject(), Base: part.GetLandedOn(), Head: part.GetLandedCommit()})
-	}
-	if work != "" && task.GetCycle().GetLandedCommit() == "" {
-		changes = append(changes, &pb.DiffRequest{Project: run.GetProject(), Base: task.GetCycle().GetBase(), Head: string(work)})
 	}
 	return changes, nil
 }

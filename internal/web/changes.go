@@ -1,0 +1,144 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+
+	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/report"
+	"github.com/felloe-hq/felloe/internal/vocab"
+	"github.com/felloe-hq/felloe/internal/workflow"
+)
+
+// work is what a page of changes is about: a task of a run or, with a nil Task, the run.
+type work struct {
+	Run  *pb.Run
+	Task *pb.Task
+}
+
+func (v *visit) workOfRun(ctx context.Context, id string) (work, error) {
+	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: id})
+	return work{Run: res.GetRun()}, err
+}
+
+func (v *visit) workOfTask(ctx context.Context, id string) (work, error) {
+	res, err := v.hub.GetTask(ctx, &pb.GetTaskRequest{TaskId: id})
+	if err != nil {
+		return work{}, err
+	}
+	if res.GetTask().GetRunId() == "" {
+		return work{}, problem{codes.NotFound, "this task belongs to no run, so the hub has no commits of it"}
+	}
+	w, err := v.workOfRun(ctx, res.GetTask().GetRunId())
+	w.Task = res.GetTask()
+	return w, err
+}
+
+// Version names the commits that make up the work.
+func (w work) Version() (version string) {
+	for _, change := range report.Changes(w.Run, w.Task) {
+		version += change.GetBase() + ".." + change.GetHead() + ";"
+	}
+	return version
+}
+
+func (w work) openQuestion() *pb.Question {
+	if w.Task == nil {
+		return workflow.OpenQuestion(w.Run)
+	}
+	return workflow.OpenQuestion(w.Task)
+}
+
+type changesView struct {
+	frame
+	work
+	// Page is the address of the task's or the run's own page.
+	Page  string
+	Badge badge
+	Parts []changePart
+	// Gate is the open question that wants a yes or a no, if any.
+	Gate *pb.Question
+	// Decide offers to approve and reject. Otherwise comments are sent as Offer, if there is one.
+	Decide bool
+	Offer  *offer
+}
+
+// changePart is one range of commits. Most work has just one.
+type changePart struct {
+	report.Change
+	Files          []fileView
+	Added, Removed int
+	// Note says why Files is not all of the diff, and Patch is the address of the whole.
+	Note, Patch string
+}
+
+// MayComment reports whether comments have anywhere to go.
+func (shown *changesView) MayComment() bool { return shown.Decide || shown.Offer != nil }
+
+func loadRunChanges(ctx context.Context, v *visit) (view, error) {
+	w, err := v.workOfRun(ctx, v.r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	shown := v.changes(ctx, w, w.Run.GetPlanName(), runPath(w.Run.GetId()))
+	shown.choose(v.offers(&shown.frame, w.Run, nil), vocab.Revise, vocab.Tell)
+	return shown, nil
+}
+
+func loadTaskChanges(ctx context.Context, v *visit) (view, error) {
+	w, err := v.workOfTask(ctx, v.r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	why, err := v.hub.ExplainTask(ctx, &pb.ExplainTaskRequest{TaskId: w.Task.GetId()})
+	if err != nil {
+		return nil, err
+	}
+	shown := v.changes(ctx, w, w.Task.GetTitle(), taskPath(w.Task.GetId()))
+	shown.Badge = badgeOf(w.Run, w.Task)
+	shown.Decide = shown.Decide || shown.MayAct() && workflow.StateOf(w.Task) == workflow.Review && why.GetExplanation().GetWaitsFor() == "person"
+	// A task that has landed a part and is at work again can still be told.
+	shown.choose(v.offers(&shown.frame, w.Run, w.Task), vocab.Tell, vocab.Revise)
+	return shown, nil
+}
+
+func (v *visit) changes(ctx context.Context, w work, title, page string) *changesView {
+	shown := &changesView{frame: v.frame("changes", "runs", "Changes: "+title), work: w, Page: v.home + page}
+	shown.watch = &pb.WatchEventsRequest{RunId: w.Run.GetId(), AfterSeq: w.Run.GetLastEvent()}
+	if question := w.openQuestion(); workflow.NeedsDecision(question) {
+		shown.Gate, shown.Decide = question, v.cards(&shown.frame, []*pb.Question{question})[0].MayAct
+	}
+	// An open page keeps the diff that it was loaded with, so that nothing changes under its reader.
+	if !v.accepts(eventStream) {
+		for _, change := range report.Changes(w.Run, w.Task) {
+			shown.Parts = append(shown.Parts, v.partOf(ctx, change))
+		}
+	}
+	return shown
+}
+
+// choose takes the first kind of steering that is on offer.
+func (shown *changesView) choose(offers []offer, kinds ...vocab.Steering) {
+	for _, kind := range kinds {
+		if i := slices.IndexFunc(offers, func(o offer) bool { return o.Kind == kind }); i >= 0 {
+			shown.Offer = cmp.Or(shown.Offer, &offers[i])
+		}
+	}
+}
+
+func (v *visit) partOf(ctx context.Context, change report.Change) changePart {
+	part := changePart{Change: change, Patch: v.home + diffPath(change.GetProject(), change.GetBase(), change.GetHead())}
+	changes, err := v.diffOf(ctx, change.DiffRequest)
+	if err != nil {
+		part.Note = "the diff cannot be read: " + err.Error()
+		return part
+	}
+	part.Note = changes.note()
+	for _, file := range changes.files {
+		part.Files, part.Added, part.Removed = append(part.Files, fileView{diffFile: file}), part.Added+file.Added, part.Removed+file.Removed
+	}
+	return part
+}
