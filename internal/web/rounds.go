@@ -62,6 +62,8 @@ type story struct {
 	last   *round
 	state  workflow.State
 	raised raisings
+	// moved is the latest move.
+	moved *pb.Event
 }
 
 // roundsOf reads a task's rounds from its events. Their badges follow the engine's moves.
@@ -74,8 +76,9 @@ func roundsOf(entries []report.Entry) []*round {
 		case entry.GetJobFinished() != nil:
 			s.last.take(entry, s.raised)
 		default:
-			s.follow(entry.Event)
-			s.last.tell(entry.Event)
+			sentBack := s.sendsBack(entry.Event)
+			s.follow(entry.Event, sentBack)
+			s.last.tell(entry.Event, sentBack)
 		}
 	}
 	return s.rounds
@@ -101,21 +104,25 @@ func (s *story) add(r *round) {
 	s.rounds, s.last = append(s.rounds, r), r
 }
 
+// sendsBack reports whether an event is the hub's retry of a task that it failed in the same step, and not a later one.
+func (s *story) sendsBack(event *pb.Event) bool {
+	return workflow.Operation(event.GetTransition().GetOperation()) == workflow.Retry && event.GetTime().AsTime().Equal(s.moved.GetTime().AsTime())
+}
+
 // follow changes the last round's badge for what became of its work, apart from its own jobs.
-func (s *story) follow(event *pb.Event) {
+func (s *story) follow(event *pb.Event, sentBack bool) {
 	r := s.last
 	switch e := event.GetKind().(type) {
 	case *pb.Event_Transition:
 		from := s.state
-		s.state = workflow.State(e.Transition.GetTo())
+		s.state, s.moved = workflow.State(e.Transition.GetTo()), event
 		r.submitted = r.submitted || s.state == workflow.Review
 		judged := from == workflow.Review || from == workflow.Approved
 		switch op := workflow.Operation(e.Transition.GetOperation()); {
 		case s.state == workflow.Approved:
 			r.Badge = cmp.Or(r.reviewed, r.Badge)
 		case r.Badge.Tone == bad:
-		case op == workflow.Reject, op == workflow.Retry && workflow.Role(e.Transition.GetRole()) == workflow.Hub && r.submitted,
-			op == workflow.SetState && judged && s.state == workflow.Submitted:
+		case op == workflow.Reject, sentBack && r.submitted, op == workflow.SetState && judged && s.state == workflow.Submitted:
 			r.Badge = badge{bad, "sent back"}
 		}
 	case *pb.Event_QuestionAsked:

@@ -18,23 +18,27 @@ type turn struct {
 }
 
 // tell adds an event to a round's turns, unless it is none or only repeats the last.
-func (r *round) tell(event *pb.Event) {
-	word, text := turnOf(event, r.submitted)
+func (r *round) tell(event *pb.Event, sentBack bool) {
+	word, text := turnOf(event)
+	if sentBack {
+		if word, text = (badge{bad, "sent back"}), event.GetTransition().GetReason(); !r.submitted {
+			word = badge{idle, "tried again"}
+		}
+	}
+	text = commitID.ReplaceAllString(text, "$1")
 	if n := len(r.After); word.Word != "" && (n == 0 || r.After[n-1].Badge != word || r.After[n-1].Text != text) {
-		r.After = append(r.After, turn{event, word, commitID.ReplaceAllString(text, "$1")})
+		r.After = append(r.After, turn{event, word, text})
 	}
 }
 
-// turnOf returns no badge for an event that is no turn. submitted says that the round's work is finished.
-func turnOf(event *pb.Event, submitted bool) (badge, string) {
+// turnOf returns no badge for an event that is no turn.
+func turnOf(event *pb.Event) (badge, string) {
 	says := func(text string) string { return strings.TrimSuffix(event.GetActor()+": "+text, ": ") }
 	switch e := event.GetKind().(type) {
 	case *pb.Event_Transition:
 		move := e.Transition
 		switch op, role := workflow.Operation(move.GetOperation()), workflow.Role(move.GetRole()); {
-		case op == workflow.Retry && role == workflow.Hub && !submitted:
-			return badge{idle, "tried again"}, move.GetReason()
-		case op == workflow.Retry && role == workflow.Hub, op == workflow.Reject && !byPerson(event):
+		case op == workflow.Reject && !byPerson(event):
 			return badge{bad, "sent back"}, move.GetReason()
 		case op == workflow.Reject:
 			return badge{bad, "rejected"}, says(move.GetReason())

@@ -59,17 +59,18 @@ function lineBeside(row, steps) {
 	return all[Math.min(Math.max(all.indexOf(row) + steps, 0), all.length - 1)];
 }
 
-// What is not sent outlasts loading the page again, which is how its reader comes to newer work.
-const drafts = `comments:${location.pathname}`;
+// Comments outlast loading the page again, which is how their writer comes to newer work, and a new login.
+const plainPath = location.pathname.slice(document.querySelector(".masthead").dataset.home.length);
+const drafts = `comments/${document.querySelector(".who").textContent}${plainPath}`;
 
 function keep() {
 	const comments = boxes().filter(written).map((box) => ["place", "quote", "comment"].map((name) => field(box, name).value));
 	byId("tally").textContent = comments.length ? ` (${comments.length} to send)` : "";
-	sessionStorage.setItem(drafts, JSON.stringify({ comments, note: byId("note").value }));
+	sessionStorage.setItem(drafts, JSON.stringify(comments));
 }
 
 function restore() {
-	const { comments = [], note = "" } = JSON.parse(sessionStorage.getItem(drafts)) ?? {};
+	const comments = JSON.parse(sessionStorage.getItem(drafts)) ?? [];
 	const rows = new Map(comments.length ? [...diff.querySelectorAll(lines)].map((row) => [placeOf(row), row]) : []);
 	for (const [place, quote, comment] of comments) {
 		const row = rows.get(place);
@@ -82,7 +83,6 @@ function restore() {
 		box.prepend(Object.assign(document.createElement("pre"), { textContent: quote }));
 		byId("adrift").append(box);
 	}
-	byId("note").value ||= note;
 	keep();
 }
 
@@ -119,7 +119,6 @@ main.addEventListener("input", () => {
 // The page's own script resets a form once the hub has taken it.
 form.addEventListener("reset", () => {
 	boxes().forEach(remove);
-	byId("note").value = "";
 	byId("sent").hidden = false;
 	keep();
 });
