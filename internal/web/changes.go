@@ -15,13 +15,14 @@ import (
 
 // work is what a page of changes is about: a task of a run or, with a nil Task, the run.
 type work struct {
-	Run  *pb.Run
-	Task *pb.Task
+	Run   *pb.Run
+	Task  *pb.Task
+	Badge badge
 }
 
 func (v *visit) workOfRun(ctx context.Context, id string) (work, error) {
 	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: id})
-	return work{Run: res.GetRun()}, err
+	return work{Run: res.GetRun(), Badge: runBadge(res.GetRun(), res.GetOutlook())}, err
 }
 
 func (v *visit) workOfTask(ctx context.Context, id string) (work, error) {
@@ -33,8 +34,10 @@ func (v *visit) workOfTask(ctx context.Context, id string) (work, error) {
 		return work{}, problem{codes.NotFound, "this task belongs to no run, so the hub has no commits of it"}
 	}
 	w, err := v.workOfRun(ctx, res.GetTask().GetRunId())
-	w.Task = res.GetTask()
-	return w, err
+	if err != nil {
+		return work{}, err
+	}
+	return work{w.Run, res.GetTask(), badgeOf(w.Run, res.GetTask())}, nil
 }
 
 // Version names the commits that make up the work.
@@ -45,25 +48,17 @@ func (w work) Version() (version string) {
 	return version
 }
 
-func (w work) openQuestion() *pb.Question {
-	if w.Task == nil {
-		return workflow.OpenQuestion(w.Run)
-	}
-	return workflow.OpenQuestion(w.Task)
-}
-
 type changesView struct {
 	frame
 	work
 	// Page is the address of the task's or the run's own page.
 	Page  string
-	Badge badge
 	Parts []changePart
 	// Gate is the open question that wants a yes or a no, if any.
 	Gate *pb.Question
-	// Decide offers to approve and reject. Otherwise comments are sent as Offer, if there is one.
-	Decide bool
-	Offer  *offer
+	// Approve and Reject are what the person may do. With neither, comments are sent as Offer, if there is one.
+	Approve, Reject bool
+	Offer           *offer
 }
 
 // changePart is one range of commits. Most work has just one.
@@ -75,16 +70,22 @@ type changePart struct {
 	Note, Patch string
 }
 
+// Decide reports whether the work waits for this person's yes or no.
+func (shown *changesView) Decide() bool { return shown.Approve || shown.Reject }
+
 // MayComment reports whether comments have anywhere to go.
-func (shown *changesView) MayComment() bool { return shown.Decide || shown.Offer != nil }
+func (shown *changesView) MayComment() bool { return shown.Decide() || shown.Offer != nil }
 
 func loadRunChanges(ctx context.Context, v *visit) (view, error) {
 	w, err := v.workOfRun(ctx, v.r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	shown := v.changes(ctx, w, w.Run.GetPlanName(), runPath(w.Run.GetId()))
-	shown.choose(v.offers(&shown.frame, w.Run, nil), vocab.Revise, vocab.Tell)
+	shown, err := v.changes(ctx, w, w.Run.GetPlanName(), runPath(w.Run.GetId()))
+	if err != nil {
+		return nil, err
+	}
+	shown.choose(v.offers(w.Run, nil), vocab.Revise, vocab.Tell)
 	return shown, nil
 }
 
@@ -97,19 +98,28 @@ func loadTaskChanges(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := v.changes(ctx, w, w.Task.GetTitle(), taskPath(w.Task.GetId()))
-	shown.Badge = badgeOf(w.Run, w.Task)
-	shown.Decide = shown.Decide || shown.MayAct() && workflow.StateOf(w.Task) == workflow.Review && why.GetExplanation().GetWaitsFor() == "person"
+	shown, err := v.changes(ctx, w, w.Task.GetTitle(), taskPath(w.Task.GetId()))
+	if err != nil {
+		return nil, err
+	}
+	if shown.Gate == nil {
+		shown.Approve, shown.Reject = allows(why.GetExplanation(), workflow.Approve), allows(why.GetExplanation(), workflow.Reject)
+	}
 	// A task that has landed a part and is at work again can still be told.
-	shown.choose(v.offers(&shown.frame, w.Run, w.Task), vocab.Tell, vocab.Revise)
+	shown.choose(v.offers(w.Run, w.Task), vocab.Tell, vocab.Revise)
 	return shown, nil
 }
 
-func (v *visit) changes(ctx context.Context, w work, title, page string) *changesView {
+func (v *visit) changes(ctx context.Context, w work, title, page string) (*changesView, error) {
 	shown := &changesView{frame: v.frame("changes", "runs", "Changes: "+title), work: w, Page: v.home + page}
 	shown.watch = &pb.WatchEventsRequest{RunId: w.Run.GetId(), AfterSeq: w.Run.GetLastEvent()}
-	if question := w.openQuestion(); workflow.NeedsDecision(question) {
-		shown.Gate, shown.Decide = question, v.cards(&shown.frame, []*pb.Question{question})[0].MayAct
+	questions, err := v.openQuestions(ctx, w.Run.GetId(), w.Task.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if len(questions) > 0 && questions[0].Decides() {
+		shown.Gate = questions[0].Question
+		shown.Approve, shown.Reject = shown.Gate.GetAnswerable(), shown.Gate.GetAnswerable()
 	}
 	// An open page keeps the diff that it was loaded with, so that nothing changes under its reader.
 	if !v.accepts(eventStream) {
@@ -117,7 +127,7 @@ func (v *visit) changes(ctx context.Context, w work, title, page string) *change
 			shown.Parts = append(shown.Parts, v.partOf(ctx, change))
 		}
 	}
-	return shown
+	return shown, nil
 }
 
 // choose takes the first kind of steering that is on offer.
