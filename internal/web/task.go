@@ -52,7 +52,8 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := &taskView{frame: v.frame("task", "runs", task.GetTitle()), Task: task, Why: why.GetExplanation(), Rounds: roundsOf(events)}
+	entries := slices.Collect(report.Entries(slices.Values(events)))
+	shown := &taskView{frame: v.frame("task", "runs", task.GetTitle()), Task: task, Why: why.GetExplanation(), Rounds: roundsOf(entries)}
 	shown.watch = &pb.WatchEventsRequest{TaskId: id}
 	if task.GetRunId() != "" {
 		if err := shown.addRun(ctx, v); err != nil {
@@ -77,13 +78,13 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 	shown.Approve, shown.Reject = allows(shown.Why, workflow.Approve), allows(shown.Why, workflow.Reject)
 
 	brief := task.GetDescription()
-	for _, event := range events {
+	for _, event := range entries {
 		if written := event.GetBriefWritten(); written != nil {
 			// Its first line is the page's own heading.
 			_, brief, _ = strings.Cut(written.GetText(), "\n")
 		}
 		if text := history(event); text != "" {
-			shown.History = append(shown.History, moment{event, text})
+			shown.History = append(shown.History, moment{event.Event, text})
 		}
 	}
 	slices.Reverse(shown.History)
@@ -126,7 +127,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 			continue
 		}
 		// Old objects may have been pruned, and the rest of the page is still worth having.
-		if changes, err := v.diffOf(ctx, shown.Run.GetProject(), r.Base, r.Head); err != nil {
+		if changes, err := v.diffOf(ctx, &pb.DiffRequest{Project: shown.Run.GetProject(), Base: r.Base, Head: r.Head}); err != nil {
 			r.Note = "the diff cannot be read: " + err.Error()
 		} else {
 			r.lay(changes)
@@ -136,7 +137,7 @@ func (shown *taskView) addRun(ctx context.Context, v *visit) error {
 }
 
 // history words an event for a task's own page, where every move counts and the task needs no naming.
-func history(event *pb.Event) string {
+func history(event report.Entry) string {
 	if move := event.GetTransition(); move != nil {
 		text := fmt.Sprintf("%s by %s: %s → %s", move.GetOperation(), event.GetActor(), cmp.Or(move.GetFrom(), "new"), move.GetTo())
 		if move.GetReason() != "" {
