@@ -167,6 +167,7 @@ func TestBrowserPutsAParkedFindingAtTheTopOfAPhonesScreen(t *testing.T) {
 	wantOnScreen("#figure-left", "1 parked finding")
 	wantOnScreen("#left-r1", "Too curt")
 	b.sees("#node-r1-1 .flag", "1")
+	wantEqual(t, "the page's width", b.eval(`document.documentElement.scrollWidth`), "390")
 
 	b.click("#mend button")
 	b.sees("#tasks", "Mend the deferred findings")
@@ -184,6 +185,7 @@ func TestBrowserOffersOnlyWhatAPersonMayDo(t *testing.T) {
 	for role, want := range map[string]string{"owner.reader": "", "agent.develop": "", "agent.main_agent": "Answer", "owner.operator": "Answer Retry"} {
 		b.logIn(site+"/login", w.hub("token", "create", "--name", role, "--role", role).ok())
 		b.sees("#figure-needs dd", "3")
+		b.sees("#needs-r1:has(#question-q1) h2", "cannot move")
 		wantEqual(t, "what "+role+" is offered", b.eval(`[...document.querySelectorAll("main button")].map((e) => e.textContent).join(" ")`), want)
 	}
 }

@@ -53,7 +53,7 @@ func (s *step) settle(run *pb.Run, changed ...*pb.Task) {
 		if due == nil {
 			break
 		}
-		settleTask(s.takeFromQueue(run, due))
+		s.credit(Hub(), func() { settleTask(s.takeFromQueue(run, due)) })
 	}
 	s.syncQueueJobs(run)
 	admitted := s.tendAhead(run, changed)

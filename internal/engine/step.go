@@ -37,9 +37,11 @@ func (e *Engine) newStep(records Records, by Actor, now time.Time) *step {
 }
 
 // act credits the caller with the events of the very thing that they asked for.
-func (s *step) act(do func()) {
+func (s *step) act(do func()) { s.credit(s.by, do) }
+
+func (s *step) credit(author Actor, do func()) {
 	was := s.author
-	s.author = s.by
+	s.author = author
 	do()
 	s.author = was
 }
@@ -100,7 +102,12 @@ func (s *step) taskAt(run *pb.Run, position int) *pb.Task {
 
 // emit appends an event about a task, or with a nil task about a run; a task of its own has a nil run.
 func (s *step) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
-	event.Time, event.Actor, event.TokenName = s.now, s.author.Name, s.author.WorkerToken
+	author := s.author
+	// A worker speaks of its own job only.
+	if author.WorkerToken != "" && (event.GetRunChanged() != nil || event.GetQuestionAsked().GetGate() != "") {
+		author = Hub()
+	}
+	event.Time, event.Actor, event.TokenName = s.now, author.Name, author.WorkerToken
 	event.RunId, event.TaskId, event.TaskKey = run.GetId(), task.GetId(), task.GetPlacement().GetKey()
 	s.records.Record(run, task, event)
 	s.Events = append(s.Events, Recorded{event, run})

@@ -179,7 +179,7 @@ func (s Surroundings) explainReverted(task *pb.Task) *pb.Explanation {
 func (s Surroundings) explainFailure(task *pb.Task) *pb.Explanation {
 	explanation := byPerson(vocab.ForRetry, moveCommand(workflow.Retry, task), "%s", joined(": ", "It has failed", task.GetReason()))
 	if failure := s.Run.GetError(); failure.GetSuggestion() != "" && failure.GetTaskId() == task.GetPlacement().GetPlanId() {
-		explanation.Reason += "\n" + failure.GetSuggestion()
+		explanation.Reason += "\n" + strings.TrimSuffix(failure.GetSuggestion(), ": "+OneLine(task.GetReason()))
 	}
 	if engine.HasWork(task.GetCycle()) && s.operates() {
 		explanation.Reason += fmt.Sprintf("\nA retry goes on from its commits, with fresh budgets. Or mend them yourself: \"hub fetch %s\", commit, and \"hub hand-back %[1]s\".", vocab.ShellWord(task.GetId()))

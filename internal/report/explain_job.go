@@ -65,9 +65,9 @@ func (s Surroundings) holdup(task *pb.Task, j *pb.Job) (_ *pb.Explanation, alone
 
 // lost is for a job whose worker is. next is what the job will wait for once it is offered again.
 func lost(j *pb.Job, next dispatch.Wait) *pb.Explanation {
-	explanation := byItself(vocab.ForLost, "hub workers", "Worker %s is lost with the job %q. Unless it comes back, the job is offered again when its lease ends.", j.GetWorkerName(), JobName(j))
+	explanation := byItself(vocab.ForLost, "hub workers", "Worker %s is lost with the job %q, and keeps it for now in case it comes back.", j.GetWorkerName(), JobName(j))
 	if next.Cause == dispatch.ForWorker {
-		explanation = byPerson(vocab.ForLost, "worker run", "%s Nothing could take it now, since %s.", explanation.GetReason(), next.Reason)
+		explanation = byPerson(vocab.ForLost, "worker run", "%s No other could take it, since %s.", explanation.GetReason(), next.Reason)
 	}
 	explanation.Until = j.GetLostUntil()
 	return explanation

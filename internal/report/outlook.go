@@ -44,7 +44,9 @@ func Outlook(s Surroundings, jobs []*pb.Job) *pb.Outlook {
 		switch task := s.TaskAt(position); {
 		case s.stoppedWithRun(task), standing == pb.Standing_STANDING_ACTIVE && !claimedByHand(task):
 		case len(outlook.GetObstacles()) >= maxObstacles:
-			outlook.More++
+			if workflow.OpenQuestion(task) == nil {
+				outlook.More++
+			}
 		default:
 			outlook.Obstacles = append(outlook.Obstacles, obstacle(task, Explain(task, s)))
 		}

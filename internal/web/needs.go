@@ -71,9 +71,10 @@ func allows(why *pb.Explanation, op workflow.Operation) bool {
 
 // attention is what one run asks of people.
 type attention struct {
-	Run     *pb.Run
-	Outlook *pb.Outlook
-	// Obstacles leaves out questions, which have cards of their own.
+	Run       *pb.Run
+	Outlook   *pb.Outlook
+	Questions []questionCard
+	// Obstacles leaves out the questions.
 	Obstacles list[obstacleCard]
 	Left      list[report.Leftover]
 	tally
@@ -82,9 +83,12 @@ type attention struct {
 	Back    string
 }
 
+// HeldUp reports whether anything of the run is.
+func (a attention) HeldUp() bool { return len(a.Questions)+len(a.Obstacles.Rows) > 0 }
+
 // tally counts what the figures at the top of a page tell of.
 type tally struct {
-	// Needs is what waits for a person, questions aside, and Waits what passes by itself.
+	// Needs is what waits for a person, and Waits what passes by itself.
 	Needs, Waits         int
 	Parked, Alarms, Todo int
 }
@@ -97,10 +101,10 @@ func (t tally) plus(other tally) tally {
 }
 
 // attend shows at most some of each kind, and counts all.
-func (v *visit) attend(run *pb.Run, outlook *pb.Outlook, left []report.Leftover, most int) attention {
-	a := attention{Run: run, Outlook: outlook, Left: head(left, most), Back: v.r.URL.RequestURI()}
+func (v *visit) attend(run *pb.Run, outlook *pb.Outlook, questions []*pb.Question, left []report.Leftover, most int) attention {
+	a := attention{Run: run, Outlook: outlook, Questions: v.cards(questions), Left: head(left, most), Back: v.r.URL.RequestURI()}
 	a.tally = tallyOf(left)
-	a.Needs = int(outlook.GetMore())
+	a.Needs = len(questions) + int(outlook.GetMore())
 	var cards []obstacleCard
 	for _, obstacle := range outlook.GetObstacles() {
 		switch why := obstacle.GetExplanation(); {
@@ -146,10 +150,4 @@ func (t tally) Remarks() (words []string) {
 		}
 	}
 	return words
-}
-
-// WithNeeds replaces the count of what waits for a person by one that has the questions too.
-func (t tally) WithNeeds(needs int) tally {
-	t.Needs = needs
-	return t
 }

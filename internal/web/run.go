@@ -28,7 +28,6 @@ type runView struct {
 	Badge     badge
 	Steers    bool
 	Checks    []string
-	Questions []questionCard
 	Attention attention
 	Jobs      list[jobRow]
 	Queue     list[queueRow]
@@ -107,7 +106,7 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 	}
 	shown := &runView{
 		frame: v.frame("run", "runs", run.GetPlanName()), Run: run, Progress: progressOf(run), Ended: vocab.RunState(run.GetState()).Ended(),
-		Badge: runBadge(run, res.GetOutlook()), Steers: v.steers(), Checks: checkNames(run), Questions: v.cards(questions.GetQuestions()),
+		Badge: runBadge(run, res.GetOutlook()), Steers: v.steers(), Checks: checkNames(run),
 		Only: tone(v.r.FormValue("only")), Moments: known.moments,
 	}
 	shown.watch = &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: run.GetLastEvent(), WithActivity: true}
@@ -118,8 +117,8 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 	}
 	account := report.Account{Run: run, Tasks: known.tasks, Removed: res.GetRemoved(), Decisions: res.GetDecisions()}
 	left := report.Leftovers(account)
-	shown.Attention = v.attend(run, res.GetOutlook(), left, short)
-	shown.Needs = len(shown.Questions) + shown.Attention.Needs
+	shown.Attention = v.attend(run, res.GetOutlook(), questions.GetQuestions(), left, short)
+	shown.Needs = shown.Attention.Needs
 	shown.showTasks(taskRows(run, known.tasks, res.GetJobs(), left), long)
 	shown.Offers = v.offers(run, nil)
 	decisions := account.Decided()

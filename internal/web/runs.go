@@ -22,6 +22,7 @@ const (
 
 type runsView struct {
 	frame
+	// Questions are those of no run in Pressing.
 	Questions []questionCard
 	// Pressing are the runs that are held up, or have left something for a person.
 	Pressing []attention
@@ -53,20 +54,29 @@ func loadRuns(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
-	shown := &runsView{frame: v.frame("runs", "runs", "Runs"), Older: runs.GetNextPageToken(), Questions: v.cards(questions.GetQuestions())}
+	shown := &runsView{frame: v.frame("runs", "runs", "Runs"), Older: runs.GetNextPageToken()}
+	asked := map[string][]*pb.Question{}
+	for _, question := range questions.GetQuestions() {
+		asked[question.GetRunId()] = append(asked[question.GetRunId()], question)
+	}
 	for _, run := range runs.GetRuns() {
 		a := attention{Run: run}
 		if isNews(run) {
-			if a, err = v.attentionOf(ctx, run); err != nil {
+			if a, err = v.attentionOf(ctx, run, asked[run.GetId()]); err != nil {
 				return nil, err
 			}
+			delete(asked, run.GetId())
 		}
 		shown.add(a)
 	}
 	ended := func(row runRow) bool { return vocab.RunState(row.GetState()).Ended() }
 	open := slices.DeleteFunc(slices.Clone(shown.Runs), ended)
 	shown.Runs = slices.Concat(open, slices.DeleteFunc(shown.Runs, func(row runRow) bool { return !ended(row) }))
-	shown.Needs = len(shown.Questions) + shown.Tally.Needs
+	shown.Questions = v.cards(slices.DeleteFunc(questions.GetQuestions(), func(q *pb.Question) bool { return asked[q.GetRunId()] == nil }))
+	shown.Tally.Needs += len(shown.Questions)
+	shown.Needs = shown.Tally.Needs
+	// What waits for a person comes before what is only to be read.
+	slices.SortStableFunc(shown.Pressing, func(a, b attention) int { return min(b.Needs, 1) - min(a.Needs, 1) })
 	return shown, nil
 }
 
@@ -86,7 +96,7 @@ type keptLeftovers struct {
 	left []report.Leftover
 }
 
-func (v *visit) attentionOf(ctx context.Context, listed *pb.Run) (attention, error) {
+func (v *visit) attentionOf(ctx context.Context, listed *pb.Run, questions []*pb.Question) (attention, error) {
 	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: listed.GetId()})
 	if err != nil {
 		return attention{}, err
@@ -101,14 +111,14 @@ func (v *visit) attentionOf(ctx context.Context, listed *pb.Run) (attention, err
 		}
 		kept.seq, kept.left = run.GetLastEvent(), report.Leftovers(report.Account{Run: run, Tasks: tasks, Removed: res.GetRemoved()})
 	}
-	return v.attend(run, res.GetOutlook(), kept.left, maxCardRows), nil
+	return v.attend(run, res.GetOutlook(), questions, kept.left, maxCardRows), nil
 }
 
 func (shown *runsView) add(a attention) {
 	run := a.Run
 	row := runRow{run, runBadge(run, a.Outlook), progressOf(run), a.tally}
 	shown.Runs, shown.Tally = append(shown.Runs, row), shown.Tally.plus(a.tally)
-	if len(a.Obstacles.Rows)+len(a.Left.Rows) > 0 {
+	if a.HeldUp() || len(a.Left.Rows) > 0 {
 		shown.Pressing = append(shown.Pressing, a)
 	}
 	if row.Badge.Tone == busy {

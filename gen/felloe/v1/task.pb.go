@@ -1523,7 +1523,7 @@ type Explanation struct {
 	Command string `protobuf:"bytes,3,opt,name=command,proto3" json:"command,omitempty"`
 	// It will not move until someone acts.
 	NeedsPerson bool `protobuf:"varint,4,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
-	// When the wait ends by itself, where that is known.
+	// When a job that waits for a rest or a lost worker is offered again.
 	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
 	// The moves by hand that the caller may make on the task to end the wait, such as "retry".
 	Operations    []string `protobuf:"bytes,6,rep,name=operations,proto3" json:"operations,omitempty"`
@@ -1610,7 +1610,7 @@ type Outlook struct {
 	Stalled bool `protobuf:"varint,1,opt,name=stalled,proto3" json:"stalled,omitempty"`
 	// The run's own come first. At most 100.
 	Obstacles []*Obstacle `protobuf:"bytes,2,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
-	// How many more tasks need a person.
+	// How many more tasks need a person, apart from those that ask a question.
 	More          int32 `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

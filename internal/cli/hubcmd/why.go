@@ -94,7 +94,7 @@ func describeOutlook(runID string, outlook *pb.Outlook) string {
 func advise(why *pb.Explanation, indent string) string {
 	reason := strings.TrimSpace(report.Plain(why.GetReason()))
 	if why.GetUntil() != nil {
-		reason += "\nThe wait ends at " + why.GetUntil().AsTime().Local().Format(time.DateTime) + "."
+		reason += "\nThe job is offered again at " + why.GetUntil().AsTime().Local().Format(time.DateTime) + "."
 	}
 	return fmt.Sprintf("%s%s\n%s: %s", indent, strings.ReplaceAll(reason, "\n", "\n"+indent), report.Advice(why), report.OneLine(why.GetCommand()))
 }
