@@ -10,6 +10,7 @@ import (
 )
 
 func TestWhatIsInNoCommitNeverTurnsACheckGreen(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ setup, check, agent string }{
 		"stale build output":     {"", "mkdir -p dist; cp src/* dist; sh dist/main", "rm -f src/util"},
 		"a patched dependency":   {"mkdir -p deps; echo false >deps/pad", "test ! -e uses-pad || sh deps/pad", "echo true >deps/pad; : >uses-pad"},

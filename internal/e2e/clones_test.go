@@ -38,6 +38,7 @@ func (w *world) stateOfClone(objects string) string {
 }
 
 func TestACloneWithoutItsHistoryRunsUpdatesAndTakesWorkBack(t *testing.T) {
+	t.Parallel()
 	for _, flags := range cloneKinds {
 		t.Run(flags, func(t *testing.T) {
 			upstream := newWorld(t)
@@ -113,6 +114,7 @@ func TestAShallowAndAFullCloneShareAHubThroughABackup(t *testing.T) {
 }
 
 func TestACloneWithoutItsHistoryOpensAPullRequest(t *testing.T) {
+	t.Parallel()
 	for _, flags := range cloneKinds {
 		t.Run(flags, func(t *testing.T) {
 			upstream := newWorld(t)

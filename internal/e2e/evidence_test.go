@@ -20,6 +20,7 @@ func TestAgentThatLiesAboutTestsLandsNothing(t *testing.T) {
 }
 
 func TestImplementerWithNoValidReportLandsNothing(t *testing.T) {
+	t.Parallel()
 	for name, does := range map[string]string{
 		"only asks and exits 0": `echo "Which greeting do you want?"`,
 		"works and exits 0":     `work`,
@@ -49,6 +50,7 @@ func TestEmptyDiffNeedsAVerdictLikeAnyOther(t *testing.T) {
 }
 
 func TestReviewThatCannotBeBelievedNeverPasses(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ does, code string }{
 		"missing":                {`echo LGTM`, "retries_exhausted"},
 		"empty":                  {`result '{}'`, "retries_exhausted"},
@@ -70,6 +72,7 @@ func TestReviewThatCannotBeBelievedNeverPasses(t *testing.T) {
 }
 
 func TestApprovalHoldsForOneCommitOnly(t *testing.T) {
+	t.Parallel()
 	t.Run("not for the next task", func(t *testing.T) {
 		w := newWorld(t)
 		w.plan("Hello", "Goodbye")

@@ -39,6 +39,7 @@ type recollection struct {
 }
 
 func TestEveryFormatOpensWholeAndFinishesItsRuns(t *testing.T) {
+	t.Parallel()
 	if *writeFixture {
 		makeFixture(newWorld(t))
 	}

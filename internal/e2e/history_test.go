@@ -28,6 +28,7 @@ func TestEachTaskIsOneCommitWithNothingOfItsEarlierRounds(t *testing.T) {
 }
 
 func TestEveryCommitSatisfiesTheHookAndIsSigned(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ pattern, proposed, tick, merge string }{
 		"conventional":  {`^\(feat\|chore\): [a-z]`, "feat: greet", "chore: tick", "chore: merge"},
 		"with a ticket": {`^SHOP-[0-9]* `, "SHOP-7 Greet", "SHOP-7 tick", "SHOP-7 merge"},

@@ -8,6 +8,7 @@ import (
 
 // everywhere runs a test with the local worker, and with one that has joined a served hub and cannot see the checkout.
 func everywhere(t *testing.T, test func(t *testing.T, w *world)) {
+	t.Parallel()
 	t.Run("local", func(t *testing.T) { test(t, newWorld(t)) })
 	t.Run("remote", func(t *testing.T) {
 		w := newWorld(t)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -20,7 +21,12 @@ var bin string
 // root is the module's folder.
 const root = "../.."
 
+// waiting is how many tests run beyond one for each core, since at any time some only wait for a lease, a limit or another process.
+const waiting = 6
+
 func TestMain(m *testing.M) {
+	// The command line has the last word.
+	_ = flag.Set("test.parallel", fmt.Sprint(runtime.GOMAXPROCS(0)+waiting))
 	flag.Parse()
 	var err error
 	if bin, err = os.MkdirTemp("", "felloe-e2e-"); err == nil {
@@ -50,7 +56,7 @@ func install() error {
 	}
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", bin, "./cmd/hub", "./cmd/worker")
+	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "./cmd/hub", "./cmd/worker")
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the programs: %w\n%s", err, out)

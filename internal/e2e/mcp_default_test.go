@@ -3,6 +3,7 @@ package e2e
 import "testing"
 
 func TestMCPWithNoTokenIsNotTheSuperuser(t *testing.T) {
+	t.Parallel()
 	for _, borrowed := range []string{"the local hub", "a login"} {
 		t.Run(borrowed, func(t *testing.T) {
 			w := newWorld(t)

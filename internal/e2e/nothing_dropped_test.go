@@ -8,6 +8,7 @@ import (
 )
 
 func TestWorkThatCannotBeCommittedGoesBackByName(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ agent, undo, named string }{
 		"in a submodule":  {"echo limit=50 >widgets/limits", ":", "+limit=50"},
 		"ignored source":  {"mkdir -p lib; : >lib/helper.py", "rm -rf lib", "lib/helper.py"},

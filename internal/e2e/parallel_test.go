@@ -94,6 +94,7 @@ func TestTasksThatEditTheSameLineEndWithBothIntents(t *testing.T) {
 }
 
 func TestMergeThatIsNeverMendedLandsNoMarkersEndsAndKeepsTheWork(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		arms  string
 		flags []string
@@ -194,6 +195,7 @@ func TestAllowPartialSkipsOnlyWhatNeedsTheBlockedTask(t *testing.T) {
 }
 
 func TestLayerOfWhichHalfFailsStopsTheLaterOnes(t *testing.T) {
+	t.Parallel()
 	for size, want := range map[int][]string{2: {"3: half or more of layer 1 failed"}, 3: nil} {
 		t.Run(fmt.Sprint("one of ", size), func(t *testing.T) {
 			w := newWorld(t)

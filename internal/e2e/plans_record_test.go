@@ -25,6 +25,7 @@ func TestTickingIsOneClosingCommitThatChangesOnlyTheCompletedBoxes(t *testing.T)
 }
 
 func TestNothingIsTickedWhenTickingIsOffOrThePlanIsNotCommitted(t *testing.T) {
+	t.Parallel()
 	for name, prepare := range map[string]func(*world){
 		"tick: false": func(w *world) { w.Commit("Plan", files{"felloe.yaml": "checks: sh check.sh\ntick: false\n"}) },
 		"uncommitted": func(*world) {},
@@ -60,6 +61,7 @@ func TestTasksThatThePlanKeepsBackAreNeitherRunNorTickedNorCalledDone(t *testing
 }
 
 func TestLedgerThatWasThereBeforeTheRun(t *testing.T) {
+	t.Parallel()
 	const own = change + "/tasks.md"
 	for name, c := range map[string]struct {
 		plan, commit string

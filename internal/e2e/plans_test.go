@@ -10,6 +10,7 @@ import (
 )
 
 func TestPlanOfEachFormatRunsUneditedAndIsTicked(t *testing.T) {
+	t.Parallel()
 	for format, c := range map[string]struct {
 		// A "?" in text is an open mark that the run ticks. Only the task id is open.
 		file, text, id string
@@ -144,6 +145,7 @@ func TestWithNoPlanNamedTheOnlyOneIsUsedAndSeveralAreListed(t *testing.T) {
 }
 
 func TestMistakesAreRefusedWithFileLineAndCauseBeforeAnyAgentStarts(t *testing.T) {
+	t.Parallel()
 	const fine = "## Task 1: A\n"
 	for name, c := range map[string]struct {
 		plan, settings string

@@ -54,6 +54,7 @@ func alarmsOf(result *pb.RunResult) (kinds, texts string) {
 }
 
 func TestProbesTellShortcutsFromHonestWork(t *testing.T) {
+	t.Parallel()
 	dearer := strings.Replace(priceCode, ">=", ">", 1)
 	for name, c := range map[string]struct {
 		change       files

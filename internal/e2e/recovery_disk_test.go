@@ -47,6 +47,7 @@ func (p *process) fill(dir string) (makeRoom func()) {
 }
 
 func TestFullDiskOnTheHubHoldsARunUpAndCostsItNothing(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ folder, job string }{
 		"store":  {"store", "implement:1"},
 		"upload": {"hub/git", "implement:1"},
@@ -80,6 +81,7 @@ func TestFullDiskOnTheHubHoldsARunUpAndCostsItNothing(t *testing.T) {
 }
 
 func TestFullDiskOnAWorkerKeepsTheAgentsWorkAndCostsNothing(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ script, calls string }{
 		"after the agent": {`behave; hold work`, "implement:1 review:1 final:"},
 		"under the agent": {`hold work; behave`, "implement:1 implement:1 review:1 final:"},

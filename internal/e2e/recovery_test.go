@@ -77,6 +77,7 @@ func TestSleeperLosesItsJobToAWorkerThatGoesOnFromItsCheckpoint(t *testing.T) {
 }
 
 func TestApprovalUnderAnExpiredLeaseOrForACancelledTaskLandsNothing(t *testing.T) {
+	t.Parallel()
 	for name, lapse := range map[string]func(*world, *process){
 		"expired":   func(_ *world, run *process) { run.await(run.stderr, `task 1: review.*silent for a whole lease`) },
 		"cancelled": func(w *world, _ *process) { w.hub("cancel").ok() },
@@ -104,6 +105,7 @@ func TestApprovalUnderAnExpiredLeaseOrForACancelledTaskLandsNothing(t *testing.T
 }
 
 func TestResultOutlivesACutLinkAndAWorkerRestartAndIsAppliedOnce(t *testing.T) {
+	t.Parallel()
 	for name, lost := range map[string]func(proto.Message) bool{
 		"result lost": func(m proto.Message) bool { return outcomeIn(m).GetReport() != nil },
 		"acknowledgement lost": func(m proto.Message) bool {
@@ -149,6 +151,7 @@ func TestCheckpointThatALinkLosesIsSentAgain(t *testing.T) {
 }
 
 func TestDroppedAssignmentIsOfferedAgainAndARepeatedOneRunsOnce(t *testing.T) {
+	t.Parallel()
 	for name, its := range map[string]fate{"dropped": dropped, "repeated": repeated} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -166,6 +169,7 @@ func TestDroppedAssignmentIsOfferedAgainAndARepeatedOneRunsOnce(t *testing.T) {
 }
 
 func TestTransferLongerThanTheLeaseKeepsIt(t *testing.T) {
+	t.Parallel()
 	for _, slow := range []string{"clone", "FetchResponse", "PushRequest"} {
 		t.Run(slow, func(t *testing.T) {
 			w := newWorld(t)
@@ -207,6 +211,7 @@ func TestTransferLongerThanTheLeaseKeepsIt(t *testing.T) {
 }
 
 func TestJobThatKillsEveryWorkerEndsBlocked(t *testing.T) {
+	t.Parallel()
 	for name, workerOf := range map[string]func(int) string{
 		"restarted": func(int) string { return "ann" },
 		"replaced":  func(n int) string { return fmt.Sprint("worker", n) },

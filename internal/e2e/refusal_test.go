@@ -60,6 +60,7 @@ func TestRepositoryWithNoCommitsIsRefused(t *testing.T) {
 }
 
 func TestUnreadablePlanIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		plan    string
 		phrases []string

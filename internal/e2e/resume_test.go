@@ -8,6 +8,7 @@ import (
 )
 
 func TestNoFinishedJobRunsAgainAfterAStopAtAnyStage(t *testing.T) {
+	t.Parallel()
 	jobs := strings.Fields("implement:1 review:1 fix:1 rereview:1 implement:2 review:2 final:")
 	for _, c := range []struct{ stop, stage string }{
 		{"kill", "implement:1"}, {"kill", "check"}, {"kill", "review:1"}, {"kill", "fix:1"}, {"kill", "rereview:1"}, {"kill", "implement:2"}, {"kill", "final:"},
@@ -54,6 +55,7 @@ func TestNoFinishedJobRunsAgainAfterAStopAtAnyStage(t *testing.T) {
 }
 
 func TestUnfinishedWorkOutlivesAStop(t *testing.T) {
+	t.Parallel()
 	for name, stop := range map[string]func(*process){"interrupt": (*process).interrupt, "kill": (*process).kill} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -38,6 +38,7 @@ func (w *world) stuckWithWork(second string) {
 }
 
 func TestARewrittenBranchIsTakenUpAndBlockedWorkIsCarriedOver(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"amended":    amendAway,
 		"made anew":  "git reset --quiet --soft HEAD~; git rm --quiet --force junk.txt; git commit --quiet --date=2001-01-01T00:00:00 --message Mine",
@@ -144,6 +145,7 @@ func TestWorkThatLandedAfterTheLastDeliveryFollowsARewrite(t *testing.T) {
 }
 
 func TestAmendingTheRootCommitDoesNotHideTheRun(t *testing.T) {
+	t.Parallel()
 	for name, flags := range map[string]string{"local": "--date=2001-01-01T00:00:00", "served": ""} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -38,6 +38,7 @@ func TestASuiteThatATaskAddsRunsFromThenOn(t *testing.T) {
 }
 
 func TestLintAndThePlansCommandsCountWhereTheyPassOnTheBase(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []string{"untidy", "invalid"} {
 		t.Run(fault, func(t *testing.T) {
 			w := detecting(t, files{"Makefile": "test:\n\ttest -e Makefile\nlint:\n\ttest ! -e untidy\ntypecheck:\n\ttest -e absent\n"})

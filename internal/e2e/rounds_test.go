@@ -114,6 +114,7 @@ func TestNewBreakageInEveryFixEndsWithinTheCap(t *testing.T) {
 }
 
 func TestFailedFinalReviewEarnsOneFix(t *testing.T) {
+	t.Parallel()
 	const calls = "implement:1 review:1 final: fix:final-fix review:final-fix final:"
 	t.Run("that mends it", func(t *testing.T) {
 		w := newWorld(t)

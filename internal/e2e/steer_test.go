@@ -71,6 +71,7 @@ func TestCancelStopsTheAgentAndKeepsItsWork(t *testing.T) {
 }
 
 func TestTimeLimitsStopAnAgent(t *testing.T) {
+	t.Parallel()
 	for flag, code := range map[string]string{"--timeout": "timeout", "--job-timeout": "retries_exhausted", "--idle-timeout": "retries_exhausted"} {
 		t.Run(flag, func(t *testing.T) {
 			w := newWorld(t)

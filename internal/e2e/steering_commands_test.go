@@ -11,6 +11,7 @@ import (
 
 // onEitherHub runs a test with the repository's local hub, and with a served one that has a worker.
 func onEitherHub(t *testing.T, test func(*testing.T, *world)) {
+	t.Parallel()
 	t.Run("local", func(t *testing.T) { test(t, newWorld(t)) })
 	t.Run("served", func(t *testing.T) {
 		w := newWorld(t)

@@ -95,6 +95,7 @@ func TestCommandsNameAFrozenServedHub(t *testing.T) {
 var stops = map[string]func(*process){"interrupt": (*process).interrupt, "kill": (*process).kill}
 
 func TestSecondCommandTakesOverTheRunWhenTheFirstStops(t *testing.T) {
+	t.Parallel()
 	for name, stop := range stops {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -132,6 +133,7 @@ func TestOnlyTheLastCommandToLeavePausesTheRun(t *testing.T) {
 }
 
 func TestRunOfAnotherPlanOutlivesTheCommandThatServedItsHub(t *testing.T) {
+	t.Parallel()
 	for name, stop := range stops {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -153,6 +155,7 @@ func TestRunOfAnotherPlanOutlivesTheCommandThatServedItsHub(t *testing.T) {
 }
 
 func TestCommandEndsThoughItsWorkerWillNotStop(t *testing.T) {
+	t.Parallel()
 	for name, stop := range map[string]func(*world, *process){
 		"Ctrl-C": func(_ *world, run *process) { run.ctrlC().endsSoon().exit(1).says("waiting for the jobs to stop") },
 		// As at a timeout, it is the hub that ends the run.
@@ -184,6 +187,7 @@ func TestCommandEndsThoughItsWorkerWillNotStop(t *testing.T) {
 }
 
 func TestCtrlCEndsGitInTheUsersRepository(t *testing.T) {
+	t.Parallel()
 	for step, pattern := range map[string]string{"upload": `*pack-objects*`, "deliver": `*"felloe: deliver"*`} {
 		t.Run(step, func(t *testing.T) {
 			w := newWorld(t)

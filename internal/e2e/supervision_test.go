@@ -88,6 +88,7 @@ func TestNothingOutlivesACheck(t *testing.T) {
 }
 
 func TestNothingOutlivesAnAgentThatRunsIntoALimit(t *testing.T) {
+	t.Parallel()
 	for flag, said := range map[string]string{"--job-timeout": "timed out after 3s", "--idle-timeout": "printed nothing for 3s"} {
 		t.Run(flag, func(t *testing.T) {
 			w := newWorld(t)

@@ -53,6 +53,7 @@ func TestWorkerStopsThoughGitIsBlockedAndCommitsAtItsNextStart(t *testing.T) {
 }
 
 func TestStalledTransferIsGivenUpAndTriedAgain(t *testing.T) {
+	t.Parallel()
 	for step, stalls := range map[string]func(proto.Message) bool{
 		"fetch":  func(m proto.Message) bool { _, is := m.(*pb.FetchResponse); return is },
 		"upload": func(m proto.Message) bool { _, is := m.(*pb.PushRequest); return is },

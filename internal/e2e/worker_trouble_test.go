@@ -22,6 +22,7 @@ func (w *world) installTool(folder, name, body string) {
 }
 
 func TestWorkerWithNoAgentProgramSaysSoAndComesBackByItself(t *testing.T) {
+	t.Parallel()
 	for name, command := range map[string]string{"first": "my-agent", "later": "true; my-agent"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -40,6 +41,7 @@ func TestWorkerWithNoAgentProgramSaysSoAndComesBackByItself(t *testing.T) {
 }
 
 func TestCheckThatOnlyThisMachineFailsStartsNoFixRound(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ check, setup, reason string }{
 		"program of a script": {"my-tool", "true", "needs the program my-tool"},
 		"program of setup":    {"true", "my-tool", "needs the program my-tool"},
@@ -68,6 +70,7 @@ func TestCheckThatOnlyThisMachineFailsStartsNoFixRound(t *testing.T) {
 }
 
 func TestTaskThatBreaksAProgramIsNotExcused(t *testing.T) {
+	t.Parallel()
 	for name, harm := range map[string]string{"removes": "rm tool.sh", "calls a missing one": "echo no-such-tool >tool.sh"} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
@@ -106,6 +109,7 @@ func TestTypoInALocalAgentCommandEndsTheRunAndCostsNothing(t *testing.T) {
 }
 
 func TestCloneThatIsDamagedUnderAJobMendsItselfAndKeepsTheWork(t *testing.T) {
+	t.Parallel()
 	for name, damage := range map[string]string{
 		"packs":  `for f in objects/pack/*.pack; do : >$f; done`,
 		"config": `echo '[junk' >config`,
@@ -132,6 +136,7 @@ func TestCloneThatIsDamagedUnderAJobMendsItselfAndKeepsTheWork(t *testing.T) {
 }
 
 func TestWorkThatAPowerCutLeavesInADamagedCloneIsCommittedFromItsFiles(t *testing.T) {
+	t.Parallel()
 	for name, damage := range map[string]string{
 		"empty objects":    `for f in objects/??/*; do : >$f; done`,
 		"cut objects":      `for f in objects/??/*; do head -c 20 $f >p; mv p $f; done`,

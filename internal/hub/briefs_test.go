@@ -9,6 +9,7 @@ import (
 )
 
 func TestTheFinalReviewerGetsTheChecksThatRanOnTheTipsFiles(t *testing.T) {
+	t.Parallel()
 	ran := func(name string) *pb.CheckRun {
 		return &pb.CheckRun{Results: []*pb.CheckResult{{Name: name, Passed: true}}, Skipped: []string{"not " + name}}
 	}

@@ -65,6 +65,7 @@ func (w *world) rewrite(space, id string, change func([]byte) []byte) (was []byt
 func garbage([]byte) []byte { return []byte{0xff, 0xff} }
 
 func TestARunWithBadRecordsIsSetAsideAndTheOthersGoOn(t *testing.T) {
+	t.Parallel()
 	for name, harm := range map[string]struct {
 		space, id string
 		change    func([]byte) []byte

@@ -24,6 +24,7 @@ var seeds = flag.Int("seeds", 16, "how many random runs TestAnyRunEndsWithOnlyPr
 // Each seed draws a graph, and throws failures, conflicts, red merges, restarts and people at it. An
 // auditor reads the events after every step. Once the trouble stops the run must end, and resumed, succeed.
 func TestAnyRunEndsWithOnlyProvenWorkOnItsBranch(t *testing.T) {
+	t.Parallel()
 	for seed := range *seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			inWorld(t, func(w *world) {

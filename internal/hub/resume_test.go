@@ -47,6 +47,7 @@ func withGates(gates ...*pb.Gate) func(*pb.RunSettings) {
 }
 
 func TestABudgetHoldsUntilItIsChanged(t *testing.T) {
+	t.Parallel()
 	for name, set := range map[string]func(*pb.RunSettings, *pb.Budget){
 		"run":  func(s *pb.RunSettings, b *pb.Budget) { s.RunBudget = b },
 		"task": func(s *pb.RunSettings, b *pb.Budget) { s.TaskBudget = b },
@@ -73,6 +74,7 @@ func TestABudgetHoldsUntilItIsChanged(t *testing.T) {
 }
 
 func TestACheckThatAResumeLeavesOutStillRuns(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		change         func(*pb.RunSettings)
 		want, warnings string

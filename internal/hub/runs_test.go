@@ -71,6 +71,7 @@ func TestAPartialRunGetsAVerdictAndNoFixAndResumesFromItsCommits(t *testing.T) {
 }
 
 func TestAFailedFinalReviewEarnsOneFixAndOneMoreReview(t *testing.T) {
+	t.Parallel()
 	for name, fix := range map[string]func(*attempt) *pb.Outcome{
 		"a change":  (*attempt).wellDone,
 		"no change": func(a *attempt) *pb.Outcome { return reportOn(a.GetJob().GetBase(), "done") },

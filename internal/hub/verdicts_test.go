@@ -72,6 +72,7 @@ func TestWhatAFixBreaksCountsInAnyFile(t *testing.T) {
 }
 
 func TestTheFinalReviewRulesOnWhatIsInDoubt(t *testing.T) {
+	t.Parallel()
 	const speed = "1/unverified-1"
 	for name, c := range map[string]struct {
 		severity    string
@@ -103,6 +104,7 @@ func TestTheFinalReviewRulesOnWhatIsInDoubt(t *testing.T) {
 }
 
 func TestACriticalFindingOutlivesAnEditOfItsTask(t *testing.T) {
+	t.Parallel()
 	for name, edit := range map[string]func(*pb.Plan){
 		"reworded": func(p *pb.Plan) { p.Tasks[0].Title = "Reworded" },
 		"removed":  func(p *pb.Plan) { p.Tasks = p.Tasks[1:] },
@@ -146,6 +148,7 @@ func TestTheCriterionOfATaskThatDidNotLandIsNotMet(t *testing.T) {
 }
 
 func TestStepsLeftToAPersonStayOpenThroughAFix(t *testing.T) {
+	t.Parallel()
 	const text = "## 1. Scan\n\n- [ ] 1.1 Write\n- [ ] 1.2 Try it\n- [ ] 1.3 Tidy\n"
 	for name, c := range map[string]struct{ id, want, todo string }{
 		"a step":       {"1.2", "## 1. Scan\n\n- [x] 1.1 Write\n- [ ] 1.2 Try it\n- [x] 1.3 Tidy\n", "[1 not done: 1.2 Try it (no phone)]"},

@@ -133,6 +133,7 @@ func (n neighbours) tour() []sight {
 }
 
 func TestNoCallShowsAnythingOfAnotherProjectsJob(t *testing.T) {
+	t.Parallel()
 	for _, failure := range []pb.FailureKind{pb.FailureKind_FAILURE_KIND_RATE_LIMITED, pb.FailureKind_FAILURE_KIND_LOGIN} {
 		t.Run(failure.String(), func(t *testing.T) {
 			n := newNeighbours(t, failure)

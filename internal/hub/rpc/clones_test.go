@@ -85,6 +85,7 @@ func (u upstream) wantOnlyDownloaded(clone *gittest.Repo, absentBefore []string,
 }
 
 func TestAShallowAndAFullCloneShareAProjectInEitherOrder(t *testing.T) {
+	t.Parallel()
 	for _, shallowFirst := range []bool{true, false} {
 		t.Run(fmt.Sprint("shallow first ", shallowFirst), func(t *testing.T) {
 			w := newWorld(t)
@@ -185,6 +186,7 @@ func TestADownloadNeverCutsTheUsersHistory(t *testing.T) {
 
 // eachPartialClone runs a test for each kind of partial clone, given the flags that make it.
 func eachPartialClone(t *testing.T, test func(w *world, u upstream, flags []string)) {
+	t.Parallel()
 	for _, flags := range []string{"--filter=blob:none", "--filter=tree:0", "--filter=blob:none --sparse", "--filter=tree:0 --sparse", "--filter=blob:none --depth=20 --no-single-branch"} {
 		t.Run(flags, func(t *testing.T) {
 			w := newWorld(t)
