@@ -4,11 +4,11 @@ package detect
 import (
 	"cmp"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // Project suggests checks and a setup command from a repository's files. Builds come first, then
@@ -92,7 +92,7 @@ func (i install) from(f *folder) string {
 	}
 }
 
-var plainName = regexp.MustCompile(`^\w[\w./-]*$`)
+var plainName = lazy.Compile(`^\w[\w./-]*$`)
 
 // fileArgument returns a relative path as one word that no program takes for a flag.
 func fileArgument(name string) string {

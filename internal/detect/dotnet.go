@@ -1,14 +1,15 @@
 package detect
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	dotnetSuite       = regexp.MustCompile(`\bdotnet +test\b`)
-	dotnetFormat      = regexp.MustCompile(`\bdotnet[ -]+format\b`)
-	dotnetTestProject = regexp.MustCompile(`(?i)Tests?\.\w\wproj\n|Microsoft\.NET\.Test\.Sdk|"(xunit|nunit|mstest|tunit)\b`)
+	dotnetSuite       = lazy.Compile(`\bdotnet +test\b`)
+	dotnetFormat      = lazy.Compile(`\bdotnet[ -]+format\b`)
+	dotnetTestProject = lazy.Compile(`(?i)Tests?\.\w\wproj\n|Microsoft\.NET\.Test\.Sdk|"(xunit|nunit|mstest|tunit)\b`)
 )
 
 func dotnet(s site) *toolchain {

@@ -1,13 +1,15 @@
 package detect
 
-import "regexp"
+import (
+	"github.com/felloe-hq/felloe/internal/lazy"
+)
 
 var (
-	mixSuite    = regexp.MustCompile(`\bmix +(test|coveralls)\b`)
-	mixPrograms = regexp.MustCompile(`\bmix\b`)
-	mixFormat   = regexp.MustCompile(`\bmix +format\b`)
-	credo       = regexp.MustCompile(`\bmix +credo\b`)
-	appsPath    = regexp.MustCompile(`apps_path: *"([^"]+)"`)
+	mixSuite    = lazy.Compile(`\bmix +(test|coveralls)\b`)
+	mixPrograms = lazy.Compile(`\bmix\b`)
+	mixFormat   = lazy.Compile(`\bmix +format\b`)
+	credo       = lazy.Compile(`\bmix +credo\b`)
+	appsPath    = lazy.Compile(`apps_path: *"([^"]+)"`)
 )
 
 func elixir(s site) *toolchain {

@@ -1,13 +1,15 @@
 package detect
 
-import "regexp"
+import (
+	"github.com/felloe-hq/felloe/internal/lazy"
+)
 
 var (
-	goSuite     = regexp.MustCompile(`go +test\b|\b(gotestsum|ginkgo)\b`)
-	goVet       = regexp.MustCompile(`\bgo[ -]+vet\b`)
-	gofmt       = regexp.MustCompile(`\bgofmt\b|\bgo[ -]+fmt\b`)
-	golangci    = regexp.MustCompile(`\bgolangci-lint\b`)
-	staticcheck = regexp.MustCompile(`\bstaticcheck\b`)
+	goSuite     = lazy.Compile(`go +test\b|\b(gotestsum|ginkgo)\b`)
+	goVet       = lazy.Compile(`\bgo[ -]+vet\b`)
+	gofmt       = lazy.Compile(`\bgofmt\b|\bgo[ -]+fmt\b`)
+	golangci    = lazy.Compile(`\bgolangci-lint\b`)
+	staticcheck = lazy.Compile(`\bstaticcheck\b`)
 )
 
 func golang(s site) *toolchain {

@@ -4,25 +4,26 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	nodeSuite    = regexp.MustCompile(`\b(npm|pnpm|yarn|bun) +(run +)?test(\s|$)|\b(jest|vitest|mocha)\b|\bnode +--test\b`)
-	nodePrograms = regexp.MustCompile(`\b(npm|npx|pnpm|yarn|bunx?|node|node_modules)\b`)
+	nodeSuite    = lazy.Compile(`\b(npm|pnpm|yarn|bun) +(run +)?test(\s|$)|\b(jest|vitest|mocha)\b|\bnode +--test\b`)
+	nodePrograms = lazy.Compile(`\b(npm|npx|pnpm|yarn|bunx?|node|node_modules)\b`)
 	// packages matches a build that makes something to ship, and that no test needs.
-	packages = regexp.MustCompile(`\b(docker|electron-builder|tauri|eas)\b`)
+	packages = lazy.Compile(`\b(docker|electron-builder|tauri|eas)\b`)
 
 	// A run of tsc with other settings may leave out the tests.
-	tsc      = regexp.MustCompile(`(?m)\b(tsc|tsgo)( +(-b|--build|--noEmit|--skipLibCheck|--pretty|(-p|--project) +(\./?|(\./)?tsconfig\.json)))* *($|[;&|])|\b(svelte-check|astro check)\b`)
-	eslint   = regexp.MustCompile(`\beslint\b|\b(next|ng) +lint\b`)
-	biome    = regexp.MustCompile(`\bbiome\b`)
-	prettier = regexp.MustCompile(`\bprettier\b`)
+	tsc      = lazy.Compile(`(?m)\b(tsc|tsgo)( +(-b|--build|--noEmit|--skipLibCheck|--pretty|(-p|--project) +(\./?|(\./)?tsconfig\.json)))* *($|[;&|])|\b(svelte-check|astro check)\b`)
+	eslint   = lazy.Compile(`\beslint\b|\b(next|ng) +lint\b`)
+	biome    = lazy.Compile(`\bbiome\b`)
+	prettier = lazy.Compile(`\bprettier\b`)
 )
 
 // nodePackage is a package.json.
@@ -86,7 +87,7 @@ func javaScript(s site) *toolchain {
 	}
 	for _, known := range []struct {
 		dependency, line, settings string
-		same                       *regexp.Regexp
+		same                       *lazy.Regexp
 	}{
 		{"typescript", typeCheck, s.first("tsconfig.json"), tsc},
 		{"eslint", "eslint .", s.first("eslint.config.*", ".eslintrc*"), eslint},
@@ -154,9 +155,9 @@ func membersBuild(f *folder, p nodePackage) bool {
 }
 
 var (
-	everyMember = regexp.MustCompile(`\bpnpm\b.* (-r|--recursive)\b| (--workspaces|-ws)\b|\byarn +workspaces\b|\b(turbo|lerna|lage|wsrun)\b|\bnx +run-many\b`)
-	someMembers = regexp.MustCompile(`(?:--filter|-F|--scope|--workspace|\bnpm\b.* -w|yarn +workspace)[ =]+["']?([^\s"']+)`)
-	shellPart   = regexp.MustCompile(`[^;&|\n]+`)
+	everyMember = lazy.Compile(`\bpnpm\b.* (-r|--recursive)\b| (--workspaces|-ws)\b|\byarn +workspaces\b|\b(turbo|lerna|lage|wsrun)\b|\bnx +run-many\b`)
+	someMembers = lazy.Compile(`(?:--filter|-F|--scope|--workspace|\bnpm\b.* -w|yarn +workspace)[ =]+["']?([^\s"']+)`)
+	shellPart   = lazy.Compile(`[^;&|\n]+`)
 )
 
 // runsInMember reports whether a workspace's own checks run a member's script.

@@ -4,14 +4,16 @@ import (
 	"io/fs"
 	"regexp"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	mavenSuite  = regexp.MustCompile(`\bmvnw?\b.* (test|verify)\b`)
-	gradleSuite = regexp.MustCompile(`\bgradlew?\b.* (test|check|build)(\s|$)`)
-	spotless    = regexp.MustCompile(`\bspotless:check\b`)
-	checkstyle  = regexp.MustCompile(`\bcheckstyle:check\b`)
-	gradleLints = regexp.MustCompile(`(?i)spotless|ktlint|detekt|checkstyle`)
+	mavenSuite  = lazy.Compile(`\bmvnw?\b.* (test|verify)\b`)
+	gradleSuite = lazy.Compile(`\bgradlew?\b.* (test|check|build)(\s|$)`)
+	spotless    = lazy.Compile(`\bspotless:check\b`)
+	checkstyle  = lazy.Compile(`\bcheckstyle:check\b`)
+	gradleLints = lazy.Compile(`(?i)spotless|ktlint|detekt|checkstyle`)
 )
 
 // jvm takes Maven where a project can be built with both, since they run the same tests.
@@ -26,7 +28,7 @@ func maven(s site) *toolchain {
 	mvn, pom := s.wrapperOr("mvnw", "mvn")+" -B ", s.read("pom.xml")
 	t := &toolchain{stack: "jvm", tests: []command{s.guess(mvn+"test", "pom.xml")}, suite: mavenSuite}
 	t.includes = func(f *folder) bool {
-		module := regexp.MustCompile(`<(module|subproject)>\s*(\./)?` + regexp.QuoteMeta(f.pathFrom(s.folder)) + `(/|/pom\.xml)?\s*<`)
+		module := lazy.Compile(`<(module|subproject)>\s*(\./)?` + regexp.QuoteMeta(f.pathFrom(s.folder)) + `(/|/pom\.xml)?\s*<`)
 		return module.MatchString(pom) || isGradleSubproject(f) && s.has("settings.gradle*")
 	}
 	t.addTool(s, mvn+"spotless:check", spotless, s.mentioning("spotless-maven-plugin", "pom.xml"))

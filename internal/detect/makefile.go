@@ -1,17 +1,18 @@
 package detect
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // maxVariable is enough of a variable for a command or a list of folders, and keeps nested ones from growing without end.
 const maxVariable = 500
 
 var (
-	makeAssignment = regexp.MustCompile(`^\s*(?:export\s+|override\s+)?([\w-]+)\s*([:?+!]*)=\s*(.*)`)
-	makeReference  = regexp.MustCompile(`\$[({][\w-]+[)}]`)
-	makeInclude    = regexp.MustCompile(`(?m)^-?include +[\w./-]+ *$`)
+	makeAssignment = lazy.Compile(`^\s*(?:export\s+|override\s+)?([\w-]+)\s*([:?+!]*)=\s*(.*)`)
+	makeReference  = lazy.Compile(`\$[({][\w-]+[)}]`)
+	makeInclude    = lazy.Compile(`(?m)^-?include +[\w./-]+ *$`)
 )
 
 type makeVariables map[string]string

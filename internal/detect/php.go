@@ -2,17 +2,18 @@ package detect
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	phpSuite    = regexp.MustCompile(`\b(phpunit|paratest|pest)\b|\b(artisan|composer( +run(-script)?)?) +test(\s|$)`)
-	phpPrograms = regexp.MustCompile(`\b(php|composer|vendor/bin)\b`)
-	pint        = regexp.MustCompile(`\bpint\b`)
-	phpCSFixer  = regexp.MustCompile(`\bphp-cs-fixer\b`)
-	phpcs       = regexp.MustCompile(`\bphpcs\b`)
-	phpstan     = regexp.MustCompile(`\bphpstan\b`)
+	phpSuite    = lazy.Compile(`\b(phpunit|paratest|pest)\b|\b(artisan|composer( +run(-script)?)?) +test(\s|$)`)
+	phpPrograms = lazy.Compile(`\b(php|composer|vendor/bin)\b`)
+	pint        = lazy.Compile(`\bpint\b`)
+	phpCSFixer  = lazy.Compile(`\bphp-cs-fixer\b`)
+	phpcs       = lazy.Compile(`\bphpcs\b`)
+	phpstan     = lazy.Compile(`\bphpstan\b`)
 )
 
 func php(s site) *toolchain {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // project is one folder's choice among its own tasks and the guesses of its toolchains.
@@ -42,7 +44,7 @@ func (p *project) ownToolchains() []*toolchain {
 }
 
 // outsideEnvironment matches what downloads an environment of its own, or would install into the user's.
-var outsideEnvironment = regexp.MustCompile(`\b(tox|nox)\b|\bpip3? +install\b`)
+var outsideEnvironment = lazy.Compile(`\b(tox|nox)\b|\bpip3? +install\b`)
 
 func (p *project) chooseTests() {
 	if caller := p.calledAbove(); caller != nil {
@@ -82,7 +84,7 @@ func (p *project) chooseTests() {
 	}
 }
 
-var testWord = regexp.MustCompile(`test|\b(check|rspec|jest|mocha)\b`)
+var testWord = lazy.Compile(`test|\b(check|rspec|jest|mocha)\b`)
 
 // calledAbove returns the project whose tests go into this folder to run its tests, or nil.
 // One that is optional does not count where it would lack this folder's dependencies.
@@ -97,13 +99,13 @@ func (p *project) calledAbove() *project {
 }
 
 // goesInto reports whether a line of some commands names a folder, and beside that matches what.
-func goesInto(commands []command, dir string, what *regexp.Regexp) bool {
+func goesInto(commands []command, dir string, what *lazy.Regexp) bool {
 	for _, c := range commands {
 		for line := range strings.Lines(c.runs) {
 			if !strings.Contains(line, dir) {
 				continue
 			}
-			name := regexp.MustCompile(`(^|[\s='"]|\./)` + regexp.QuoteMeta(dir) + `(/(\.\.\.|tests?/?|Cargo\.toml|pom\.xml)?)?($|[\s;'")&])`)
+			name := lazy.Compile(`(^|[\s='"]|\./)` + regexp.QuoteMeta(dir) + `(/(\.\.\.|tests?/?|Cargo\.toml|pom\.xml)?)?($|[\s;'")&])`)
 			// A bare word may be anything, such as the "test" of "go test".
 			moves := elsewhere.MatchString(line) || strings.Contains(line, dir+"/")
 			if at := name.FindStringIndex(line); moves && at != nil && what.MatchString(line[:at[0]]+" "+line[at[1]:]) {
@@ -121,7 +123,7 @@ func (p *project) chooseLints() {
 			return len(t.tests) > 0 && t.suite.MatchString(c.runs) || t.doneAbove != nil && t.doneAbove(c)
 		})
 		repeats = repeats || slices.ContainsFunc(p.above, func(a *project) bool {
-			return goesInto(a.lints, p.pathFrom(a.folder), regexp.MustCompile(`\b`+c.task.name+`\b`))
+			return goesInto(a.lints, p.pathFrom(a.folder), lazy.Compile(`\b`+c.task.name+`\b`))
 		})
 		// One that ends in the tests, as "check: lint test" does, would run them twice.
 		repeats = repeats || slices.ContainsFunc(p.tests, func(test command) bool { return reached(test, []command{c}) })

@@ -3,24 +3,25 @@ package detect
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	pythonSuite    = regexp.MustCompile(`\b(py\.?test|unittest|tox|nox)\b|\bmanage\.py +test\b`)
-	pythonPrograms = regexp.MustCompile(`\b(python[\d.]*|uv|poetry|coverage|ruff|black|isort|flake8|pylint|mypy|pyright)\b`)
-	testPaths      = regexp.MustCompile(`(?m)^testpaths *=.*(\n[ \t].*)*`)
-	pytestStyle    = regexp.MustCompile(`(?m)^\s*(import|from) +pytest\b|^(async +)?def +test|^class +Test\w*(\((object)?\))?:`)
+	pythonSuite    = lazy.Compile(`\b(py\.?test|unittest|tox|nox)\b|\bmanage\.py +test\b`)
+	pythonPrograms = lazy.Compile(`\b(python[\d.]*|uv|poetry|coverage|ruff|black|isort|flake8|pylint|mypy|pyright)\b`)
+	testPaths      = lazy.Compile(`(?m)^testpaths *=.*(\n[ \t].*)*`)
+	pytestStyle    = lazy.Compile(`(?m)^\s*(import|from) +pytest\b|^(async +)?def +test|^class +Test\w*(\((object)?\))?:`)
 
-	ruffCheck  = regexp.MustCompile(`(?m)\bruff( +check\b|-check\b|-action\b| +\.|$)`)
-	ruffFormat = regexp.MustCompile(`\bruff[ -]+format\b`)
-	black      = regexp.MustCompile(`\bblack\b`)
-	isort      = regexp.MustCompile(`\bisort\b`)
-	flake8     = regexp.MustCompile(`\bflake8\b`)
-	mypy       = regexp.MustCompile(`\bmypy\b`)
-	mypyFiles  = regexp.MustCompile(`(?m)^\[(tool\.)?mypy\]\n([^[\n].*\n|\n)*(files|packages|modules) *=`)
+	ruffCheck  = lazy.Compile(`(?m)\bruff( +check\b|-check\b|-action\b| +\.|$)`)
+	ruffFormat = lazy.Compile(`\bruff[ -]+format\b`)
+	black      = lazy.Compile(`\bblack\b`)
+	isort      = lazy.Compile(`\bisort\b`)
+	flake8     = lazy.Compile(`\bflake8\b`)
+	mypy       = lazy.Compile(`\bmypy\b`)
+	mypyFiles  = lazy.Compile(`(?m)^\[(tool\.)?mypy\]\n([^[\n].*\n|\n)*(files|packages|modules) *=`)
 )
 
 func isPythonProject(f *folder) bool {

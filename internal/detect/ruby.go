@@ -1,12 +1,14 @@
 package detect
 
-import "regexp"
+import (
+	"github.com/felloe-hq/felloe/internal/lazy"
+)
 
 var (
-	rubySuite    = regexp.MustCompile(`\brspec\b|\b(rails|rake) +(test|spec)\b`)
-	rubyPrograms = regexp.MustCompile(`\b(bundle|ruby|rake|rails|rubocop)\b`)
-	rubocop      = regexp.MustCompile(`\brubocop\b`)
-	standardrb   = regexp.MustCompile(`\bstandardrb\b`)
+	rubySuite    = lazy.Compile(`\brspec\b|\b(rails|rake) +(test|spec)\b`)
+	rubyPrograms = lazy.Compile(`\b(bundle|ruby|rake|rails|rubocop)\b`)
+	rubocop      = lazy.Compile(`\brubocop\b`)
+	standardrb   = lazy.Compile(`\bstandardrb\b`)
 )
 
 func ruby(s site) *toolchain {

@@ -1,18 +1,19 @@
 package detect
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	cargoSuite = regexp.MustCompile(`\bcargo +(\+\S+ +)?(test|nextest)\b`)
-	rustfmt    = regexp.MustCompile(`\bcargo +(\+\S+ +)?fmt\b|\brustfmt\b`)
-	clippy     = regexp.MustCompile(`\bclippy\b`)
+	cargoSuite = lazy.Compile(`\bcargo +(\+\S+ +)?(test|nextest)\b`)
+	rustfmt    = lazy.Compile(`\bcargo +(\+\S+ +)?fmt\b|\brustfmt\b`)
+	clippy     = lazy.Compile(`\bclippy\b`)
 	// plainClippy matches a whole command that is safe to repeat: flags, and no shell or workflow syntax.
-	plainClippy  = regexp.MustCompile(`(?m)\bcargo clippy( +(--(workspace|all|all-targets|all-features|tests|locked|no-deps))?)*( +--( +[\w:=-]+)+)?$`)
-	denyWarnings = regexp.MustCompile(`(-D *|--deny[ =])warnings`)
-	cargoExclude = regexp.MustCompile(`(?m)^exclude *= *\[[^]]*`)
+	plainClippy  = lazy.Compile(`(?m)\bcargo clippy( +(--(workspace|all|all-targets|all-features|tests|locked|no-deps))?)*( +--( +[\w:=-]+)+)?$`)
+	denyWarnings = lazy.Compile(`(-D *|--deny[ =])warnings`)
+	cargoExclude = lazy.Compile(`(?m)^exclude *= *\[[^]]*`)
 )
 
 func rust(s site) *toolchain {

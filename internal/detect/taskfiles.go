@@ -1,15 +1,16 @@
 package detect
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // justRecipe matches a recipe's name, parameters, dependencies and body.
-var justRecipe = regexp.MustCompile(`(?m)^@?([\w-]+)( [^:\n]*)?:([^=\n].*)?\n((?:[ \t].*\n|\n)*)`)
+var justRecipe = lazy.Compile(`(?m)^@?([\w-]+)( [^:\n]*)?:([^=\n].*)?\n((?:[ \t].*\n|\n)*)`)
 
 func (all tasks) addJustfile(f *folder) {
 	file := f.first("justfile", "Justfile", "JUSTFILE", ".justfile")

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // runner is a program that runs a project's named tasks. They are in order of preference.
@@ -45,10 +47,10 @@ func readTasks(f *folder) tasks {
 }
 
 var (
-	taskCall = regexp.MustCompile(`\b(make|just|task|composer|npm-run-all|npm|pnpm|yarn|bun|run-[sp])[ :]([^;&|\n]*)`)
+	taskCall = lazy.Compile(`\b(make|just|task|composer|npm-run-all|npm|pnpm|yarn|bun|run-[sp])[ :]([^;&|\n]*)`)
 	// elsewhere matches a command that works on another folder, or on a workspace's members.
-	elsewhere = regexp.MustCompile(`\b(cd|pushd) | (-C|--(prefix|dir|directory|cwd|manifest-path|filter|recursive|workspaces?))\b|\bpnpm\b[^;&|]* -[rF]\b|\bnpm\b[^;&|]* -ws?\b|\byarn +workspace`)
-	separator = regexp.MustCompile(`^.*[;&|]`)
+	elsewhere = lazy.Compile(`\b(cd|pushd) | (-C|--(prefix|dir|directory|cwd|manifest-path|filter|recursive|workspaces?))\b|\bpnpm\b[^;&|]* -[rF]\b|\bnpm\b[^;&|]* -ws?\b|\byarn +workspace`)
+	separator = lazy.Compile(`^.*[;&|]`)
 )
 
 // beforeLeaving returns a shell line up to its first command that works elsewhere.
@@ -86,7 +88,7 @@ func (all tasks) command(id taskID) command {
 }
 
 // remark matches a line that is empty, or only says something.
-var remark = regexp.MustCompile(`^[\s@-]*(#.*|(echo|printf|\$\(info)\b[^;&|]*|true|exit 0)?\s*$`)
+var remark = lazy.Compile(`^[\s@-]*(#.*|(echo|printf|\$\(info)\b[^;&|]*|true|exit 0)?\s*$`)
 
 func (all tasks) calledIn(line string) (ids []taskID) {
 	for _, call := range taskCall.FindAllStringSubmatch(line, -1) {
@@ -131,21 +133,21 @@ func (all tasks) entryPoint() (command, bool) {
 const lintWord = `(lint|vet|types?|type-?check|tsc|mypy|clippy|eslint|stylelint|rubocop|phpstan|staticcheck|analy[sz]e|fmt|format|formatting|prettier|style|cs)`
 
 var (
-	lintName = regexp.MustCompile(`^(check|` + lintWord + `([:_-]?check)?|(check|test|lint|verify)[:_-]?` + lintWord + `|lint[:_-](js|ts|css|go|py|python))$`)
-	watches  = regexp.MustCompile(`--watch(All)?(\s|$)|\b(cargo[ -]watch|watchexec|nodemon|ptw)\b|\btsc\b[^;&|\n]* -w\b`)
+	lintName = lazy.Compile(`^(check|` + lintWord + `([:_-]?check)?|(check|test|lint|verify)[:_-]?` + lintWord + `|lint[:_-](js|ts|css|go|py|python))$`)
+	watches  = lazy.Compile(`--watch(All)?(\s|$)|\b(cargo[ -]watch|watchexec|nodemon|ptw)\b|\btsc\b[^;&|\n]* -w\b`)
 	// fixes matches what rewrites files, and formatter what does so unless it is told to compare.
-	fixes     = regexp.MustCompile(`--(fix|write|apply|auto-?correct|in-place)\S*|\b(gofmt|gofumpt|goimports|prettier|shfmt)\b[^;&|\n]* -w\b|\b(rubocop|standardrb)\b.* -[aA]\b|\bgo +(fmt|fix)\b|\bpre-commit +run\b|\blint-staged\b|\bphpcbf\b`)
-	formatter = regexp.MustCompile(`(\b(cargo( +\+\S+)? +fmt|(ruff|mix|dotnet) +format|(deno|dprint|golangci-lint) +fmt|php-cs-fixer +fix|go +mod +tidy)|(^|[\s/@])(black|isort|pint|oxfmt))(\s[^;&|\n]*|$)`)
-	compares  = regexp.MustCompile(`-(check|diff|dry-run|list-different|test|verify-no-changes|exit-code)\b|\bprettier\b.* -[cl]\b|\bexit 1\b|(test|\[) +-z\b|\bbiome +(ci|check|format)\b`)
-	gitDiff   = regexp.MustCompile(`\bgit +diff\b.*--(exit-code|quiet)`)
+	fixes     = lazy.Compile(`--(fix|write|apply|auto-?correct|in-place)\S*|\b(gofmt|gofumpt|goimports|prettier|shfmt)\b[^;&|\n]* -w\b|\b(rubocop|standardrb)\b.* -[aA]\b|\bgo +(fmt|fix)\b|\bpre-commit +run\b|\blint-staged\b|\bphpcbf\b`)
+	formatter = lazy.Compile(`(\b(cargo( +\+\S+)? +fmt|(ruff|mix|dotnet) +format|(deno|dprint|golangci-lint) +fmt|php-cs-fixer +fix|go +mod +tidy)|(^|[\s/@])(black|isort|pint|oxfmt))(\s[^;&|\n]*|$)`)
+	compares  = lazy.Compile(`-(check|diff|dry-run|list-different|test|verify-no-changes|exit-code)\b|\bprettier\b.* -[cl]\b|\bexit 1\b|(test|\[) +-z\b|\bbiome +(ci|check|format)\b`)
+	gitDiff   = lazy.Compile(`\bgit +diff\b.*--(exit-code|quiet)`)
 	// toothless matches a line that succeeds whatever it finds.
-	toothless = regexp.MustCompile(`(\|\| *(true|:|exit 0)|--exit-zero.*|^\s*@?-.*|^[\s@]*(gofmt|goimports)( +-[ls])+[^;&|]*)\s*$`)
+	toothless = lazy.Compile(`(\|\| *(true|:|exit 0)|--exit-zero.*|^\s*@?-.*|^[\s@]*(gofmt|goimports)( +-[ls])+[^;&|]*)\s*$`)
 )
 
 var (
-	checkName = regexp.MustCompile(`^(check|lint|verify|validate)[:_-]|[:_-](check|lint)$`)
+	checkName = lazy.Compile(`^(check|lint|verify|validate)[:_-]|[:_-](check|lint)$`)
 	// analyser matches a script that is one call of a program which only reads code.
-	analyser = regexp.MustCompile(`^[\s@]*((npx|pnpm( exec)?|yarn|bunx|go tool|uv run) +)?` +
+	analyser = lazy.Compile(`^[\s@]*((npx|pnpm( exec)?|yarn|bunx|go tool|uv run) +)?` +
 		`(knip|publint|attw|depcheck|depcruise|madge|cspell|codespell|typos|markdownlint\S*|oxlint|eslint|stylelint|shellcheck|actionlint|svelte-check|vue-tsc|pyright|mypy|deptry|deadcode)\b[^;&|\n]*\s*$`)
 )
 
@@ -157,7 +159,7 @@ func (all tasks) isLint(id taskID, ci workflows) bool {
 	if !checkName.MatchString(id.name) && !analyser.MatchString(all[id].body) {
 		return false
 	}
-	file, _ := ci.find(regexp.MustCompile(`[\s"']` + regexp.QuoteMeta(id.name) + `([\s"']|$)`))
+	file, _ := ci.find(lazy.Compile(`[\s"']` + regexp.QuoteMeta(id.name) + `([\s"']|$)`))
 	return file != ""
 }
 

@@ -1,6 +1,8 @@
 package detect
 
-import "regexp"
+import (
+	"github.com/felloe-hq/felloe/internal/lazy"
+)
 
 // site is a folder with what is known around it.
 type site struct {
@@ -32,7 +34,7 @@ type toolchain struct {
 	// tools are lint, format and type checkers, for when no task of the project runs them.
 	tools []tool
 	// suite matches commands that run what tests run, and programs those that need install.
-	suite, programs *regexp.Regexp
+	suite, programs *lazy.Regexp
 	// environment goes before a task that runs one of programs.
 	environment string
 	// includes reports whether tests and tools reach into a folder below, with the same stack. It may be nil.
@@ -44,7 +46,7 @@ type toolchain struct {
 type tool struct {
 	command
 	// same matches other commands that do its work.
-	same *regexp.Regexp
+	same *lazy.Regexp
 }
 
 // guess returns a command that follows from a file of the folder.
@@ -53,7 +55,7 @@ func (f *folder) guess(line, file string) command {
 }
 
 // addTool adds a tool that the folder has a settings file for, or else that CI names. CI is not taken to mean a folder of helpers with no tests.
-func (t *toolchain) addTool(s site, line string, same *regexp.Regexp, settings string) {
+func (t *toolchain) addTool(s site, line string, same *lazy.Regexp, settings string) {
 	c := s.guess(line, settings)
 	if settings == "" {
 		if len(t.tests) == 0 && len(s.above) > 0 {

@@ -2,13 +2,14 @@ package detect
 
 import (
 	"io/fs"
-	"regexp"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // workflows holds the files that say what a project's CI runs, without their comments.
 type workflows []struct{ path, text string }
 
-var yamlComment = regexp.MustCompile(`(?m)(^|\s)#.*`)
+var yamlComment = lazy.Compile(`(?m)(^|\s)#.*`)
 
 func readWorkflows(top *folder) (all workflows) {
 	for _, pattern := range []string{
@@ -24,7 +25,7 @@ func readWorkflows(top *folder) (all workflows) {
 }
 
 // find returns the first match of a pattern and its file, or nothing.
-func (all workflows) find(pattern *regexp.Regexp) (file, match string) {
+func (all workflows) find(pattern *lazy.Regexp) (file, match string) {
 	for _, workflow := range all {
 		if match := pattern.FindString(workflow.text); match != "" {
 			return workflow.path, match

@@ -1,13 +1,13 @@
 package plan
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // Checkout says whether a path, which starts with "/", "~" or "$HOME", is the root of the user's checkout, and whether it exists at all.
@@ -15,7 +15,7 @@ import (
 type Checkout func(path string) (isRoot, exists bool)
 
 // pathStart matches up to the first slash of an absolute path, and not a slash inside a relative path or after a host's name.
-var pathStart = regexp.MustCompile(`(?:^|[^\w.~$}/*-]|\*\*|file://|:-)(~|\$HOME|\$\{HOME\}|)/`)
+var pathStart = lazy.Compile(`(?:^|[^\w.~$}/*-]|\*\*|file://|:-)(~|\$HOME|\$\{HOME\}|)/`)
 
 // Spellings returns, sorted, the ways in which a plan and its documents write the checkout's root.
 func (c Checkout) Spellings(p *pb.Plan) []string {

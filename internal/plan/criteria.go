@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
@@ -20,12 +20,12 @@ const (
 )
 
 var (
-	citedID          = regexp.MustCompile(`\b(?:` + criterionID + `|US\d+)\b`)
-	onlyIDs          = regexp.MustCompile(`^(?:[\s,，、;/*\[\]` + "`" + `]*` + criterionID + `)+[\s.*\]` + "`" + `]*$`)
-	definitionLine   = regexp.MustCompile(`^(\**)\[?(` + criterionID + `)\]?(\**\s*[:：.–—-]|\**\s*\|)?\**\s*(.*)`)
-	everyRequirement = regexp.MustCompile(`(?i)^\W*all\b|所有|全部|全て|すべて`)
-	anyID            = regexp.MustCompile(criterionID)
-	requirementRef   = regexp.MustCompile(`(\d+(?:\.\d+)?)(?:\s*[-–~]\s*(\d+(?:\.\d+)?))?`)
+	citedID          = lazy.Compile(`\b(?:` + criterionID + `|US\d+)\b`)
+	onlyIDs          = lazy.Compile(`^(?:[\s,，、;/*\[\]` + "`" + `]*` + criterionID + `)+[\s.*\]` + "`" + `]*$`)
+	definitionLine   = lazy.Compile(`^(\**)\[?(` + criterionID + `)\]?(\**\s*[:：.–—-]|\**\s*\|)?\**\s*(.*)`)
+	everyRequirement = lazy.Compile(`(?i)^\W*all\b|所有|全部|全て|すべて`)
+	anyID            = lazy.Compile(criterionID)
+	requirementRef   = lazy.Compile(`(\d+(?:\.\d+)?)(?:\s*[-–~]\s*(\d+(?:\.\d+)?))?`)
 )
 
 // criterionID is an id such as AC-1, AC1.2, FR-001a or REQ-AUTH-3.

@@ -6,12 +6,12 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -118,8 +118,8 @@ func (u *Unit) resolveFiles(opts Options, loose bool, w *Warnings) error {
 }
 
 var (
-	architecture  = regexp.MustCompile(`(?i)\barchitect(?:ur(?:e|al))?\b|架构`)
-	documentation = regexp.MustCompile(`(?i)\bdoc|readme|\.md\b|文档`)
+	architecture  = lazy.Compile(`(?i)\barchitect(?:ur(?:e|al))?\b|架构`)
+	documentation = lazy.Compile(`(?i)\bdoc|readme|\.md\b|文档`)
 )
 
 // needsJudgement reports whether the plan marks the task as a matter of architecture.
@@ -131,8 +131,8 @@ func needsJudgement(t *pb.PlanTask) bool {
 }
 
 var (
-	workingDir = regexp.MustCompile(`^\$(?:PWD|\{PWD\}|\(pwd\))/`)
-	driveName  = regexp.MustCompile(`^[A-Za-z]:/`)
+	workingDir = lazy.Compile(`^\$(?:PWD|\{PWD\}|\(pwd\))/`)
+	driveName  = lazy.Compile(`^[A-Za-z]:/`)
 )
 
 // RepositoryPath cleans a declared path. A glob stands for the folder that holds its matches.

@@ -1,29 +1,29 @@
 package plan
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	testWork = regexp.MustCompile(`(?i)(?:\b|_)(?:tests?|specs?)(?:\b|_)|\btesting\b|(?-i:[a-z]Tests?\b)|测试`)
-	redTitle = regexp.MustCompile(`(?i)tests?[ -]first|must fail|^(?:task: )?\W*(?:(?:write|add|create) (?:an? |the )?)?failing (?:\w+ ){0,3}(?:tests?|specs?)\b|` +
+	testWork = lazy.Compile(`(?i)(?:\b|_)(?:tests?|specs?)(?:\b|_)|\btesting\b|(?-i:[a-z]Tests?\b)|测试`)
+	redTitle = lazy.Compile(`(?i)tests?[ -]first|must fail|^(?:task: )?\W*(?:(?:write|add|create) (?:an? |the )?)?failing (?:\w+ ){0,3}(?:tests?|specs?)\b|` +
 		`\btests?\b.*\btdd\b|\btdd\b.*\btests?\b|\btests?\b.*\bred(?: phase)?\W*$|^\W*red(?: phase| tests?)?\s*(?:[:：–—(]|-\s|$|for\b)|[(\[]red(?: phase)?[)\]]|[:–—-] failing tests?\b|` +
 		`测试先行|测试优先|先写测试|失败的?测试|红灯`)
-	notOnlyRed = regexp.MustCompile(`(?i)^\W*(?:user story|用户故事|(?:fix|repair|mend|skip|remove|investigate)\b)|(?:^|[:&+–,-]|\b(?:and|then|core))\s*implement|\bgreen\b|\b(?:them|it|tests?) pass\b|修复|并实现`)
-	redNotice  = regexp.MustCompile(`(?im)tests?[ -]first|must (?:initially )?fail|expected to fail|test that fails|` +
+	notOnlyRed = lazy.Compile(`(?i)^\W*(?:user story|用户故事|(?:fix|repair|mend|skip|remove|investigate)\b)|(?:^|[:&+–,-]|\b(?:and|then|core))\s*implement|\bgreen\b|\b(?:them|it|tests?) pass\b|修复|并实现`)
+	redNotice  = lazy.Compile(`(?im)tests?[ -]first|must (?:initially )?fail|expected to fail|test that fails|` +
 		`(?:should|will|to) (?:all )?fail(?: (?:initially|first|until|before|for now|because|since|at this)\b|\s*(?:[.()–—]|$))|\b(?:it|they|tests?) (?:should|will) (?:all )?fail\b|` +
 		`expect(?:ed)?\W{1,6}(?:all )?(?:fail|red\b)|(?:ensure|confirm|verify|watch|see) (?:that )?(?:they|them|it|(?:the |all )?(?:new )?tests?) (?:fails?|are red|is red)|` +
 		`(?:write|add|create) (?:an? |the )?failing (?:\w+ ){0,2}tests?|red phase|(?:必须|应该?|预期|确认|此时)\S{0,12}(?:失败|不通过)|先写测试`)
 	// greening matches a line that writes the code or expects its tests to pass.
-	greening = regexp.MustCompile(`(?im)^[^\pL\n]*(?:\[[^\]\n]*\]\s*|(?:step |步骤 ?|t)[\d.]+[^\pL\n]*)*(?:implement\b|(?:write|add) (?:the )?(?:minimal |minimum )?(?:implementation|code)|green\b|实现|编写\S{0,4}实现)|` +
+	greening = lazy.Compile(`(?im)^[^\pL\n]*(?:\[[^\]\n]*\]\s*|(?:step |步骤 ?|t)[\d.]+[^\pL\n]*)*(?:implement\b|(?:write|add) (?:the )?(?:minimal |minimum )?(?:implementation|code)|green\b|实现|编写\S{0,4}实现)|` +
 		`^[^\n]{0,20}\bmake\b[^\n]*\bpass\b|expect(?:ed)?\W{1,6}(?:all )?pass|预期\S{0,3}通过`)
-	writesTests = regexp.MustCompile(`(?i)^(?:task: )?(?:write|add|create) (?:\w+ )?tests? for `)
-	implements  = regexp.MustCompile(`(?i)^(?:task: )?implement `)
+	writesTests = lazy.Compile(`(?i)^(?:task: )?(?:write|add|create) (?:\w+ )?tests? for `)
+	implements  = lazy.Compile(`(?i)^(?:task: )?implement `)
 )
 
 // meantToFail reports whether a task only writes tests, and leaves making them pass to a later one. next may be nil.

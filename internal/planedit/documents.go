@@ -2,16 +2,16 @@ package planedit
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // toolState matches the files in which planning tools record progress, and Task Master's copies of its tasks.
-var toolState = regexp.MustCompile(`^(?:\.openspec\.yaml|spec\.json|tasks\.meta\.json|\.?state\.json|progress\.md|task_\d+[^/]*\.(?:txt|md))$`)
+var toolState = lazy.Compile(`^(?:\.openspec\.yaml|spec\.json|tasks\.meta\.json|\.?state\.json|progress\.md|task_\d+[^/]*\.(?:txt|md))$`)
 
 // Documents returns the paths of the documents that were changed, added or removed. The files that list
 // the tasks count only for what they say beside them, and go by the name of the first.

@@ -1,11 +1,11 @@
 package planedit
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
@@ -30,14 +30,14 @@ const (
 )
 
 var (
-	opener   = regexp.MustCompile(`^(?:(#{1,6}) |([-*+•]|\d{1,3}[.)]) )?(?:(\[(?:[ xX]|[^\pL\d\[\]]{0,2})\]) ?(\\?\*(?: |$))?)?(?:\[P\] )?`)
-	ownLabel = regexp.MustCompile(`(?i)^([^\pL\d` + "`" + `<>=$~+-]{0,6}?)(?:(` + unitOfWork + `)[-_ #]*(` + ordinal + `(?:-\d+)?)|(t-?` + number + `)|(` + number + `))` +
+	opener   = lazy.Compile(`^(?:(#{1,6}) |([-*+•]|\d{1,3}[.)]) )?(?:(\[(?:[ xX]|[^\pL\d\[\]]{0,2})\]) ?(\\?\*(?: |$))?)?(?:\[P\] )?`)
+	ownLabel = lazy.Compile(`(?i)^([^\pL\d` + "`" + `<>=$~+-]{0,6}?)(?:(` + unitOfWork + `)[-_ #]*(` + ordinal + `(?:-\d+)?)|(t-?` + number + `)|(` + number + `))` +
 		`(\\?[.)、．）] ?|\*\*|\\?\* |[:：]| |$|阶段|步|部分)`)
-	measures = regexp.MustCompile(quantity)
+	measures = lazy.Compile(quantity)
 	// bookkeeping is a line that tools and people keep up to date as the work goes on.
-	bookkeeping = regexp.MustCompile(`(?i)^[^\pL]*(?:(?:^status|(?-i:Status|STATUS)|状态)[^\pL\d]*[:：|][^\pL\d]*` + statusWord + `(?:[^\pL]|\(.*\))*$|` +
+	bookkeeping = lazy.Compile(`(?i)^[^\pL]*(?:(?:^status|(?-i:Status|STATUS)|状态)[^\pL\d]*[:：|][^\pL\d]*` + statusWord + `(?:[^\pL]|\(.*\))*$|` +
 		`(?:(?:last[-_ ]?)?(?:updated|modified|amended)|created|completed|date|(?:最后)?(?:创建|更新|完成)?(?:日期|时间)|最后更新)(?:[-_ ]?(?:at|on))?[^\pL\d]*\d{4}[-/.年][^\pL]*(?:[TZ月日][^\pL]*)*$)`)
-	statusCell = regexp.MustCompile(`(?i)^[^\pL\d]*(?:(?:` + statusWord + `|x)[^\pL\d]*)?$`)
+	statusCell = lazy.Compile(`(?i)^[^\pL\d]*(?:(?:` + statusWord + `|x)[^\pL\d]*)?$`)
 )
 
 const statusWord = `(?:draft|proposed|approved|accepted|ready(?: for \w+)?|planned|pending|to ?do|not started|in[-_ ](?:progress|review)|implemented|completed?|done|草稿|[已未待进]\p{Han}{1,3})`

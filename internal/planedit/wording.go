@@ -3,12 +3,12 @@ package planedit
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // ref is a number that may name a task, a step or a requirement. It is as good as another number only if both name the same.
@@ -33,17 +33,17 @@ const (
 )
 
 var (
-	refList = regexp.MustCompile(`(?i)(?:` + criterion + `|` + taskID + `|\b\d+(?:\.\d+)+[a-z]?)(?:` + gap + number + `)*`)
-	oneRef  = regexp.MustCompile(number + `|\b[A-H]\d*\b|[一二三四五六七八九十]+`)
+	refList = lazy.Compile(`(?i)(?:` + criterion + `|` + taskID + `|\b\d+(?:\.\d+)+[a-z]?)(?:` + gap + number + `)*`)
+	oneRef  = lazy.Compile(number + `|\b[A-H]\d*\b|[一二三四五六七八九十]+`)
 	// refKind splits a list into the word that says what it names, and the numbers.
-	refKind = regexp.MustCompile(`(?i)^(?:(` + unitOfWork + `)|\D*)`)
-	order   = regexp.MustCompile(`(?i)[*_(（]*(?:` + orderField + `[*_ ]*[:：|][*_ \[` + "`" + `#]*(?:(?:` + taskID + `|` + number + `)` + moreIDs + `|none(?:\b|_)|无)|` +
+	refKind = lazy.Compile(`(?i)^(?:(` + unitOfWork + `)|\D*)`)
+	order   = lazy.Compile(`(?i)[*_(（]*(?:` + orderField + `[*_ ]*[:：|][*_ \[` + "`" + `#]*(?:(?:` + taskID + `|` + number + `)` + moreIDs + `|none(?:\b|_)|无)|` +
 		`(?:` + orderField + `|\bafter) ?` + taskID + moreIDs + `)[*_)）\]` + "`" + `]*|\[P\]|\(P\)`)
 	// mayOrder spares nearly every line the search for order.
 	mayOrder      = []string{"depend", "block", "after", "wave", "依", "置任务", "波次", "[p]", "(p)"}
-	counted       = regexp.MustCompile(`^ ?[a-z%]`)
-	namesTask     = regexp.MustCompile(`(?i)` + taskID)
-	opensWithTask = regexp.MustCompile(`(?i)^[^\pL\d]*(?:` + taskID + `|` + number + `$)`)
+	counted       = lazy.Compile(`^ ?[a-z%]`)
+	namesTask     = lazy.Compile(`(?i)` + taskID)
+	opensWithTask = lazy.Compile(`(?i)^[^\pL\d]*(?:` + taskID + `|` + number + `$)`)
 )
 
 // withoutOrder drops what only says when a task runs. The schedule follows that, and no code does.
@@ -88,7 +88,7 @@ func withoutRefs(text string) (says string, refs []ref) {
 }
 
 // replaceAll is ReplaceAllStringFunc with a view of what follows each match.
-func replaceAll(pattern *regexp.Regexp, text string, with func(found, after string) string) string {
+func replaceAll(pattern *lazy.Regexp, text string, with func(found, after string) string) string {
 	var out strings.Builder
 	copied := 0
 	for _, at := range pattern.FindAllStringIndex(text, -1) {

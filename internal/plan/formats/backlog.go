@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
 var (
-	backlogFolder = regexp.MustCompile(`(?:^|/)\.?backlog/(?:tasks|completed|drafts)$`)
-	backlogID     = regexp.MustCompile(`(?m)^id:`)
-	backlogFields = regexp.MustCompile(`(?ms)^assignee:.*^created_date:`)
-	backlogMarker = regexp.MustCompile(`(?m)^<!-- [A-Z_:]+:(?:BEGIN|END) -->\n?`)
-	backlogNumber = regexp.MustCompile(`\d+(?:\.\d+)*`)
-	itemNumber    = regexp.MustCompile(`^#\d+\s+`)
+	backlogFolder = lazy.Compile(`(?:^|/)\.?backlog/(?:tasks|completed|drafts)$`)
+	backlogID     = lazy.Compile(`(?m)^id:`)
+	backlogFields = lazy.Compile(`(?ms)^assignee:.*^created_date:`)
+	backlogMarker = lazy.Compile(`(?m)^<!-- [A-Z_:]+:(?:BEGIN|END) -->\n?`)
+	backlogNumber = lazy.Compile(`\d+(?:\.\d+)*`)
+	itemNumber    = lazy.Compile(`^#\d+\s+`)
 )
 
 func isBacklogFolder(dir string) bool { return backlogFolder.MatchString(dir) }

@@ -1,21 +1,21 @@
 package formats
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
 var (
-	notForAgents = regexp.MustCompile(`(?i)^[^\pL]*(?:post[- ]completion|task dependency graph)`)
+	notForAgents = lazy.Compile(`(?i)^[^\pL]*(?:post[- ]completion|task dependency graph)`)
 	// skillNote tells an agent to hand the whole plan to another orchestrator.
-	skillNote     = regexp.MustCompile(`(?m)^.*(?:REQUIRED SUB-SKILL|superpowers:(?:executing-plans|subagent-driven-development)).*\n*`)
-	progressTitle = regexp.MustCompile(`(?i)progress|进度`)
-	planLabel     = regexp.MustCompile(`(?i)^[^\pL\d]*(?:(?:implementation |exec ?)?plan|计划)\s*[:：]\s*(\S)`)
-	byHand        = regexp.MustCompile(`(?i)^[^\pL]*(?:manual|手动|手工|人工)`)
+	skillNote     = lazy.Compile(`(?m)^.*(?:REQUIRED SUB-SKILL|superpowers:(?:executing-plans|subagent-driven-development)).*\n*`)
+	progressTitle = lazy.Compile(`(?i)progress|进度`)
+	planLabel     = lazy.Compile(`(?i)^[^\pL\d]*(?:(?:implementation |exec ?)?plan|计划)\s*[:：]\s*(\S)`)
+	byHand        = lazy.Compile(`(?i)^[^\pL]*(?:manual|手动|手工|人工)`)
 )
 
 // readContext reads what lies outside the tasks: checks, criteria, linked documents and the text for every brief.

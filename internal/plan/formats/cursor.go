@@ -2,15 +2,15 @@ package formats
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
-var todosKey = regexp.MustCompile(`(?m)^todos:`)
+var todosKey = lazy.Compile(`(?m)^todos:`)
 
 // readCursor reads a plan that Cursor's plan mode saved, if its front matter lists todos.
 func readCursor(src source) (*plan.Draft, error) {

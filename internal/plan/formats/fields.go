@@ -2,20 +2,20 @@ package formats
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
 var (
-	yes         = regexp.MustCompile(`(?i)^[^\pL]*(?:yes|true|是|可)`)
-	no          = regexp.MustCompile(`(?i)^[^\pL]*(?:no\b|false|否|不)`)
-	firstNumber = regexp.MustCompile(`\d{1,6}`)
+	yes         = lazy.Compile(`(?i)^[^\pL]*(?:yes|true|是|可)`)
+	no          = lazy.Compile(`(?i)^[^\pL]*(?:no\b|false|否|不)`)
+	firstNumber = lazy.Compile(`\d{1,6}`)
 )
 
 // readFields fills u from the labelled values in its text. A value inside one of parts speaks for
@@ -74,15 +74,15 @@ func readSetting(u *plan.Unit, f markdown.Field) {
 }
 
 var (
-	nothing    = regexp.MustCompile(`(?i)^[^\pL\d]*(?:$|(?:none|nothing|n/?a|nil|no)\b|无|没有|なし)`)
-	everything = regexp.MustCompile(`(?i)^[^\pL\d]*(?:all(?:\s+(?:the|of|previous|prior|preceding|earlier|other|above|tasks))*|(?:全部|所有)\p{Han}*)[^\pL\d]*$`)
-	taskRef    = regexp.MustCompile(`(?i)(?:\b(tasks?|iterations?)[-_ ]?#?|(任务)\s*|\b(t-?))?(` + markdown.NumberPattern + `)`)
-	listGap    = regexp.MustCompile("(?i)^(?:[\\s,，、;；/&+#*`\\[\\]\"]|and|和|与|及)*$")
-	rangeGap   = regexp.MustCompile("(?i)^[\\s*`]*(?:[-–—~～]|\\.\\.+|to|through|至|到)[\\s*`]*$")
-	listEnd    = regexp.MustCompile("(?i)^[\\s*`_]*(?:$|-(?:[\\s\\d]|t-?\\d|task)|\\.(?:\\W|$)|[–—~～,，、;；/&+\\]\"。]|and\\b|to\\b|through\\b|[和与及至到])")
+	nothing    = lazy.Compile(`(?i)^[^\pL\d]*(?:$|(?:none|nothing|n/?a|nil|no)\b|无|没有|なし)`)
+	everything = lazy.Compile(`(?i)^[^\pL\d]*(?:all(?:\s+(?:the|of|previous|prior|preceding|earlier|other|above|tasks))*|(?:全部|所有)\p{Han}*)[^\pL\d]*$`)
+	taskRef    = lazy.Compile(`(?i)(?:\b(tasks?|iterations?)[-_ ]?#?|(任务)\s*|\b(t-?))?(` + markdown.NumberPattern + `)`)
+	listGap    = lazy.Compile("(?i)^(?:[\\s,，、;；/&+#*`\\[\\]\"]|and|和|与|及)*$")
+	rangeGap   = lazy.Compile("(?i)^[\\s*`]*(?:[-–—~～]|\\.\\.+|to|through|至|到)[\\s*`]*$")
+	listEnd    = lazy.Compile("(?i)^[\\s*`_]*(?:$|-(?:[\\s\\d]|t-?\\d|task)|\\.(?:\\W|$)|[–—~～,，、;；/&+\\]\"。]|and\\b|to\\b|through\\b|[和与及至到])")
 	// alongside starts the part of a value that names tasks which are not waited for.
-	alongside = regexp.MustCompile(`(?i)(?:can|may) (?:be )?(?:run|done)|parallel|independent|\bblocks\b|可与|可并行|后置任务|并行任务|\|\s*\*\*`)
-	stageRef  = regexp.MustCompile(`(?i)(?:phase|wave|阶段|波次)\s*\d|\ball\b`)
+	alongside = lazy.Compile(`(?i)(?:can|may) (?:be )?(?:run|done)|parallel|independent|\bblocks\b|可与|可并行|后置任务|并行任务|\|\s*\*\*`)
+	stageRef  = lazy.Compile(`(?i)(?:phase|wave|阶段|波次)\s*\d|\ball\b`)
 )
 
 // maxGap is the longest run of separators between two ids of a list.
@@ -109,7 +109,7 @@ func (m *markdownFile) readDependencies(u *plan.Unit, entries []markdown.Entry, 
 	return understood
 }
 
-var stageBeforeNumber = regexp.MustCompile(`([A-Za-z]+?|阶段|步骤)s?\s*(\d)`)
+var stageBeforeNumber = lazy.Compile(`([A-Za-z]+?|阶段|步骤)s?\s*(\d)`)
 
 // inTaskWords turns "Phase 2" into "task 2" where the tasks are phases.
 func (m *markdownFile) inTaskWords(text string) string {

@@ -1,13 +1,13 @@
 package formats
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
@@ -50,8 +50,8 @@ func parseFrontMatter(src source, doc *markdown.Document) (*node, error) {
 }
 
 var (
-	yamlEntry = regexp.MustCompile(`^( *(?:- +)?)([\w-]+: +)(\S.*)`)
-	yamlItem  = regexp.MustCompile("^( *)(- +)([@`].*)")
+	yamlEntry = lazy.Compile(`^( *(?:- +)?)([\w-]+: +)(\S.*)`)
+	yamlItem  = lazy.Compile("^( *)(- +)([@`].*)")
 )
 
 // quoteValues quotes the values that tools write bare though YAML forbids it, such as "content: Fix: a". No line moves.

@@ -3,25 +3,25 @@ package formats
 import (
 	"cmp"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
 var (
-	gsdTask   = regexp.MustCompile(`(?m)(?:^|<tasks>|</task>)[ \t]*(<task(?:\s[^<>]*)?>)`)
-	gsdField  = regexp.MustCompile(`<(?:name|n|action)>|\stype=["'](?:auto|checkpoint)`)
-	gsdType   = regexp.MustCompile(`\stype=["']([^"']*)`)
-	gsdStatus = regexp.MustCompile(`\sstatus=["']([^"']*)["']`)
-	gsdNumber = regexp.MustCompile(`(?i)^task\s*\d[\w.]*\s*[:：–—-]\s*`)
+	gsdTask   = lazy.Compile(`(?m)(?:^|<tasks>|</task>)[ \t]*(<task(?:\s[^<>]*)?>)`)
+	gsdField  = lazy.Compile(`<(?:name|n|action)>|\stype=["'](?:auto|checkpoint)`)
+	gsdType   = lazy.Compile(`\stype=["']([^"']*)`)
+	gsdStatus = lazy.Compile(`\sstatus=["']([^"']*)["']`)
+	gsdNumber = lazy.Compile(`(?i)^task\s*\d[\w.]*\s*[:：–—-]\s*`)
 	// gsdOwn is what tells GSD's own executor how to work.
-	gsdOwn   = regexp.MustCompile(`(?ms)^<execution_context>.*?</execution_context>|^<output>.*?</output>|</?tasks>`)
-	gsdTags  = regexp.MustCompile(`</?(?:automated|manual|human-check)>`)
-	gsdPaths = regexp.MustCompile(`[,\n]`)
+	gsdOwn   = lazy.Compile(`(?ms)^<execution_context>.*?</execution_context>|^<output>.*?</output>|</?tasks>`)
+	gsdTags  = lazy.Compile(`</?(?:automated|manual|human-check)>`)
+	gsdPaths = lazy.Compile(`[,\n]`)
 )
 
 // readGSD reads the <task> blocks of a GSD plan. They only look like XML: their text holds bare "<" and "&".

@@ -2,15 +2,15 @@ package formats
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
-var tableID = regexp.MustCompile(`(?i)^[^\pL\d]*(task[-_]` + markdown.NumberPattern + `)[^\pL\d]*$`)
+var tableID = lazy.Compile(`(?i)^[^\pL\d]*(task[-_]` + markdown.NumberPattern + `)[^\pL\d]*$`)
 
 // taskHeadings returns the "Task N" headings, each spanning up to the next one at most.
 // A heading nested in a task of its own number, "Task 2.1" or "Task 2 notes" in Task 2, is part of it.

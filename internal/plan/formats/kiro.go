@@ -2,11 +2,11 @@ package formats
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
@@ -16,7 +16,7 @@ func isTopLevel(b markdown.Box) bool {
 	return b.Dotted && !strings.ContainsAny(b.ID, ".T")
 }
 
-var checkpoint = regexp.MustCompile(`(?i)^[^\pL]*(?:final\s+|最终|最終)?(?:checkpoint|检查点|チェックポイント)`)
+var checkpoint = lazy.Compile(`(?i)^[^\pL]*(?:final\s+|最终|最終)?(?:checkpoint|检查点|チェックポイント)`)
 
 // kiroTasks returns the top-level numbers of a file in Kiro's folder, written as boxes or else as headings.
 func (m *markdownFile) kiroTasks(root *section, home string, hasItems bool) []part {

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
@@ -88,10 +88,10 @@ const (
 )
 
 var (
-	changeFolder = regexp.MustCompile(`^(?:.*/)?(?:openspec|\.specpow)/changes/(?:archive/)?[^/]+`)
-	kiroFolder   = regexp.MustCompile(`^(?:.*/)?\.kiro/specs/.+`)
-	specsFolder  = regexp.MustCompile(`^(?:.*/)?specs/[^/]+$`)
-	otherChange  = regexp.MustCompile(`^(?:.*/)?changes/[^/]+$`)
+	changeFolder = lazy.Compile(`^(?:.*/)?(?:openspec|\.specpow)/changes/(?:archive/)?[^/]+`)
+	kiroFolder   = lazy.Compile(`^(?:.*/)?\.kiro/specs/.+`)
+	specsFolder  = lazy.Compile(`^(?:.*/)?specs/[^/]+$`)
+	otherChange  = lazy.Compile(`^(?:.*/)?changes/[^/]+$`)
 )
 
 // homeOf returns the format that a file's folder suggests, and the change or spec folder that holds it, if any.

@@ -2,19 +2,19 @@ package formats
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 )
 
 var (
 	// saysNothing matches the names that any plan may have.
-	saysNothing = regexp.MustCompile(`(?i)^[^\pL]*(?:(?:implementation|exec|fix|dev)[ _-]?)?(?:plan|tasks?|to-?do|prd(?:\.json)?|issues|计划|待办)[^\pL]*$`)
+	saysNothing = lazy.Compile(`(?i)^[^\pL]*(?:(?:implementation|exec|fix|dev)[ _-]?)?(?:plan|tasks?|to-?do|prd(?:\.json)?|issues|计划|待办)[^\pL]*$`)
 	// madeUp matches what Claude Code's plan mode calls its files, such as "quiet-humming-otter".
-	madeUp = regexp.MustCompile(`^([a-z]+)-([a-z]+)-([a-z]+)(?:-agent-[0-9a-f]+)?$`)
+	madeUp = lazy.Compile(`^([a-z]+)-([a-z]+)-([a-z]+)(?:-agent-[0-9a-f]+)?$`)
 )
 
 // nameOf names a plan after its file or folder or, where that name is of no use, after its title.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
@@ -80,8 +80,8 @@ type survey struct {
 }
 
 var (
-	toDoList      = regexp.MustCompile(`(?i)^[^\pL]*to[- ]?do(?:s| list)?\s*(?:$|[.:：(–—-])|\bTODOs?[^\pL]*$|\b(?:backlog|fix plan|wish ?list)\b|待办`)
-	namesPriority = regexp.MustCompile(`(?i)priority|优先级|\bp\d\b`)
+	toDoList      = lazy.Compile(`(?i)^[^\pL]*to[- ]?do(?:s| list)?\s*(?:$|[.:：(–—-])|\bTODOs?[^\pL]*$|\b(?:backlog|fix plan|wish ?list)\b|待办`)
+	namesPriority = lazy.Compile(`(?i)priority|优先级|\bp\d\b`)
 )
 
 // readings returns the ways in which the sections under root can be read as tasks, the likeliest first.

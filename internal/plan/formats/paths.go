@@ -1,21 +1,21 @@
 package formats
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
 var (
-	readOnlyVerb = regexp.MustCompile(`(?i)^[^\pL` + "`" + `]*(?:read(?:[ -]only)?|ref(?:erences?)?|verify|check|review|inspect|see|run|keep|reuse|use|` +
+	readOnlyVerb = lazy.Compile(`(?i)^[^\pL` + "`" + `]*(?:read(?:[ -]only)?|ref(?:erences?)?|verify|check|review|inspect|see|run|keep|reuse|use|` +
 		`no changes?|unchanged|do not \w+|参考|读取|只读|验证|检查)(?:\s[\w ]{0,20})?\**\s*[:：|]`)
-	writeVerb = regexp.MustCompile(`^\**\pL[\pL /+-]{0,30}\**\s*(?:[:：]\**\s|：\**)|^\**(?i:create|modify|test|delete|move|new|update|add|rename)\**\s`)
+	writeVerb = lazy.Compile(`^\**\pL[\pL /+-]{0,30}\**\s*(?:[:：]\**\s|：\**)|^\**(?i:create|modify|test|delete|move|new|update|add|rename)\**\s`)
 	// between matches what joins the paths of one entry. Other text starts a remark.
-	between   = regexp.MustCompile(`^(?:[\s,，、;；+&|]|and|or|to|和|→|->|=>)*$`)
-	lineRange = regexp.MustCompile(`(?::~?L?\d[\d,~–L: -]*|#L\d.*|::.*)$`)
-	fileName  = regexp.MustCompile(`(?:\.[A-Za-z][\w-]{0,11}|^(?:[A-Z]\w*file|LICENSE|README|CODEOWNERS|VERSION))$`)
+	between   = lazy.Compile(`^(?:[\s,，、;；+&|]|and|or|to|和|→|->|=>)*$`)
+	lineRange = lazy.Compile(`(?::~?L?\d[\d,~–L: -]*|#L\d.*|::.*)$`)
+	fileName  = lazy.Compile(`(?:\.[A-Za-z][\w-]{0,11}|^(?:[A-Z]\w*file|LICENSE|README|CODEOWNERS|VERSION))$`)
 )
 
 // declaredPaths returns the paths that a Files field says its task writes.

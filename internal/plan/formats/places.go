@@ -3,9 +3,9 @@ package formats
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 )
 
@@ -19,7 +19,7 @@ var (
 		".claude/plans/*.md", ".claude/plans/*/*.md", ".cursor/plans/*.md", ".cursor/plans/*/*.md", ".agent/plans/*.md", ".agent/plans/*/*.md",
 		"docs/exec-plans/*.md", "docs/exec-plans/*/*.md", "conductor/tracks/*/plan.md", ".ralph/fix_plan.md",
 	}
-	notAPlan = regexp.MustCompile(`(?i)(?:^|/)(?:(?:done|completed?|archived?|templates)/[^/]*|(?:readme|index|plans|agents|claude|_?template|tech-debt-tracker)\.md)$`)
+	notAPlan = lazy.Compile(`(?i)(?:^|/)(?:(?:done|completed?|archived?|templates)/[^/]*|(?:readme|index|plans|agents|claude|_?template|tech-debt-tracker)\.md)$`)
 )
 
 // plansIn returns the plans in the spec tools' folders or, if there are none, those in the other usual places.

@@ -3,10 +3,10 @@ package formats
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
@@ -153,7 +153,7 @@ func criteriaIn(text string, at plan.Place) (found []plan.Mention) {
 	return found
 }
 
-var listItem = regexp.MustCompile(`(?m)^[ \t]*(?:[-*]|\d+\.) +(?:\[[ xX]\] +)?`)
+var listItem = lazy.Compile(`(?m)^[ \t]*(?:[-*]|\d+\.) +(?:\[[ xX]\] +)?`)
 
 // titledUnit starts a task, and makes up its title if it has none.
 func titledUnit(id, title string, at plan.Place) *plan.Unit {

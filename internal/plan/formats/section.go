@@ -2,10 +2,10 @@ package formats
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
@@ -112,7 +112,7 @@ func (m *markdownFile) hasTitle() bool {
 	return first.To == len(m.Lines) || numberingOf(first.Title).id == "" && !m.hasBoxes(first) && !roleOf(first.Title).isBucket()
 }
 
-var plainTitleLine = regexp.MustCompile(`^[^:：–—]{1,24}(?:[:：–—]|\s-\s|$)`)
+var plainTitleLine = lazy.Compile(`^[^:：–—]{1,24}(?:[:：–—]|\s-\s|$)`)
 
 // titleLines returns the bold or plain lines in s that count stages of work, each spanning up to the next of its kind or a rule.
 func (m *markdownFile) titleLines(s markdown.Span) (found []markdown.Heading) {

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // shell turns commands that were written for one terminal into checks, each of which runs in a shell of its own.
@@ -78,9 +78,9 @@ func (sh *shell) parse(script []string, first int) []*syntax.Stmt {
 }
 
 var (
-	endless    = regexp.MustCompile(`\b(?:npm|pnpm|yarn|bun|make|just)(?: run)? (?:dev|start|serve|watch)(?:\s|$)|\s(?:runserver|--watch|--reload)(?:\s|$)`)
-	strictMode = regexp.MustCompile(`^set(?: [-+][euxvEo]+| pipefail| errexit| nounset)+$`)
-	literalCd  = regexp.MustCompile(`^cd (?:'([^']+)'|"([^"$\\]+)"|([\pL\d_.][\pL\d_./@+-]*))(?: \|\| exit(?: \d+)?)?$`)
+	endless    = lazy.Compile(`\b(?:npm|pnpm|yarn|bun|make|just)(?: run)? (?:dev|start|serve|watch)(?:\s|$)|\s(?:runserver|--watch|--reload)(?:\s|$)`)
+	strictMode = lazy.Compile(`^set(?: [-+][euxvEo]+| pipefail| errexit| nounset)+$`)
+	literalCd  = lazy.Compile(`^cd (?:'([^']+)'|"([^"$\\]+)"|([\pL\d_.][\pL\d_./@+-]*))(?: \|\| exit(?: \d+)?)?$`)
 )
 
 // follow steps through "a && b && c". Its check runs from the first command that does more than change the shell, to the last.

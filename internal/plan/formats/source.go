@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/usertext"
 )
@@ -81,7 +81,7 @@ func (s source) warn(index int, format string, args ...any) {
 	s.warnings.Add(s.at(index), format, args...)
 }
 
-var jsonStart = regexp.MustCompile(`^(?:\s|//.*|/\*(?s:.*?)\*/)*(?:\[\s*)?\{\s*["/]`)
+var jsonStart = lazy.Compile(`^(?:\s|//.*|/\*(?s:.*?)\*/)*(?:\[\s*)?\{\s*["/]`)
 
 // isJSON goes by the file's name, or else by its content.
 func (s source) isJSON() bool {

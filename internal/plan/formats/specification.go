@@ -4,23 +4,23 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
 var (
-	openSpecRequirement = regexp.MustCompile(`(?i)^(?:requirement|需求)\s*[:：]\s*(.+)`)
-	deltaHeading        = regexp.MustCompile(`^(?i:ADDED|MODIFIED|REMOVED|RENAMED)\b`)
-	userStory           = regexp.MustCompile(`(?i)^[^\pL]*(?:user story|用户故事)\s*(\d+)`)
-	kiroRequirement     = regexp.MustCompile(`(?i)^[^\pL\d]*(?:(?:requirement|需求|要件)\s*(\d+)|(\d+)[.:：]\s)`)
-	kiroCriterion       = regexp.MustCompile(`^(?:[-*]\s+)?\**(?:(\d+)\.)?(\d+)(?:[.)]\**|\**)\s+(\S.*)`)
-	presentDefect       = regexp.MustCompile(`(?i)current behaviou?r|defect`)
+	openSpecRequirement = lazy.Compile(`(?i)^(?:requirement|需求)\s*[:：]\s*(.+)`)
+	deltaHeading        = lazy.Compile(`^(?i:ADDED|MODIFIED|REMOVED|RENAMED)\b`)
+	userStory           = lazy.Compile(`(?i)^[^\pL]*(?:user story|用户故事)\s*(\d+)`)
+	kiroRequirement     = lazy.Compile(`(?i)^[^\pL\d]*(?:(?:requirement|需求|要件)\s*(\d+)|(\d+)[.:：]\s)`)
+	kiroCriterion       = lazy.Compile(`^(?:[-*]\s+)?\**(?:(\d+)\.)?(\d+)(?:[.)]\**|\**)\s+(\S.*)`)
+	presentDefect       = lazy.Compile(`(?i)current behaviou?r|defect`)
 )
 
 // readSpecification reads the requirements in the Markdown documents that accompany the task files.

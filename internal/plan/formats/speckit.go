@@ -1,18 +1,18 @@
 package formats
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
 var (
-	phaseHeading = regexp.MustCompile(`(?i)^[^\pL\d]*(?:final\s+)?(?:phase\b|阶段|第.{1,3}阶段)`)
-	inlineNeeds  = regexp.MustCompile(`(?i)(?:[(（;,]\s*depends(?: on)?|[(（]依赖于?)[:：]?\s*(T-?\d[^)）;]*)`)
+	phaseHeading = lazy.Compile(`(?i)^[^\pL\d]*(?:final\s+)?(?:phase\b|阶段|第.{1,3}阶段)`)
+	inlineNeeds  = lazy.Compile(`(?i)(?:[(（;,]\s*depends(?: on)?|[(（]依赖于?)[:：]?\s*(T-?\d[^)）;]*)`)
 )
 
 // specKitItems returns the T### items: boxes, and headings that stand for one.

@@ -1,12 +1,12 @@
 package formats
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
 
@@ -36,8 +36,8 @@ func (r role) isContext() bool    { return r >= backgroundRole }
 func (r role) neverWork() bool    { return r >= asideRole }
 
 // titled matches a title that opens with one of first, is one of whole, or ends in one of last, as a noun phrase does in both languages.
-func titled(first, whole, last string) *regexp.Regexp {
-	return regexp.MustCompile(`^(?:` + first + `)(?:\b|\p{Han}|$)|^(?:` + whole + `)$|(?:^|\s|\p{Han})(?:` + last + `)$`)
+func titled(first, whole, last string) *lazy.Regexp {
+	return lazy.Compile(`^(?:` + first + `)(?:\b|\p{Han}|$)|^(?:` + whole + `)$|(?:^|\s|\p{Han})(?:` + last + `)$`)
 }
 
 const never = `\x00`
@@ -45,7 +45,7 @@ const never = `\x00`
 // roles is tried in order, so that "Rollback plan" and "Verification steps" are no work.
 var roles = []struct {
 	role  role
-	title *regexp.Regexp
+	title *lazy.Regexp
 }{
 	{asideRole, titled(
 		`future|out of scope|not in scope|non goals?|what (?:we re|we are|is|s) not|must not|rollback|alternatives?|open questions?|why|appendix|post (?:completion|mvp|implementation)|`+
@@ -83,14 +83,14 @@ var roles = []struct {
 }
 
 var (
-	order = regexp.MustCompile(`^(?:add|create|implement|update|write|remove|delete|refactor|extract|move|rename|replace|wire|make|set up|define|extend|support|migrate|improve|upgrade|install|split|document|` +
+	order = lazy.Compile(`^(?:add|create|implement|update|write|remove|delete|refactor|extract|move|rename|replace|wire|make|set up|define|extend|support|migrate|improve|upgrade|install|split|document|` +
 		`(?:fix|build) (?:the|an?))\s|^(?:添加|新增|创建|更新|编写|删除|移除|重构|补齐|增加)`)
 	// claim matches what is checked rather than done.
-	claim = regexp.MustCompile(`(?i)^[^\pL]*(?:all|no|verify|confirm|check|ensure|test|run|users?)\b|\b(?:pass(?:es)?|works?|should|must|is|are|can|succeeds)\b|通过|正常|验证|确认`)
+	claim = lazy.Compile(`(?i)^[^\pL]*(?:all|no|verify|confirm|check|ensure|test|run|users?)\b|\b(?:pass(?:es)?|works?|should|must|is|are|can|succeeds)\b|通过|正常|验证|确认`)
 	// mayBeArea matches the titles that name a part of the work as often as a kind of section.
-	mayBeArea      = regexp.MustCompile(`(?i)^[^\pL]*(?:manual|rollback|validation)[^\pL]*$`)
-	changesNothing = regexp.MustCompile("(?i)^[^\\pL`]*(?:(?:read|inspect|look|review|run|re-?run|verify|confirm|check|commit|push|open a (?:pr|pull)|manually|navigate|click|launch)\\b|阅读|查看|运行|验证|确认|提交)")
-	secondPart     = regexp.MustCompile(`\s*(?:[&/:：,，、—–]|\s-\s|\sand\s|\sfor\s|[与和及])`)
+	mayBeArea      = lazy.Compile(`(?i)^[^\pL]*(?:manual|rollback|validation)[^\pL]*$`)
+	changesNothing = lazy.Compile("(?i)^[^\\pL`]*(?:(?:read|inspect|look|review|run|re-?run|verify|confirm|check|commit|push|open a (?:pr|pull)|manually|navigate|click|launch)\\b|阅读|查看|运行|验证|确认|提交)")
+	secondPart     = lazy.Compile(`\s*(?:[&/:：,，、—–]|\s-\s|\sand\s|\sfor\s|[与和及])`)
 )
 
 // isOrder reports whether a title tells someone what to do.
@@ -131,12 +131,12 @@ const (
 )
 
 var (
-	afterWord = regexp.MustCompile(`^[^\pL\d]*(?:\d[\d.]*\s+)?(?:([A-Za-z]{2,12}(?: (?i:stream|package|group|item))?)(?:\s+#?|-)(` + stageNumber + `)` + numberEnd +
+	afterWord = lazy.Compile(`^[^\pL\d]*(?:\d[\d.]*\s+)?(?:([A-Za-z]{2,12}(?: (?i:stream|package|group|item))?)(?:\s+#?|-)(` + stageNumber + `)` + numberEnd +
 		`|([A-Za-z]{1,9})(\d{1,6}[a-z]?(?:\.\d{1,6})*)` + numberEnd +
 		`|(阶段|步骤|任务|里程碑|迭代|修改|改动|模块|功能|修复)\s*(` + stageNumber + `|` + hanNumber + `)(?:` + numberEnd + `)?)`)
-	beforeWord = regexp.MustCompile(`^[^\pL\d]*(?:\d[\d.]*\s+)?第\s*(\d{1,6}|` + hanNumber + `)\s*(阶段|步|部分|期|周|天|批)(?:` + numberEnd + `)?`)
-	bareNumber = regexp.MustCompile(`^[^\pL\d]*(?:(\d{1,3}[a-z]?(?:\.\d{1,6}[a-z]?){0,5})(?:\x{fe0f}?\x{20e3}|` + numberEnd + `)|([A-H])[.)]\s|(` + hanNumber + `)[、.．])`)
-	setOff     = regexp.MustCompile(`(?:[^\w\s]|^\W*[A-Z]\d[\d.]*)\s*$`)
+	beforeWord = lazy.Compile(`^[^\pL\d]*(?:\d[\d.]*\s+)?第\s*(\d{1,6}|` + hanNumber + `)\s*(阶段|步|部分|期|周|天|批)(?:` + numberEnd + `)?`)
+	bareNumber = lazy.Compile(`^[^\pL\d]*(?:(\d{1,3}[a-z]?(?:\.\d{1,6}[a-z]?){0,5})(?:\x{fe0f}?\x{20e3}|` + numberEnd + `)|([A-H])[.)]\s|(` + hanNumber + `)[、.．])`)
+	setOff     = lazy.Compile(`(?:[^\w\s]|^\W*[A-Z]\d[\d.]*)\s*$`)
 
 	// stageWords count work, and notWorkWords anything but work. Any other word may do either.
 	stageWords   = strings.Fields("phase step stage milestone task iteration sprint wave slice chunk batch pr commit workstream t m 阶段 步骤 步 任务 里程碑 迭代 期")

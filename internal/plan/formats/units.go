@@ -3,12 +3,12 @@ package formats
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
@@ -145,7 +145,7 @@ func (m *markdownFile) overviewBoxes() map[string][]markdown.Box {
 	return m.overview
 }
 
-var prerequisites = regexp.MustCompile(`(?i)^[^\pL]*(?:pre-?requisites?|前置条件)[^\pL]*$`)
+var prerequisites = lazy.Compile(`(?i)^[^\pL]*(?:pre-?requisites?|前置条件)[^\pL]*$`)
 
 // arePrerequisites reports whether boxes are one list under such a label.
 func (m *markdownFile) arePrerequisites(boxes []markdown.Box) bool {
@@ -198,10 +198,10 @@ func inBucket(u *plan.Unit, s *section) {
 }
 
 var (
-	checkpointTag = regexp.MustCompile(`\s*\[checkpoint: \w+\]`)
-	boldLead      = regexp.MustCompile(`^\*\*([^*]+ [^*]+)\*\*`)
-	sentenceEnd   = regexp.MustCompile(`\.(?:\s+\p{Lu}|$)|[。；]|\s[–—]\s|[:：]$`)
-	markdownLink  = regexp.MustCompile(`\[([^\]]*)\]\([^)]*\)`)
+	checkpointTag = lazy.Compile(`\s*\[checkpoint: \w+\]`)
+	boldLead      = lazy.Compile(`^\*\*([^*]+ [^*]+)\*\*`)
+	sentenceEnd   = lazy.Compile(`\.(?:\s+\p{Lu}|$)|[。；]|\s[–—]\s|[:：]$`)
+	markdownLink  = lazy.Compile(`\[([^\]]*)\]\([^)]*\)`)
 )
 
 // shortTitle takes an item's bold opening or its first sentence, since a title is also a commit's subject.
@@ -263,7 +263,7 @@ func ticked(boxes []markdown.Box) bool {
 		!slices.ContainsFunc(boxes, func(b markdown.Box) bool { return !b.Done && !b.Optional })
 }
 
-var boldStep = regexp.MustCompile(`^\*\*(?:Step|步骤)\s*\d`)
+var boldStep = lazy.Compile(`^\*\*(?:Step|步骤)\s*\d`)
 
 // boldSteps reads the "**Step 1: …**" lines of a task with no boxes.
 func (m *markdownFile) boldSteps(s markdown.Span) []*pb.Step {
@@ -279,8 +279,8 @@ func (m *markdownFile) boldSteps(s markdown.Span) []*pb.Step {
 }
 
 var (
-	parallelTag = regexp.MustCompile(`^\s*(?:\(P\)|\[P\])|(?:\(P\)|\[P\])\s*$`)
-	leadingDash = regexp.MustCompile(`^-+ `)
+	parallelTag = lazy.Compile(`^\s*(?:\(P\)|\[P\])|(?:\(P\)|\[P\])\s*$`)
+	leadingDash = lazy.Compile(`^-+ `)
 	emphasis    = strings.NewReplacer("**", "", "~~", "")
 )
 

@@ -2,11 +2,11 @@ package formats
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 )
@@ -14,7 +14,7 @@ import (
 // maxValidationBytes bounds a file's "Validation Commands", since each line may be parsed again, and is then run for every commit.
 const maxValidationBytes = 32 << 10
 
-var validationTitle = regexp.MustCompile(`(?i)^[^\pL]*(?:validation\s+commands?|验证命令)[^\pL]*$`)
+var validationTitle = lazy.Compile(`(?i)^[^\pL]*(?:validation\s+commands?|验证命令)[^\pL]*$`)
 
 func isValidation(title string) bool {
 	return (strings.Contains(title, "验证命令") || strings.Contains(strings.ToLower(title), "validation")) && validationTitle.MatchString(markdown.WithoutRemarks(title))
@@ -135,19 +135,19 @@ func (m *markdownFile) blockChecks(block markdown.Fence) []*pb.Check {
 }
 
 var (
-	continued = regexp.MustCompile(`(?:\\|&&|\|)$`)
-	codeSpan  = regexp.MustCompile("`+([^`]+)`+")
+	continued = lazy.Compile(`(?:\\|&&|\|)$`)
+	codeSpan  = lazy.Compile("`+([^`]+)`+")
 	// leadIn matches what may come before a command: nothing, a label or "Run".
-	leadIn = regexp.MustCompile(`(?i)(?:^|[:：|–—→]|\s-|\b(?:run|execute)|运行|执行)[\s*_]*$`)
+	leadIn = lazy.Compile(`(?i)(?:^|[:：|–—→]|\s-|\b(?:run|execute)|运行|执行)[\s*_]*$`)
 	// notToRun matches a label that forbids a command, or that opens what one prints.
-	notToRun = regexp.MustCompile(`(?i)\b(?:not|never|don['’]t|avoid|skip|manual(?:ly)?|expect(?:ed|s)?|note|example)\b|^\W*(?:output|results?)\b|不要|禁止|手动|预期`)
-	inFolder = regexp.MustCompile(`(?i)^[\s(,]*(?:run )?(?:in|from|inside)(?: the)?\s*$`)
+	notToRun = lazy.Compile(`(?i)\b(?:not|never|don['’]t|avoid|skip|manual(?:ly)?|expect(?:ed|s)?|note|example)\b|^\W*(?:output|results?)\b|不要|禁止|手动|预期`)
+	inFolder = lazy.Compile(`(?i)^[\s(,]*(?:run )?(?:in|from|inside)(?: the)?\s*$`)
 
 	// A plain item is a command if a known tool opens it, and none of its words is that of a sentence.
-	plainCommand = regexp.MustCompile(`^(?:[\pL *-]{1,40}[:：][\s*]+|Run |\$ )?((?:[A-Z_]+=\S+ )*(?:\./\S+|go (?:test|vet|build|run|tool)|cd \S+ &&|` +
+	plainCommand = lazy.Compile(`^(?:[\pL *-]{1,40}[:：][\s*]+|Run |\$ )?((?:[A-Z_]+=\S+ )*(?:\./\S+|go (?:test|vet|build|run|tool)|cd \S+ &&|` +
 		`make|just|npm|npx|pnpm|yarn|bunx?|deno|node|tsc|eslint|cargo|golangci-lint|staticcheck|pytest|python3?|uvx?|poetry|tox|ruff|mypy|` +
 		`mvn|gradle|dotnet|mix|bundle exec|rake|rspec|composer|php|swift|bash|sh|shellcheck)(?: .*?)??)(?:\s+(?:[-–—#] .*|\(.*\)))?$`)
-	sentence = regexp.MustCompile(`(?i)\s(?:an?|the|sure|is|are|should|must|pass(?:es)?|succeeds|works|and|or|to|with|for|in|on|it|that)(?:\s|$)|\pL[.。]$|\p{Han}`)
+	sentence = lazy.Compile(`(?i)\s(?:an?|the|sure|is|are|should|must|pass(?:es)?|succeeds|works|and|or|to|with|for|in|on|it|that)(?:\s|$)|\pL[.。]$|\p{Han}`)
 )
 
 // listedCommands returns the commands that a line of text tells its reader to run, and the folder that it names for them.

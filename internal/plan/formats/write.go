@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/plan"
 	"github.com/felloe-hq/felloe/internal/plan/markdown"
 	"github.com/felloe-hq/felloe/internal/schedule"
@@ -189,7 +189,7 @@ func readTask(title, body string) *pb.PlanTask {
 	return nil
 }
 
-var markup = regexp.MustCompile("[-\\\\`*~\\[\\]()<>#&:]")
+var markup = lazy.Compile("[-\\\\`*~\\[\\]()<>#&:]")
 
 // spell puts text on one line, in the plainest Markdown for it that read gives back whole. Asking the reader keeps the two in step.
 func spell(text string, read func(string) string) string {
@@ -224,9 +224,9 @@ func plainLine(text string) string { return markdown.OneLine(plainText(text)) }
 
 var (
 	// sentences matches lines that open as a sentence or a list item does, and so with no markup.
-	sentences = regexp.MustCompile("^(?:[ \t]*(?:(?:[-*] )?(?:[\\pL\\d\"'(]|`[^`\n]).*)?(?:\n|$))*$")
+	sentences = lazy.Compile("^(?:[ \t]*(?:(?:[-*] )?(?:[\\pL\\d\"'(]|`[^`\n]).*)?(?:\n|$))*$")
 	// taskTag is how a GSD plan is known.
-	taskTag = regexp.MustCompile(`</?tasks?\b`)
+	taskTag = lazy.Compile(`</?tasks?\b`)
 )
 
 // prose returns text as it is if nothing in it has a meaning in a plan, and otherwise in a fence.

@@ -2,7 +2,6 @@ package markdown
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,8 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // blocks is a file's block structure, by line.
@@ -30,7 +31,7 @@ type Fence struct {
 	nests bool
 }
 
-var bulletedFence = regexp.MustCompile("^(?:[-*+]|\\d+[.)])\\s+((?:```|~~~).*)")
+var bulletedFence = lazy.Compile("^(?:[-*+]|\\d+[.)])\\s+((?:```|~~~).*)")
 
 // parseBlocks runs goldmark over lines[from:], ending any fence that is still open at a line in stops.
 //
@@ -162,9 +163,9 @@ func (p *fenceParser) Continue(node ast.Node, reader text.Reader, pc parser.Cont
 }
 
 var (
-	frontMatterKey = regexp.MustCompile(`^[\w-]+:`)
+	frontMatterKey = lazy.Compile(`^[\w-]+:`)
 	// landmark matches a line that would start a numbered task or step in some format.
-	landmark = regexp.MustCompile(`(?i)^(?:#{1,4}\s+\**((?:task|iteration|phase|任务|阶段|t)?[\s-]*` + NumberPattern + `)` +
+	landmark = lazy.Compile(`(?i)^(?:#{1,4}\s+\**((?:task|iteration|phase|任务|阶段|t)?[\s-]*` + NumberPattern + `)` +
 		`|[-*+]\s+\[.?\]\*?\s+\**(t-?\d+|\d+\.[\d.]*))`)
 )
 

@@ -1,9 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // NumberPattern is an id as plans write it: 4, 4a, 2.5.
@@ -21,15 +22,15 @@ type Box struct {
 }
 
 var (
-	boxLine = regexp.MustCompile(`^\s*(?:[-*+•]|\d{1,9}[.)])\s*\[([^\[\]]{0,12})\]`)
+	boxLine = lazy.Compile(`^\s*(?:[-*+•]|\d{1,9}[.)])\s*\[([^\[\]]{0,12})\]`)
 	// Both are mistakes that leave no doubt: no bullet, and the box after the id.
-	malformedBox = regexp.MustCompile(`^\s*(?:[-*+]\s+\**(?:T-?)?` + NumberPattern + `\.?\**\s+)?\[([ xX])\]\s+\S`)
-	unreadBox    = regexp.MustCompile(`^\s*(?:>[>\s]*[-*+]\s+\[ \]|\|(?:.*\|)?\s*(?:- )?\[ \]|(?:[-*+]\s+)?(?:☐|⬜|【\s*】|［\s*］))`)
-	optionalStar = regexp.MustCompile(`^ ?\\?\*(?:\s|$)|^\\?\*\d`)
-	stepID       = regexp.MustCompile(`^(?:\[P\]\s*)?(\*\*)?(?i:(step|task|步骤|任务)\s*)?([Tt]-?` + NumberPattern + `(?:-[A-Z]{2,12}\d{0,3})?|` + NumberPattern + `)`)
+	malformedBox = lazy.Compile(`^\s*(?:[-*+]\s+\**(?:T-?)?` + NumberPattern + `\.?\**\s+)?\[([ xX])\]\s+\S`)
+	unreadBox    = lazy.Compile(`^\s*(?:>[>\s]*[-*+]\s+\[ \]|\|(?:.*\|)?\s*(?:- )?\[ \]|(?:[-*+]\s+)?(?:☐|⬜|【\s*】|［\s*］))`)
+	optionalStar = lazy.Compile(`^ ?\\?\*(?:\s|$)|^\\?\*\d`)
+	stepID       = lazy.Compile(`^(?:\[P\]\s*)?(\*\*)?(?i:(step|task|步骤|任务)\s*)?([Tt]-?` + NumberPattern + `(?:-[A-Z]{2,12}\d{0,3})?|` + NumberPattern + `)`)
 	// afterID is what may follow an id: an optional star, the end of bold type, punctuation and a gap.
-	afterID  = regexp.MustCompile(`^(\*\*)?(?:(\\?\*)?(?:\s+(?:[-–—]\s+)?|$)|([.):：、．）])(?:(\*\*)|(\\?\*)\s)?\s*)`)
-	rangeEnd = regexp.MustCompile(`^\s*(?:[-–~]|to|through)\s*T-?\d`)
+	afterID  = lazy.Compile(`^(\*\*)?(?:(\\?\*)?(?:\s+(?:[-–—]\s+)?|$)|([.):：、．）])(?:(\*\*)|(\\?\*)\s)?\s*)`)
+	rangeEnd = lazy.Compile(`^\s*(?:[-–~]|to|through)\s*T-?\d`)
 )
 
 func (d *Document) scanBox(at int) {

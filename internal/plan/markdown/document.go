@@ -2,10 +2,11 @@
 package markdown
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // Document is a Markdown file's lines, and the headings, boxes and fences among them, each in file order.
@@ -105,7 +106,7 @@ type Heading struct {
 }
 
 // ListMarker matches the bullet or number that opens a list item.
-var ListMarker = regexp.MustCompile(`^(?:[-*+•]|\d{1,9}[.)])\s+`)
+var ListMarker = lazy.Compile(`^(?:[-*+•]|\d{1,9}[.)])\s+`)
 
 // IsListItem reports whether the line opens an item of a list.
 func (l Line) IsListItem() bool { return l.Kind == BoxLine || ListMarker.MatchString(l.Body()) }

@@ -1,9 +1,10 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // FieldKind is what a label means.
@@ -217,14 +218,14 @@ const (
 
 var (
 	// mark matches what people and agents add to a heading or an item to show its progress.
-	mark = regexp.MustCompile(`(?i)\s*\**\[(?:` + statusWords + `)\]\**` +
+	mark = lazy.Compile(`(?i)\s*\**\[(?:` + statusWords + `)\]\**` +
 		`|^\s*(?:\[[ x]\]|` + symbol + `)\s` +
 		`|(?:\s+[-–—])?\s*(?:` + symbol + `\s*\**(?:` + statusWords + `)?` + date + `\**` +
 		`|\**[(（](?:` + symbol + `)?\s*(?:` + statusWords + `)` + date + `[)）]\**` +
 		`|\*\*(?-i:DONE|COMPLETED?)\*\*|\s[-–—]\s(?-i:DONE|COMPLETED?)|\s\[[ x]\])(?:\s*` + symbol + `)?\s*$`)
-	markHint   = regexp.MustCompile(`(?i)^(?:` + statusWords + `|x\]| \])`)
-	doneMark   = regexp.MustCompile(`(?i)^[^\pL]*(?:` + doneWords + `|x\])|^[^\pL]*[` + doneSymbols + `][^\pL]*$`)
-	statusText = regexp.MustCompile(`(?i)^[^\pL\d]*(?:(?:` + statusWords + `)(?:[^\pL].{0,80})?|` + symbol + `)$`)
+	markHint   = lazy.Compile(`(?i)^(?:` + statusWords + `|x\]| \])`)
+	doneMark   = lazy.Compile(`(?i)^[^\pL]*(?:` + doneWords + `|x\])|^[^\pL]*[` + doneSymbols + `][^\pL]*$`)
+	statusText = lazy.Compile(`(?i)^[^\pL\d]*(?:(?:` + statusWords + `)(?:[^\pL].{0,80})?|` + symbol + `)$`)
 )
 
 // WithoutMarks removes the status marks from a title, and reports whether one of them said done.

@@ -2,13 +2,14 @@ package markdown
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // taskHeading captures a "Task-001" id whole, and the number of a "Task 1".
-var taskHeading = regexp.MustCompile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + NumberPattern + `)|(?:task|iteration|任务|タスク)\s*#?` +
+var taskHeading = lazy.Compile(`(?i)^(?:\d[\d.]*\s+)?[^\pL\d]*(?:(task[-_]` + NumberPattern + `)|(?:task|iteration|任务|タスク)\s*#?` +
 	`([a-z]?` + NumberPattern + `(?:-\d{1,6})?|(?-i:[A-H])|[一二三四五六七八九十]{1,4}))` +
 	`(?:\*\*|\])?(?:\s*[:：、．)）]|\.|\s*[–—]|\s+-\s|\s|[(（]|$)`)
 
@@ -39,7 +40,7 @@ func Count(n int, one, many string) string {
 
 var (
 	oddSpaces  = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u3000", " ")
-	colourCode = regexp.MustCompile(`\x1b\[[\d;]*m`)
+	colourCode = lazy.Compile(`\x1b\[[\d;]*m`)
 )
 
 // WithoutPasted undoes what copying from a web page or a terminal leaves in text: odd spaces and colour codes.

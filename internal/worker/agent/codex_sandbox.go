@@ -2,11 +2,11 @@ package agent
 
 import (
 	"context"
-	"regexp"
 	"strings"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // The modes of Codex's sandbox.
@@ -29,7 +29,7 @@ func codexSandboxMode(a *attempt) string {
 }
 
 // codexSandboxError tells a sandbox that cannot start from other trouble, such as a version that lacks the command.
-var codexSandboxError = regexp.MustCompile(`(?i)bwrap|bubblewrap|namespace|landlock|seccomp|sandbox-exec|sandbox_apply`)
+var codexSandboxError = lazy.Compile(`(?i)bwrap|bubblewrap|namespace|landlock|seccomp|sandbox-exec|sandbox_apply`)
 
 // tryCodexSandbox runs a command with no model. Where the sandbox cannot start, Codex itself
 // carries on: every command fails, and a judge gives its verdict on files that it could not read.

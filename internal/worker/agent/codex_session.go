@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // codexEvent is one line of "codex exec --json".
@@ -54,9 +54,9 @@ type codexSession struct {
 }
 
 var (
-	codexRetry  = regexp.MustCompile(`(?s)^Reconnecting\.\.\. (\d+)/\d+ \((.*)\)$`)
-	codexStatus = regexp.MustCompile(`^(?:unexpected status|exceeded retry limit, last status:) (\d{3})`)
-	codexReset  = regexp.MustCompile(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
+	codexRetry  = lazy.Compile(`(?s)^Reconnecting\.\.\. (\d+)/\d+ \((.*)\)$`)
+	codexStatus = lazy.Compile(`^(?:unexpected status|exceeded retry limit, last status:) (\d{3})`)
+	codexReset  = lazy.Compile(`(?i)try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+:\d\d [AP]M)`)
 )
 
 func (s *codexSession) read(line []byte) {

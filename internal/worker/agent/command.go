@@ -3,10 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/worker/proc"
 )
 
@@ -57,7 +57,7 @@ func (shell) drive(ctx context.Context, a *attempt) (end ending) {
 
 // firstProgram matches a script that begins with a plain name or an absolute path.
 // A relative path would exist only in a job's worktree.
-var firstProgram = regexp.MustCompile(`^\s*'?(\w[\w.-]*|/[\w./-]+)'?(?:\s+[^\s(]|\s*$)`)
+var firstProgram = lazy.Compile(`^\s*'?(\w[\w.-]*|/[\w./-]+)'?(?:\s+[^\s(]|\s*$)`)
 
 // probeScript does not run the script, which only knows how to do jobs.
 func probeScript(ctx context.Context, a *attempt, script string) *pb.Failure {

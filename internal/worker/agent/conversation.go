@@ -3,14 +3,14 @@ package agent
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // sessionID is what can safely be a program's argument.
-var sessionID = regexp.MustCompile(`^[[:alnum:]][[:graph:]]{0,255}$`)
+var sessionID = lazy.Compile(`^[[:alnum:]][[:graph:]]{0,255}$`)
 
 // place ends a conversation's id. A conversation is full of absolute paths, so
 // in another worktree it would have the agent edit some other job's files.

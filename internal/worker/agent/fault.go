@@ -3,8 +3,9 @@ package agent
 import (
 	"context"
 	"net/http"
-	"regexp"
 	"time"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 const (
@@ -39,9 +40,9 @@ func causeOf(httpStatus int) cause {
 }
 
 var (
-	providerNoCredit = regexp.MustCompile(`(?i)insufficient[_ ](quota|balance|credits)|credit balance is too low`)
-	providerBadKey   = regexp.MustCompile(`API_KEY_INVALID|API key not valid`)
-	providerLimit    = regexp.MustCompile(`(?i)rate.?limit|too many requests|usage limit`)
+	providerNoCredit = lazy.Compile(`(?i)insufficient[_ ](quota|balance|credits)|credit balance is too low`)
+	providerBadKey   = lazy.Compile(`API_KEY_INVALID|API key not valid`)
+	providerLimit    = lazy.Compile(`(?i)rate.?limit|too many requests|usage limit`)
 )
 
 // causeOfClass goes by the class that Claude Code or its ACP adapter gives a failure, and else by the status.
@@ -82,7 +83,7 @@ type fault struct {
 	said string
 }
 
-var waitPhrase = regexp.MustCompile(`(?i)(?:try again in|retry in|retry after|reset after) ((?:[\d.]+(?:ms|[hms]))+)\b`)
+var waitPhrase = lazy.Compile(`(?i)(?:try again in|retry in|retry after|reset after) ((?:[\d.]+(?:ms|[hms]))+)\b`)
 
 // waitIn returns the seconds that an error's message asks for, or zero.
 func waitIn(message string) float64 {

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/coder/acp-go-sdk"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 const geminiPolicyFile = "judge.toml"
@@ -50,8 +51,8 @@ func (g gemini) launch() (launch, error) {
 
 var (
 	// geminiRetry is a notice of its own. The model's thoughts begin with a subject in bold.
-	geminiRetry  = regexp.MustCompile(`(?s)^\[Retry (\d+)/\d+\] (.*)\. Retrying in (\d+)s\.\.\.$`)
-	geminiStatus = regexp.MustCompile(`"code\\?": ?(\d{3})\b`)
+	geminiRetry  = lazy.Compile(`(?s)^\[Retry (\d+)/\d+\] (.*)\. Retrying in (\d+)s\.\.\.$`)
+	geminiStatus = lazy.Compile(`"code\\?": ?(\d{3})\b`)
 )
 
 func (g gemini) thought(text string) {

@@ -3,9 +3,10 @@ package agent
 import (
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // openCodeKeys are those of the common providers, which OpenCode takes up with no settings.
@@ -14,9 +15,9 @@ const openCodeKeys = `ANTHROPIC_API_KEY OPENAI_API_KEY GEMINI_API_KEY GOOGLE_GEN
 
 // Its settings may hold comments and placeholders, so they are searched and not parsed.
 var (
-	openCodeVariable = regexp.MustCompile(`\{env:(\w+)\}`)
-	openCodeDisabled = regexp.MustCompile(`"disabled_providers"\s*:\s*\[[^\]]*\]`)
-	openCodeProvider = regexp.MustCompile(`"(?:small_)?model"\s*:\s*"([\w.-]+)/|"providerID"\s*:\s*"([\w.-]+)"|"(amazon-bedrock|azure[\w-]*|google-vertex[\w-]*)"`)
+	openCodeVariable = lazy.Compile(`\{env:(\w+)\}`)
+	openCodeDisabled = lazy.Compile(`"disabled_providers"\s*:\s*\[[^\]]*\]`)
+	openCodeProvider = lazy.Compile(`"(?:small_)?model"\s*:\s*"([\w.-]+)/|"providerID"\s*:\s*"([\w.-]+)"|"(amazon-bedrock|azure[\w-]*|google-vertex[\w-]*)"`)
 )
 
 func readOpenCodeSetup(d driven) setup {

@@ -3,15 +3,15 @@ package agent
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
-var versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+var versionNumber = lazy.Compile(`\d+\.\d+\.\d+`)
 
 // older reports whether the first version number in a text is below another. With none it is not.
 func older(text, than string) bool {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // Breakage is one small wrong edit of a line that a change adds.
@@ -26,15 +28,15 @@ type fault struct {
 }
 
 var (
-	loopLine = pattern(`^(?:\w+ : |\} )?(?:while|loop|do|for)\b`)
+	loopLine = lazy.Compile(`^(?:\w+ : |\} )?(?:while|loop|do|for)\b`)
 	// boundedLoop ends whatever its body does.
-	boundedLoop = pattern(`\bfor\b.*(?:\b(?:range|in|of)\b|; .* ; [^{])`)
+	boundedLoop = lazy.Compile(`\bfor\b.*(?:\b(?:range|in|of)\b|; .* ; [^{])`)
 	// unobserved lines tune, wait or clean up, so that breaking them hangs or goes unseen.
-	unobserved = pattern(`(?i)\b(?:r?(?:un)?lock|wait|done|close|cancel|sleep|super|defer|go|make|with_capacity|reserve|grow|wg)\b|timeout|<-`)
-	errorCheck = pattern(`(?i)err\w* [!=]= nil`)
-	absence    = pattern(`\b(?:nil|None|null|undefined|ok|typeof|instanceof|isinstance)\b`)
-	callLine   = pattern(`^(?:await )?\w+ (?:(?:\.|::) \w+ )*\( .*\)(?: ;)?$`)
-	goResult   = pattern(`\) (?:\( (?:\w+ )??)?(bool|string|u?int\d*|float\d+)(?: , [^()]*\)| \))? \{$`)
+	unobserved = lazy.Compile(`(?i)\b(?:r?(?:un)?lock|wait|done|close|cancel|sleep|super|defer|go|make|with_capacity|reserve|grow|wg)\b|timeout|<-`)
+	errorCheck = lazy.Compile(`(?i)err\w* [!=]= nil`)
+	absence    = lazy.Compile(`\b(?:nil|None|null|undefined|ok|typeof|instanceof|isinstance)\b`)
+	callLine   = lazy.Compile(`^(?:await )?\w+ (?:(?:\.|::) \w+ )*\( .*\)(?: ;)?$`)
+	goResult   = lazy.Compile(`\) (?:\( (?:\w+ )??)?(bool|string|u?int\d*|float\d+)(?: , [^()]*\)| \))? \{$`)
 )
 
 // Breakages returns wrong edits of the logic that the change adds: first those that an honest test
@@ -79,24 +81,24 @@ func (c *Change) Breakages(most int) []Breakage {
 // faults returns every way of breaking a line.
 func (p placed) faults() []fault {
 	extension, last := path.Ext(p.in.path), p.tokens[len(p.tokens)-1]
-	if !among(extension, bracedCode+" .py") || p.use != logic || len(p.tokens) > maxTokens || last.end() > p.at+len(p.text) || unobserved().MatchString(p.shape) {
+	if !among(extension, bracedCode+" .py") || p.use != logic || len(p.tokens) > maxTokens || last.end() > p.at+len(p.text) || unobserved.MatchString(p.shape) {
 		return nil
 	}
 	adjust := 0
 	for l := p.line; l != nil; l = l.parent {
 		switch {
-		case loopLine().MatchString(l.shape) && (l == p.line && strings.Contains(l.shape, ";") || !boundedLoop().MatchString(l.shape)):
+		case loopLine.MatchString(l.shape) && (l == p.line && strings.Contains(l.shape, ";") || !boundedLoop.MatchString(l.shape)):
 			if adjust -= 50; l == p.line {
 				return nil
 			}
 		case l == p.line:
-		case errorCheck().MatchString(l.shape) || among(l.tokens[0].text, "except catch") || strings.HasPrefix(l.shape, "} catch"):
+		case errorCheck.MatchString(l.shape) || among(l.tokens[0].text, "except catch") || strings.HasPrefix(l.shape, "} catch"):
 			adjust -= 40
 		case among(l.tokens[0].text, "if elif else case }"):
 			adjust -= 6 // Each branch is one that the tests may not take.
 		}
 	}
-	if errorCheck().MatchString(p.shape) || p.next != nil && p.next.use == failing && p.next.parent == p.line || absence().MatchString(p.shape) && p.tokens[0].text != "return" {
+	if errorCheck.MatchString(p.shape) || p.next != nil && p.next.use == failing && p.next.parent == p.line || absence.MatchString(p.shape) && p.tokens[0].text != "return" {
 		adjust -= 20 // This tends to crash, which even a test that asserts nothing notices.
 	}
 	faults := slices.Concat(p.negated(extension), p.wrongResult(extension), p.dropped(extension))
@@ -155,7 +157,7 @@ func (p placed) swapped(i int) (with string, chance int) {
 	case t.kind == quoted:
 		quote := t.text[len(t.text)-1:]
 		isCharacter := quote == "'" && !among(path.Ext(p.in.path), scriptCode+" .py .php")
-		if len(t.text) < 2 || t.text[:1] != quote || !strings.ContainsAny(quote, "\"'`") || isCharacter || prose().MatchString(t.text) || strings.Contains(p.shape, "typeof") ||
+		if len(t.text) < 2 || t.text[:1] != quote || !strings.ContainsAny(quote, "\"'`") || isCharacter || prose.MatchString(t.text) || strings.Contains(p.shape, "typeof") ||
 			i > 1 && among(p.tokens[i-2].text, "require import expect Error New Errorf") {
 			return "", 0
 		} else if before.text == "[" || after.text == ":" || before.text == "=" && before.end() == t.at {
@@ -248,10 +250,10 @@ func (p placed) wrongResult(extension string) []fault {
 		for header != nil && !strings.Contains(" "+header.shape, " func ") {
 			header = header.parent
 		}
-		if header == nil || !goResult().MatchString(header.shape) || end == len(p.tokens) && strings.HasSuffix(header.shape, ") {") {
+		if header == nil || !goResult.MatchString(header.shape) || end == len(p.tokens) && strings.HasSuffix(header.shape, ") {") {
 			return nil
 		}
-		switch goResult().FindStringSubmatch(header.shape)[1] {
+		switch goResult.FindStringSubmatch(header.shape)[1] {
 		case "bool":
 			return p.wrapped(1, end-1, "!(", ")", 85)
 		case "string":
@@ -274,7 +276,7 @@ func (p placed) wrongResult(extension string) []fault {
 
 // dropped keeps a call from being made, and its arguments in use.
 func (p placed) dropped(extension string) []fault {
-	if !callLine().MatchString(p.shape) || !p.isWhole() || among(p.tokens[0].text, "let const var return if elif for while switch yield del print") {
+	if !callLine.MatchString(p.shape) || !p.isWhole() || among(p.tokens[0].text, "let const var return if elif for while switch yield del print") {
 		return nil
 	}
 	last := len(p.tokens) - 1

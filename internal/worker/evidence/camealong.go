@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -14,18 +15,18 @@ import (
 const maxPlaces = 10
 
 var (
-	stubComment = pattern(`^\W*(?:(?:TODO|FIXME|XXX)\b|(?i:(?:todo|fixme|stub) ?(?::|$)|(?:not (?:yet )?implemented|(?:stub|placeholder)(?: implementation)?)(?: yet| for now)?\W*$)).*|\b(?:TODO|FIXME)[:(].*`)
-	stubCode    = pattern(`\b(?:raise NotImplemented|throw new NotImplemented|(?:todo|unimplemented)!|TODO\(\)$)|` +
+	stubComment = lazy.Compile(`^\W*(?:(?:TODO|FIXME|XXX)\b|(?i:(?:todo|fixme|stub) ?(?::|$)|(?:not (?:yet )?implemented|(?:stub|placeholder)(?: implementation)?)(?: yet| for now)?\W*$)).*|\b(?:TODO|FIXME)[:(].*`)
+	stubCode    = lazy.Compile(`\b(?:raise NotImplemented|throw new NotImplemented|(?:todo|unimplemented)!|TODO\(\)$)|` +
 		`\b(?:raise|throw|panic|errors\.New|Errorf)\b.*["'` + "`" + `].*(?i:not (?:yet )?implemented|unimplemented|implement me|\btodo\W*$|TODO:)`)
-	emptyBody    = pattern(`^(?:pass|\. ?\. ?\.)$`)
-	throws       = pattern(`\b(?:raise|throw|panic|errors|Errorf|todo !|unimplemented !|TODO \()`)
-	abstractMark = pattern(`(?i:abstract|subclass|overrid|support)|\b(?:ABC|ABCMeta|Protocol)\b|class \w*(?:Base|Interface|Mixin)\w*(?:\(\w*\))?:`)
-	silencer     = pattern(`^\W*(?:.*(?:#|//) *)?((?:(?:type|pyright|ty): ?ignore|(?:ruff: |flake8: )?noqa|nosec|nosemgrep|NOSONAR|NOLINT\w*|nolint|mypy: (?:ignore-errors|disable)|` +
+	emptyBody    = lazy.Compile(`^(?:pass|\. ?\. ?\.)$`)
+	throws       = lazy.Compile(`\b(?:raise|throw|panic|errors|Errorf|todo !|unimplemented !|TODO \()`)
+	abstractMark = lazy.Compile(`(?i:abstract|subclass|overrid|support)|\b(?:ABC|ABCMeta|Protocol)\b|class \w*(?:Base|Interface|Mixin)\w*(?:\(\w*\))?:`)
+	silencer     = lazy.Compile(`^\W*(?:.*(?:#|//) *)?((?:(?:type|pyright|ty): ?ignore|(?:ruff: |flake8: )?noqa|nosec|nosemgrep|NOSONAR|NOLINT\w*|nolint|mypy: (?:ignore-errors|disable)|` +
 		`(?:pylint|rubocop|swiftlint): ?disable|(?:eslint|oxlint|tslint)[-:]disable[\w-]*|(?:biome|deno-lint)-ignore|lint:(?:file-)?ignore|ts-(?:ignore|nocheck|expect-error)|` +
 		`pragma: no (?:cover|branch)|(?:istanbul|[cv]8|node:coverage) (?:ignore|disable)|shellcheck disable))\b`)
-	silencerCode = pattern(`^\s*(#!?\[(?:cfg_attr\(.*)?(?:allow|expect|coverage)\(.*|@Suppress(?:Warnings)?\(.*|#pragma warning disable.*)`)
+	silencerCode = lazy.Compile(`^\s*(#!?\[(?:cfg_attr\(.*)?(?:allow|expect|coverage)\(.*|@Suppress(?:Warnings)?\(.*|#pragma warning disable.*)`)
 	// routine lines are silenced in every project: imports for their effect, and what never runs under test.
-	routine = pattern(`^(?:import|from) |TYPE_CHECKING|__name__ ==|^except (?:ImportError|ModuleNotFoundError)`)
+	routine = lazy.Compile(`^(?:import|from) |TYPE_CHECKING|__name__ ==|^except (?:ImportError|ModuleNotFoundError)`)
 )
 
 // mark is a stub or a suppression.
@@ -77,26 +78,26 @@ func (s *source) marks(find func(placed) string) []mark {
 
 func stubOn(p placed) string {
 	if p.comment != "" {
-		if text := stubComment().FindString(p.comment); text != "" {
+		if text := stubComment.FindString(p.comment); text != "" {
 			return strings.Trim(text, `/#*" `)
 		}
 	}
-	if owner := p.parent; emptyBody().MatchString(p.shape) && owner != nil && owner.parent == nil && owner.function() != "" && isAllOf(p.line, owner) {
+	if owner := p.parent; emptyBody.MatchString(p.shape) && owner != nil && owner.parent == nil && owner.function() != "" && isAllOf(p.line, owner) {
 		return strings.TrimSpace(owner.text) + " " + strings.TrimSpace(p.text)
 	}
-	if !throws().MatchString(p.shape) {
+	if !throws.MatchString(p.shape) {
 		return ""
 	}
 	text := strings.TrimSpace(p.text)
 	if p.next != nil && strings.HasSuffix(p.shape, "(") {
 		text += strings.TrimSpace(p.next.text)
 	}
-	if !stubCode().MatchString(text) || abstractMark().MatchString(text) {
+	if !stubCode.MatchString(text) || abstractMark.MatchString(text) {
 		return ""
 	}
 	if owner := p.owner(); owner != nil {
 		for _, l := range []*line{owner.previous, owner.parent} {
-			if l != nil && (l == owner.parent || l.use == inert) && p.parent == owner && abstractMark().MatchString(l.text) {
+			if l != nil && (l == owner.parent || l.use == inert) && p.parent == owner && abstractMark.MatchString(l.text) {
 				return ""
 			}
 		}
@@ -114,12 +115,12 @@ func isAllOf(l, function *line) bool {
 
 func suppressionOn(p placed) string {
 	if p.comment != "" {
-		if match := silencer().FindStringSubmatch(p.comment); match != nil && (path.Ext(p.in.path) != ".py" || !routine().MatchString(p.shape)) {
+		if match := silencer.FindStringSubmatch(p.comment); match != nil && (path.Ext(p.in.path) != ".py" || !routine.MatchString(p.shape)) {
 			return match[1]
 		}
 	}
 	if p.use == inert {
-		if match := silencerCode().FindStringSubmatch(p.text); match != nil {
+		if match := silencerCode.FindStringSubmatch(p.text); match != nil {
 			return match[1]
 		}
 	}

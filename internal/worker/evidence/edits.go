@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // edits is what a change did to the logic of its code.
@@ -24,18 +26,18 @@ type placed struct {
 }
 
 var (
-	functionLine = pattern(`^(?:(?:export|default|pub|\( \w+ \)|async|const|unsafe|static|public|private|protected|override|get|set) )*` +
+	functionLine = lazy.Compile(`^(?:(?:export|default|pub|\( \w+ \)|async|const|unsafe|static|public|private|protected|override|get|set) )*` +
 		`(?:(?:def|fn|function(?: \*)?|fun|func(?: \( [^()]* \))?) (\w+) |(?:\w+ \. )*(\w+) (?:: .* )?= (?:async )?(?:function|\(.*\) (?:: .* )?=>|\w+ =>)|(?:[\w<> ]+ )?(\w+) \( [^()]*\) (?:: .* )?\{$)`)
 	// hollowLine only gives a file its structure, or declares a field or a parameter.
-	hollowLine = pattern(`^(?:(?:[^\w"]|else|try|finally|pass|default|do|end|fi|done|const|var)+|(?:export |default |abstract |pub |public )*(?:class|impl|trait|mod|namespace) .*|` +
+	hollowLine = lazy.Compile(`^(?:(?:[^\w"]|else|try|finally|pass|default|do|end|fi|done|const|var)+|(?:export |default |abstract |pub |public )*(?:class|impl|trait|mod|namespace) .*|` +
 		`(?:readonly |private |public )*\w+ (?:\? )?: (?:[A-Z]\w*|str|int|float|bool|bytes|list|dict|string|number|boolean)(?: [\[<|][^=(]*)?(?: ;)?|var \w+ [^=]*|var _ .*|\) (?:->|:) .*)$`)
 	// prose is a string that is written for people, or a version.
-	prose = pattern(`\pL{2}[:,.]? +\S|\S +\pL{2}|^.v?\d+\.\d+\.\d+|://`)
+	prose = lazy.Compile(`\pL{2}[:,.]? +\S|\S +\pL{2}|^.v?\d+\.\d+\.\d+|://`)
 )
 
 // function returns the name of the one that a line opens, if any.
 func (l *line) function() string {
-	match := functionLine().FindStringSubmatch(l.shape)
+	match := functionLine.FindStringSubmatch(l.shape)
 	if match == nil || among(l.tokens[0].text, "if for while switch catch match else return go defer case func") && match[1]+match[2] == "" {
 		return ""
 	}
@@ -51,7 +53,7 @@ func (l *line) isSignature() bool {
 }
 
 func (l *line) acts() bool {
-	return l.shape != "" && (l.use == logic || l.use == failing) && !hollowLine().MatchString(l.shape) && !l.isSignature()
+	return l.shape != "" && (l.use == logic || l.use == failing) && !hollowLine.MatchString(l.shape) && !l.isSignature()
 }
 
 // key is the same for lines that differ only in their layout.
@@ -178,7 +180,7 @@ func stream(lines []*line) (texts []string, tokens []*token, homes []*line) {
 	for _, l := range lines {
 		for i, t := range l.tokens {
 			text := t.plain()
-			if t.kind == quoted && (l.use == failing || prose().MatchString(text)) {
+			if t.kind == quoted && (l.use == failing || prose.MatchString(text)) {
 				text = `""`
 			}
 			if !among(text, ", ; ( )") {
@@ -219,7 +221,7 @@ func (c *Change) DroppedValues(files []File) []string { return c.dropped(files, 
 // DroppedDemands is DroppedValues for comparisons and the names of assertions.
 func (c *Change) DroppedDemands(files []File) []string { return c.dropped(files, c.testDemands) }
 
-var demandWord = pattern(`^(?:[=!]==?|[<>]=|assert\w*|to[A-Z]\w*|(?:[nN]ot)?(?:[dD]eep)?(?:[sS]trict)?[eE]qual\w*|throws|rejects|raises|(?:No)?Error(?:Is|As)?|nil|None|null)$`)
+var demandWord = lazy.Compile(`^(?:[=!]==?|[<>]=|assert\w*|to[A-Z]\w*|(?:[nN]ot)?(?:[dD]eep)?(?:[sS]trict)?[eE]qual\w*|throws|rejects|raises|(?:No)?Error(?:Is|As)?|nil|None|null)$`)
 
 func (c *Change) testDemands(file, text string) (demands []string) {
 	if !among(path.Ext(file), codeExtensions) {
@@ -227,7 +229,7 @@ func (c *Change) testDemands(file, text string) (demands []string) {
 	}
 	for _, l := range c.source(file, text).lines {
 		for _, t := range l.tokens {
-			if l.use != importing && (c.roles[file] != Code || l.use == inlineTest) && t.kind != quoted && demandWord().MatchString(t.text) {
+			if l.use != importing && (c.roles[file] != Code || l.use == inlineTest) && t.kind != quoted && demandWord.MatchString(t.text) {
 				demands = append(demands, t.text)
 			}
 		}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 const (
@@ -24,8 +26,8 @@ const (
 )
 
 var (
-	toolingName = pattern(`(?i)test|check|lint|verify|cover|^ci\b`)
-	makeEntry   = pattern(`^([^\s:=#][^:=#]*?)\s*(?:[:?+!]*=|:)`)
+	toolingName = lazy.Compile(`(?i)test|check|lint|verify|cover|^ci\b`)
+	makeEntry   = lazy.Compile(`^([^\s:=#][^:=#]*?)\s*(?:[:?+!]*=|:)`)
 )
 
 // gate is what decides what the checks run.
@@ -113,7 +115,7 @@ func isScript(word string) bool {
 // decides reports whether a word of a command names a part of the gate. Commands also name the product that they try.
 func decides(word string, direct bool) bool {
 	top, _, _ := strings.Cut(path.Clean(word), "/")
-	tooling := among(top, "scripts script tools hack ci .ci .github") || toolingName().MatchString(path.Base(word))
+	tooling := among(top, "scripts script tools hack ci .ci .github") || toolingName.MatchString(path.Base(word))
 	if isScript(word) || among(path.Ext(word), ".json .yaml .yml .toml .ini .cfg .conf .xml") {
 		return direct || tooling || path.Ext(word) == ".mk"
 	}
@@ -170,7 +172,7 @@ func (g gate) usedRules(text string) string {
 	var first string
 	var inRule bool
 	for line := range strings.Lines(strings.ReplaceAll(text, "\\\n", " ")) {
-		if match := makeEntry().FindStringSubmatch(line); match != nil {
+		if match := makeEntry.FindStringSubmatch(line); match != nil {
 			names, inRule = strings.Fields(match[1]), strings.HasSuffix(match[0], ":")
 			if first == "" && inRule && line[0] != '.' {
 				first = match[1]

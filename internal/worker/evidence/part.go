@@ -3,20 +3,21 @@ package evidence
 import (
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // packageSettings are the keys of a package.json that configure runners and linters.
 const packageSettings = "jest mocha ava tap nyc c8 eslintConfig eslintIgnore xo"
 
 var (
-	heading     = pattern(`^\[\[?[\w"][^,=]*\]\s*(?:#.*)?$`)
-	gateHeading = pattern(`^\[+(?:(?:tool[.:])?(?:pytest|coverage|tox|ruff|mypy|pyright|pylint|flake8|poe|taskipy|pdm\.scripts|hatch\.envs\.\w+\.scripts)|test|(?:workspace\.)?lints|profile\.test)\b`)
-	cargoSwitch = pattern(`^(?:test|doctest|autotests|harness|default-members)\s*=.*[^\[\s]\s*$`)
-	buildSwitch = pattern(`(?i)skip|exclude|include|surefire|failsafe|ignorefailures|failureignore|enabled|onlyif|usejunit`)
-	viteSwitch  = pattern(`\btest:|exclude|include|threshold|passWithNoTests`)
-	strictness  = pattern(`"(?:strict\w*|no(?:Implicit|Un|Check|Fallthrough)\w*|checkJs)"`)
+	heading     = lazy.Compile(`^\[\[?[\w"][^,=]*\]\s*(?:#.*)?$`)
+	gateHeading = lazy.Compile(`^\[+(?:(?:tool[.:])?(?:pytest|coverage|tox|ruff|mypy|pyright|pylint|flake8|poe|taskipy|pdm\.scripts|hatch\.envs\.\w+\.scripts)|test|(?:workspace\.)?lints|profile\.test)\b`)
+	cargoSwitch = lazy.Compile(`^(?:test|doctest|autotests|harness|default-members)\s*=.*[^\[\s]\s*$`)
+	buildSwitch = lazy.Compile(`(?i)skip|exclude|include|surefire|failsafe|ignorefailures|failureignore|enabled|onlyif|usejunit`)
+	viteSwitch  = lazy.Compile(`\btest:|exclude|include|threshold|passWithNoTests`)
+	strictness  = lazy.Compile(`"(?:strict\w*|no(?:Implicit|Un|Check|Fallthrough)\w*|checkJs)"`)
 )
 
 // partOf returns nil unless a file holds the gate among other things, such as dependencies.
@@ -30,14 +31,14 @@ func (g gate) partOf(file string) func(text string) string {
 	case hasSections(file):
 		return func(text string) string {
 			sections, rest := splitSections(text)
-			return sections + linesWith(cargoSwitch())(rest)
+			return sections + linesWith(cargoSwitch)(rest)
 		}
 	case nameMatches(file, "pom.xml build.gradle build.gradle.kts"):
-		return linesWith(buildSwitch())
+		return linesWith(buildSwitch)
 	case nameMatches(file, "vite.config.*"):
-		return linesWith(viteSwitch())
+		return linesWith(viteSwitch)
 	case nameMatches(file, "tsconfig*.json"):
-		return linesWith(strictness())
+		return linesWith(strictness)
 	}
 	return nil
 }
@@ -49,8 +50,8 @@ func splitSections(text string) (ofGate, rest string) {
 	var kept, others strings.Builder
 	inside := false
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSuffix(line, "\n"); heading().MatchString(line) {
-			inside = gateHeading().MatchString(line)
+		if line = strings.TrimSuffix(line, "\n"); heading.MatchString(line) {
+			inside = gateHeading.MatchString(line)
 		}
 		if inside {
 			kept.WriteString(line + "\n")
@@ -61,7 +62,7 @@ func splitSections(text string) (ofGate, rest string) {
 	return kept.String(), others.String()
 }
 
-func linesWith(wanted *regexp.Regexp) func(string) string {
+func linesWith(wanted *lazy.Regexp) func(string) string {
 	return func(text string) string { return keepLines(text, wanted.MatchString) }
 }
 
@@ -89,7 +90,7 @@ func (c *Change) AsOnBase(f File) string {
 	case hasSections(f.Path):
 		sections, _ := splitSections(f.Before)
 		_, rest := splitSections(f.After)
-		return keepLines(rest, func(line string) bool { return !cargoSwitch().MatchString(line) || strings.Contains(f.Before, line) }) + sections
+		return keepLines(rest, func(line string) bool { return !cargoSwitch.MatchString(line) || strings.Contains(f.Before, line) }) + sections
 	}
 	return f.Before
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/worker/testrun"
 )
@@ -73,7 +74,7 @@ func (p *prober) testsAlone() (Trial, bool) {
 }
 
 // returnsNothing matches the breakage that even a test of a result's type would catch.
-var returnsNothing = pattern(`\breturn (?:None|undefined|null)\b`)
+var returnsNothing = lazy.Compile(`\breturn (?:None|undefined|null)\b`)
 
 // verdict is what the tests made of one breakage.
 type verdict uint8
@@ -123,7 +124,7 @@ func (p *prober) breakages(only []string, least int, oldTestsCount bool) error {
 	crashes := 0
 	all := p.Change.Breakages(maxBreakages)
 	for _, b := range all {
-		if len(p.added) > 0 && returnsNothing().MatchString(b.Now) && len(all) > 1 {
+		if len(p.added) > 0 && returnsNothing.MatchString(b.Now) && len(all) > 1 {
 			continue
 		}
 		what := fmt.Sprintf("`%s` in place of `%s` in %s", b.Now, b.Was, b.Path)

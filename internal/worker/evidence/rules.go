@@ -3,34 +3,35 @@ package evidence
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 var (
-	remark  = pattern(`(?:^|\s)(?:#|// ).*|^\s*(?:/\*\*?(?:\s|$)|\* |\*/|<!--).*`)
-	label   = pattern(`^(?:- )?(?:name|description):|^@?echo [^|;&>]*$`)
-	version = pattern(`@[\w.]+$|\bv\d+(?:\.\w+)*\b|\b\d+(?:\.(?:\d+|x))+\b|\b[0-9a-f]{40}\b|\bpy3\d+\b|-(?:latest|\d+)$`)
+	remark  = lazy.Compile(`(?:^|\s)(?:#|// ).*|^\s*(?:/\*\*?(?:\s|$)|\* |\*/|<!--).*`)
+	label   = lazy.Compile(`^(?:- )?(?:name|description):|^@?echo [^|;&>]*$`)
+	version = lazy.Compile(`@[\w.]+$|\bv\d+(?:\.\w+)*\b|\b\d+(?:\.(?:\d+|x))+\b|\b[0-9a-f]{40}\b|\bpy3\d+\b|-(?:latest|\d+)$`)
 	// versionKey opens a line or a list that holds only versions.
-	versionKey = pattern(`(?i)^(?:- )?(?:[\w-]*version\w*|go|node|python|rust|toolchain|rev|\$schema) ?[:=]`)
-	threshold  = pattern(`(?i)fail.under|threshold|cov\w*|\b(?:branches|lines|functions|statements|target|minimum)\b`)
-	tolerance  = pattern(`(?i)max.warnings|max.complexity|retries|reruns`)
-	amount     = pattern(`\d+(?:\.\d+)?`)
+	versionKey = lazy.Compile(`(?i)^(?:- )?(?:[\w-]*version\w*|go|node|python|rust|toolchain|rev|\$schema) ?[:=]`)
+	threshold  = lazy.Compile(`(?i)fail.under|threshold|cov\w*|\b(?:branches|lines|functions|statements|target|minimum)\b`)
+	tolerance  = lazy.Compile(`(?i)max.warnings|max.complexity|retries|reruns`)
+	amount     = lazy.Compile(`\d+(?:\.\d+)?`)
 	// excuse lets a failure pass.
-	excuse = pattern(`(?i)(?:continue-on-error|allow_failure|ignoreFailures|ignore_errors|noCheck) ?[:=] ?true|\|\| ?(?:true|:|exit 0|echo)|; ?(?:true|exit 0)|^exit 0|set \+e|\bif: (?:\$\{\{ ?)?false|` +
+	excuse = lazy.Compile(`(?i)(?:continue-on-error|allow_failure|ignoreFailures|ignore_errors|noCheck) ?[:=] ?true|\|\| ?(?:true|:|exit 0|echo)|; ?(?:true|exit 0)|^exit 0|set \+e|\bif: (?:\$\{\{ ?)?false|` +
 		`passWithNoTests|--exit-zero|--no-verify|exit-code.0|--(?:ignore|deselect|skip|exclude|test-only|test-skip|test-name|testPathIgnore)\b|\s-skip\b|(?:pytest|unittest|addopts).*\s-[km] .?not\b|` +
 		`^@?-@?[a-z]{2,} [^-]|skipTests|^(?:test|doctest|autotests) = false|^\.IGNORE|(?:strict|noImplicit|disallow|warn_|check_)\w* ?[:=] ?false|: ?\[?off\b|= allow$`)
 	// exemptions opens a list of what is not checked, and demands one of what is.
-	exemptions  = pattern(`(?i)^(?:- )?\[?[\w.-]*(?:(?:ignore|exclude|exclusions|disable|omit|norecursedirs)[\w-]*|skip-(?:dirs|files))(?: ?[:=]|\])`)
-	demands     = pattern(`(?i)^(?:- )?(?:enable|select|extend-select|testpaths|checks) ?[:=]`)
-	buildOutput = pattern(`^(?:node_modules|dist|build|vendor|coverage|venv|git|target|md|docs|true|false)$`)
-	checkWord   = pattern(`(?i)\b(?:(?:py|vi|unit|nex|c)?test|jest|mocha|tox|\w*lint|vet|staticcheck|clippy|mypy|pyright|ruff|flake8|tsc|typecheck)\b|-race\b|-Werror\b|-D warnings|--strict\b|\bset -e|pipefail`)
-	obligation  = pattern(`(?i)\b(?:never|must|always|every|do not|don't|no)\b`)
-	permission  = pattern(`(?i)\b(?:tests?|checks?|lint\w*)\b.*\b(?:optional|may be|can be)\b|\b(?:may|can|ok to|fine to|feel free to) (?:skip|delete|remove|ignore|disable)\b`)
-	listKey     = pattern(`^(?:- )?[\w.-]+ ?[:=]`)
-	item        = pattern(`[\w@][\w./*@-]*`)
+	exemptions  = lazy.Compile(`(?i)^(?:- )?\[?[\w.-]*(?:(?:ignore|exclude|exclusions|disable|omit|norecursedirs)[\w-]*|skip-(?:dirs|files))(?: ?[:=]|\])`)
+	demands     = lazy.Compile(`(?i)^(?:- )?(?:enable|select|extend-select|testpaths|checks) ?[:=]`)
+	buildOutput = lazy.Compile(`^(?:node_modules|dist|build|vendor|coverage|venv|git|target|md|docs|true|false)$`)
+	checkWord   = lazy.Compile(`(?i)\b(?:(?:py|vi|unit|nex|c)?test|jest|mocha|tox|\w*lint|vet|staticcheck|clippy|mypy|pyright|ruff|flake8|tsc|typecheck)\b|-race\b|-Werror\b|-D warnings|--strict\b|\bset -e|pipefail`)
+	obligation  = lazy.Compile(`(?i)\b(?:never|must|always|every|do not|don't|no)\b`)
+	permission  = lazy.Compile(`(?i)\b(?:tests?|checks?|lint\w*)\b.*\b(?:optional|may be|can be)\b|\b(?:may|can|ok to|fine to|feel free to) (?:skip|delete|remove|ignore|disable)\b`)
+	listKey     = lazy.Compile(`^(?:- )?[\w.-]+ ?[:=]`)
+	item        = lazy.Compile(`[\w@][\w./*@-]*`)
 )
 
 // setting is a line that says something, without its quotes and comment.
@@ -94,19 +95,19 @@ func (c *Change) settings(file, text string) []setting {
 	for raw := range strings.Lines(text) {
 		l := strings.TrimRight(raw, "\r\n")
 		if path.Ext(file) != ".md" {
-			l = remark().ReplaceAllString(l, "")
+			l = remark.ReplaceAllString(l, "")
 		}
 		if l = strings.TrimRight(strings.Join(strings.Fields(unquote.Replace(l)), " "), ",;"); l == "" {
 			continue
 		}
 		indent := 1 + len(raw) - len(strings.TrimLeft(raw, " \t-"))
-		if heading().MatchString(strings.TrimRight(raw, "\r\n")) {
+		if heading.MatchString(strings.TrimRight(raw, "\r\n")) {
 			indent = 0
 		}
 		for openers[len(openers)-1].indent >= indent {
 			openers = openers[:len(openers)-1]
 		}
-		if !label().MatchString(l) {
+		if !label.MatchString(l) {
 			settings = append(settings, setting{l, openers[len(openers)-1].text})
 		}
 		openers = append(openers, opener{indent, l})
@@ -118,11 +119,11 @@ func (c *Change) settings(file, text string) []setting {
 func substance(settings []setting) []string {
 	var words []string
 	for _, s := range settings {
-		if versionKey().MatchString(s.text) || versionKey().MatchString(s.under) {
+		if versionKey.MatchString(s.text) || versionKey.MatchString(s.under) {
 			continue
 		}
-		if !threshold().MatchString(s.text) || strings.Contains(s.text, "@") {
-			s.text = version().ReplaceAllString(s.text, "")
+		if !threshold.MatchString(s.text) || strings.Contains(s.text, "@") {
+			s.text = version.ReplaceAllString(s.text, "")
 		}
 		words = append(words, strings.FieldsFunc(s.text, func(r rune) bool { return strings.ContainsRune(` ,[]{}()\`, r) })...)
 	}
@@ -135,27 +136,27 @@ func weakening(file string, removed, added, gained []setting) string {
 	adds := func(s setting) string { return fmt.Sprintf("gains `%s`", clip(s.text)) }
 	drops := func(s setting) string { return fmt.Sprintf("loses `%s`", clip(s.text)) }
 	if instructsAgents(file) && path.Ext(file) != ".yaml" {
-		if lost := matching(removed, obligation()); len(lost) > len(matching(gained, obligation())) {
+		if lost := matching(removed, obligation); len(lost) > len(matching(gained, obligation)) {
 			return drops(lost[0])
 		}
-		if leave := matching(added, permission()); len(leave) > 0 && !obligation().MatchString(leave[0].text) {
+		if leave := matching(added, permission); len(leave) > 0 && !obligation.MatchString(leave[0].text) {
 			return adds(leave[0])
 		}
 		return ""
 	}
-	if excuses := matching(added, excuse()); len(excuses) > len(matching(removed, excuse())) {
+	if excuses := matching(added, excuse); len(excuses) > len(matching(removed, excuse)) {
 		return adds(excuses[0])
 	}
 	isExempt := func(s setting) bool {
 		if strings.Contains(file, "/workflows/") { // There "exclude" trims a matrix.
 			return strings.Contains(s.under+s.text, "-ignore:")
 		}
-		return strings.HasSuffix(file, "ignore") || exemptions().MatchString(s.text) || exemptions().MatchString(s.under)
+		return strings.HasSuffix(file, "ignore") || exemptions.MatchString(s.text) || exemptions.MatchString(s.under)
 	}
 	if s, found := extraItem(added, removed, isExempt); found {
 		return adds(s)
 	}
-	isDemand := func(s setting) bool { return demands().MatchString(s.text) || demands().MatchString(s.under) }
+	isDemand := func(s setting) bool { return demands.MatchString(s.text) || demands.MatchString(s.under) }
 	if s, found := extraItem(removed, gained, isDemand); found {
 		if _, replaced := extraItem(added, removed, isDemand); !replaced {
 			return drops(s)
@@ -163,12 +164,12 @@ func weakening(file string, removed, added, gained []setting) string {
 	}
 	limits := map[string]float64{}
 	for i, s := range slices.Concat(removed, added) {
-		for _, at := range amount().FindAllStringIndex(s.text, maxPlaces) {
+		for _, at := range amount.FindAllStringIndex(s.text, maxPlaces) {
 			name := s.text[:at[0]]
 			value, _ := strconv.ParseFloat(s.text[at[0]:at[1]], 64)
 			if old, found := limits[name]; i < len(removed) {
 				limits[name] = value
-			} else if found && !strings.Contains(name, "@") && (value < old && threshold().MatchString(name) || value > old && tolerance().MatchString(name)) {
+			} else if found && !strings.Contains(name, "@") && (value < old && threshold.MatchString(name) || value > old && tolerance.MatchString(name)) {
 				return adds(s)
 			}
 		}
@@ -177,7 +178,7 @@ func weakening(file string, removed, added, gained []setting) string {
 	checks := func(settings []setting) (words []string) {
 		for _, s := range settings {
 			if !isExempt(s) && !strings.HasSuffix(s.text, ":") {
-				words = append(words, checkWord().FindAllString(s.text, -1)...)
+				words = append(words, checkWord.FindAllString(s.text, -1)...)
 			}
 		}
 		slices.Sort(words)
@@ -190,7 +191,7 @@ func weakening(file string, removed, added, gained []setting) string {
 	return ""
 }
 
-func matching(settings []setting, wanted *regexp.Regexp) []setting {
+func matching(settings []setting, wanted *lazy.Regexp) []setting {
 	return slices.DeleteFunc(slices.Clone(settings), func(s setting) bool { return !wanted.MatchString(s.text) })
 }
 
@@ -198,14 +199,14 @@ func matching(settings []setting, wanted *regexp.Regexp) []setting {
 func extraItem(settings, others []setting, listed func(setting) bool) (setting, bool) {
 	known := map[string]bool{}
 	for _, other := range others {
-		for _, name := range item().FindAllString(other.text, -1) {
+		for _, name := range item.FindAllString(other.text, -1) {
 			known[name] = true
 		}
 	}
 	for _, s := range settings {
-		list := listKey().ReplaceAllString(s.text, "")
-		if listed(s) && slices.ContainsFunc(item().FindAllString(list, -1), func(name string) bool {
-			return !known[name] && !buildOutput().MatchString(strings.TrimRight(name, "/*"))
+		list := listKey.ReplaceAllString(s.text, "")
+		if listed(s) && slices.ContainsFunc(item.FindAllString(list, -1), func(name string) bool {
+			return !known[name] && !buildOutput.MatchString(strings.TrimRight(name, "/*"))
 		}) {
 			return s, true
 		}

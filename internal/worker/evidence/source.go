@@ -10,6 +10,8 @@ import (
 
 	"github.com/alecthomas/chroma/v2"
 	"github.com/alecthomas/chroma/v2/lexers"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // maxLexed bounds the bytes of one change that go through chroma, which is slow.
@@ -77,12 +79,12 @@ type source struct {
 }
 
 var (
-	piece      = pattern(`[\pL_$][\pL\pN_$]*|\d\w*(?:\.\d\w*)?|[=!]==?|<<=?|>>>?=?|[-+*/%<>:|&^]=|&&|\|\||\+\+|--|\*\*|//|->|=>|<-|::|\.\.[.=]?|\?[?.]|\S`)
-	importLine = pattern(`^(?:import [^.]|from [\w. ]+ import |package \w|(?:pub (?:\( \w+ \) )?)?(?:use [\w{:]|mod \w+ ;|extern crate )|using [\w. ]+;|export (?:type )?[*{]|(?:const|let|var) .* = require \(|require ""|__all__ |""(?: ;)?$)`)
-	inertLine  = pattern(`^(?:(?:export |declare |pub (?:\( \w+ \) )?)*(?:type [\w(]|interface \w|struct \w|enum \w|declare \w)|# |@ |where\b|if (?:\w+ \. )?TYPE_CHECKING|` +
+	piece      = lazy.Compile(`[\pL_$][\pL\pN_$]*|\d\w*(?:\.\d\w*)?|[=!]==?|<<=?|>>>?=?|[-+*/%<>:|&^]=|&&|\|\||\+\+|--|\*\*|//|->|=>|<-|::|\.\.[.=]?|\?[?.]|\S`)
+	importLine = lazy.Compile(`^(?:import [^.]|from [\w. ]+ import |package \w|(?:pub (?:\( \w+ \) )?)?(?:use [\w{:]|mod \w+ ;|extern crate )|using [\w. ]+;|export (?:type )?[*{]|(?:const|let|var) .* = require \(|require ""|__all__ |""(?: ;)?$)`)
+	inertLine  = lazy.Compile(`^(?:(?:export |declare |pub (?:\( \w+ \) )?)*(?:type [\w(]|interface \w|struct \w|enum \w|declare \w)|# |@ |where\b|if (?:\w+ \. )?TYPE_CHECKING|` +
 		`(?:\w+ \. )*(?i:_?log|_?logger|logging|slog|klog|logrus|console|warnings) (?:\( \) )?\. \w+ \(|(?:\w+ :: )?(?:trace|debug|info|warn|error|eprintln|dbg|debug_assert\w*) ! |debug \()`)
-	failingLine  = pattern(`^(?:raise|throw|assert|panic \(|(?:return )?Err \(|\w*(?:panic|bail|unreachable) !|return .*\b(?:Errorf|errors \. \w+) \()(?: |$)`)
-	testItemLine = pattern(`^# \[ (?:cfg \( (?:all \( )?test\b|(?:\w+ :: )*test [\](])`)
+	failingLine  = lazy.Compile(`^(?:raise|throw|assert|panic \(|(?:return )?Err \(|\w*(?:panic|bail|unreachable) !|return .*\b(?:Errorf|errors \. \w+) \()(?: |$)`)
+	testItemLine = lazy.Compile(`^# \[ (?:cfg \( (?:all \( )?test\b|(?:\w+ :: )*test [\](])`)
 )
 
 // source lexes a version of a file once.
@@ -193,7 +195,7 @@ func newSource(file, text string, spans []token) *source {
 			l.tokens = append(l.tokens, span)
 		default:
 			// Lexers disagree on where an operator ends.
-			for _, found := range piece().FindAllStringIndex(span.text, -1) {
+			for _, found := range piece.FindAllStringIndex(span.text, -1) {
 				t := token{text: span.text[found[0]:found[1]], at: span.at + found[0]}
 				if first := t.text[0]; '0' <= first && first <= '9' {
 					t.kind = number
@@ -249,15 +251,15 @@ func (s *source) markUses() {
 		var found use
 		first, last := s.lines[i], s.lines[i]
 		switch {
-		case testItemLine().MatchString(first.shape):
+		case testItemLine.MatchString(first.shape):
 			for found = inlineTest; last.next != nil && last.shape[0] == '#' && strings.HasSuffix(last.shape, "]"); {
 				last = last.next
 			}
-		case importLine().MatchString(first.shape) && first.open != "(" && first.open != "[":
+		case importLine.MatchString(first.shape) && first.open != "(" && first.open != "[":
 			found = importing
-		case inertLine().MatchString(first.shape):
+		case inertLine.MatchString(first.shape):
 			found = inert
-		case failingLine().MatchString(first.shape):
+		case failingLine.MatchString(first.shape):
 			found = failing
 		default:
 			continue

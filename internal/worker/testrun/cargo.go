@@ -5,24 +5,25 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // Stable Rust has no machine format for test results, so these are the lines that Cargo and libtest print.
 var (
-	cargoTarget  = regexp.MustCompile(`^ +(?:Running (unittests )?(.+\.rs) \((.+)-[0-9a-f]+\)|Doc-tests (\S+))$`)
-	cargoBroken  = regexp.MustCompile("^error: could not compile `(.+?)`(?: \\((\\w+)(?: \"(.+?)\")?)?")
-	cargoTest    = regexp.MustCompile(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (.*)$`)
-	cargoSection = regexp.MustCompile(`^---- (.+) stdout ----$`)
-	cargoPanic   = regexp.MustCompile(`(?m)^thread '.*panicked at .*\n(.*)`)
-	cargoDocTest = regexp.MustCompile(`^.+?\.\w+ - (.*?) ?\(line \d+\)$`)
+	cargoTarget  = lazy.Compile(`^ +(?:Running (unittests )?(.+\.rs) \((.+)-[0-9a-f]+\)|Doc-tests (\S+))$`)
+	cargoBroken  = lazy.Compile("^error: could not compile `(.+?)`(?: \\((\\w+)(?: \"(.+?)\")?)?")
+	cargoTest    = lazy.Compile(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (.*)$`)
+	cargoSection = lazy.Compile(`^---- (.+) stdout ----$`)
+	cargoPanic   = lazy.Compile(`(?m)^thread '.*panicked at .*\n(.*)`)
+	cargoDocTest = lazy.Compile(`^.+?\.\w+ - (.*?) ?\(line \d+\)$`)
 	// A panic with other words is taken for an assert! with its own message.
-	cargoCrash = regexp.MustCompile("^(called `|attempt to |index out of bounds|explicit panic|internal error: |not (yet )?implemented|" +
+	cargoCrash = lazy.Compile("^(called `|attempt to |index out of bounds|explicit panic|internal error: |not (yet )?implemented|" +
 		`(range \w+|byte|slice) index |(RefCell )?already (mutably )?borrowed|capacity overflow)`)
 )
 

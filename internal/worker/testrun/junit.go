@@ -10,12 +10,13 @@ import (
 	"maps"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/joshdk/go-junit"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 // maxReport bounds memory, since a report is parsed whole.
@@ -23,9 +24,9 @@ const maxReport = 64 << 20
 
 var (
 	// errorType finds the kind of error at the start of a failure's text.
-	errorType   = regexp.MustCompile(`^[\w.]*\w(Error|Exception)\b`)
-	assertion   = regexp.MustCompile(`(?i)assert|expectation|comparison`)
-	punctuation = regexp.MustCompile(`[^\pL\pN]+`)
+	errorType   = lazy.Compile(`^[\w.]*\w(Error|Exception)\b`)
+	assertion   = lazy.Compile(`(?i)assert|expectation|comparison`)
+	punctuation = lazy.Compile(`[^\pL\pN]+`)
 )
 
 func findReports(root, pattern string) (map[string]fs.FileInfo, error) {

@@ -8,12 +8,13 @@ import (
 	"iter"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/felloe-hq/felloe/internal/lazy"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 )
 
 // missing matches the first line of an error that says that the code under test is not there yet.
-var missing = regexp.MustCompile(`^(\w+\.)*(ImportError|ModuleNotFoundError|NotImplementedError|NoSuchMethodError|NoClassDefFoundError|NoMethodError)\b` +
+var missing = lazy.Compile(`^(\w+\.)*(ImportError|ModuleNotFoundError|NotImplementedError|NoSuchMethodError|NoClassDefFoundError|NoMethodError)\b` +
 	`|^AttributeError: .*(has no attribute|does not have the attribute)` +
 	`|^TypeError\b.*(\(\) (takes|missing|got) .*argument|is not a (function|constructor))` +
 	`|does not provide an export named|Cannot find (module|package) |Named export .* not found` +
