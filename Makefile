@@ -31,16 +31,22 @@ dist: ## Write an archive for each of PLATFORMS, and their checksums, to DIST.
 demo: build ## Run the example plan with a scripted agent, or with AGENT=claude.
 	@examples/demo/run.sh "$(CURDIR)/bin/hub" $(AGENT)
 
+# The flags are in the environment for the sake of what the tests build themselves. "make lint" runs vet.
+GO_FOR_TESTS = GOFLAGS="$$(go env GOFLAGS) $(BUILD_FLAGS)" go
+TEST         = $(GO_FOR_TESTS) test -vet=off -timeout 20m -exec "env 'TMPDIR=$$(.ci/scratch)'" $(TESTFLAGS)
+
+# Without the first line, the end-to-end tests would compile the programs while the other tests compile the same packages.
 test: ## Run every test that needs only Go and git.
-	go test -timeout 20m $(TESTFLAGS) ./...
+	$(BUILD_ENV) $(GO_FOR_TESTS) build ./cmd/...
+	$(BUILD_ENV) $(TEST) ./...
 
 # The whole suite takes more than twice as long under the race detector, and much of it runs one job at a time.
 RACE_PACKAGES := hub/... host web live worker worker/agent worker/check worker/proc
 RACE_E2E      := Chaos|Fifty|Parallel|TasksThat|Worker|Link|Dashboard|Cancel|AtOnce|Detached|Backup|NoProgram
 
 test-race: ## Test what runs side by side, under the race detector. Needs a C compiler.
-	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) $(addprefix ./internal/,$(RACE_PACKAGES))
-	CGO_ENABLED=1 go test -race -timeout 20m $(TESTFLAGS) -run '$(RACE_E2E)' ./internal/e2e
+	CGO_ENABLED=1 $(TEST) -race $(addprefix ./internal/,$(RACE_PACKAGES))
+	CGO_ENABLED=1 $(TEST) -race -run '$(RACE_E2E)' ./internal/e2e
 
 test-agents: ## Test the real coding agents against a fake model server. Needs npm and Linux.
 	.ci/tools/agents/test.sh

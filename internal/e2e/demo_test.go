@@ -12,9 +12,11 @@ import (
 
 func TestDemoFindsABugFixesItAndDeliversAWorkingProgram(t *testing.T) {
 	w := newWorld(t)
-	cache, err := exec.Command("go", "env", "GOCACHE").Output()
-	expect.OK(t, err)
-	w.setenv("GOCACHE="+strings.TrimSpace(string(cache)), "GOTOOLCHAIN=local", "GOPROXY=off", "FELLOE_TOKEN=of another hub")
+	// With this test's cache and settings, the standard library is compiled already.
+	for _, name := range []string{"GOCACHE", "GOFLAGS", "CGO_ENABLED"} {
+		w.setenv(name + "=" + strings.TrimSpace(string(expect.Must(exec.Command("go", "env", name).Output()))))
+	}
+	w.setenv("GOTOOLCHAIN=local", "GOPROXY=off", "FELLOE_TOKEN=of another hub")
 	// Otherwise go leaves a child that writes to HOME after the test.
 	w.start("go", "telemetry", "off").ok()
 	demo, err := filepath.Abs(root + "/examples/demo/run.sh")

@@ -156,7 +156,8 @@ func TestOnSIGTERMAWorkerEndsItsAgentsAndAnotherCarriesOn(t *testing.T) {
 }
 
 func TestAHugeLineBriefAndDiffPassInBoundedMemory(t *testing.T) {
-	w := newWorld(t)
+	// The limit holds for the collector's default pace.
+	w := newWorld(t).with("GOGC=100")
 	perl := systemTool(t, "perl")
 	description := strings.Repeat("Keep every word of this. ", 40_000) + "The end of the brief."
 	w.Write(files{"big/task-manifest.json": `{"tasks": [{"id": "1", "title": "Big", "description": "` + description + `"}]}`})

@@ -52,6 +52,8 @@ func newWorld(t *testing.T) *world {
 	w.setenv("PATH="+bin, "E2E="+w.scratch, "HOME="+w.folder("home"), "TMPDIR="+w.folder("tmp"),
 		"XDG_STATE_HOME="+w.folder("state"), "XDG_CONFIG_HOME="+w.folder("config"), "XDG_CACHE_HOME="+w.folder("cache"),
 		"GIT_CONFIG_NOSYSTEM=1", "GORACE=atexit_sleep_ms=0")
+	// Most programs live for less than a second, and would spend a tenth of it on collecting a few megabytes.
+	w.setenv("GOGC=400")
 	// A worker passes on only the variables that its file lists. Linux and macOS keep that in different places.
 	const passed = "env: [E2E, WORKER]\n"
 	w.in(w.scratch).Write(files{"config/felloe/worker.yaml": passed, "home/Library/Application Support/felloe/worker.yaml": passed})
