@@ -83,10 +83,12 @@ var errRemoteLFS = errors.New("the repository uses Git LFS, whose files do not t
 // UsableFilters returns the filters that work on a commit of a person's checkout needs. It refuses
 // those that cannot work there or, with elsewhere, on any worker that does not share the checkout.
 func (r *Repo) UsableFilters(ctx context.Context, c Commit, elsewhere bool) ([]string, error) {
-	p, err := r.readPolicy(ctx, Source{})
+	all, _, err := r.git.listConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
+	// The rest of a policy takes three more commands, and says nothing of filters.
+	p := Policy{profile: new(r.profileWithoutRefs(all, nil))}
 	needed, err := r.NeededFilters(ctx, p, c)
 	if elsewhere && slices.Contains(needed, lfs) {
 		return nil, errRemoteLFS

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -88,11 +89,17 @@ func CheckVersion(ctx context.Context) error {
 	return nil
 }
 
+// plainBranch matches the usual names, which git need not be asked about.
+var plainBranch = regexp.MustCompile(`^[\w-]+(/[\w-]+)*$`)
+
 // CheckBranchName refuses a name that git would not accept for a new branch.
 func CheckBranchName(ctx context.Context, name string) error {
 	invalid := fmt.Errorf("%.80q is not a valid branch name: choose one like felloe/add-auth", name)
 	if name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || len(name) > maxBranchName || strings.ContainsRune(name, 0) {
 		return invalid
+	}
+	if plainBranch.MatchString(name) {
+		return nil
 	}
 	// With --branch, git would expand a name such as @{-1}.
 	_, err := runner{}.run(ctx, "check-ref-format", branchPrefix+name)

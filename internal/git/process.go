@@ -95,11 +95,17 @@ func awaitBriefly(event <-chan struct{}) {
 	}
 }
 
+type pumpBuffer [32 << 10]byte
+
+// buffers are reused, since each command needs two or three, and fresh memory costs more than most of them copy.
+var buffers = sync.Pool{New: func() any { return new(pumpBuffer) }}
+
 // pump is io.Copy that tells the two sides' errors apart, and ends with ctx.
 func pump(ctx context.Context, to io.Writer, from io.Reader) (readErr, writeErr error) {
-	buffer := make([]byte, 32<<10)
+	buffer := buffers.Get().(*pumpBuffer)
+	defer buffers.Put(buffer)
 	for ctx.Err() == nil {
-		n, err := from.Read(buffer)
+		n, err := from.Read(buffer[:])
 		if n > 0 && ctx.Err() == nil {
 			if _, err := to.Write(buffer[:n]); err != nil {
 				return nil, err

@@ -49,6 +49,13 @@ type keyFile struct {
 
 // readProfile describes the repository. all is its whole configuration, and own what does not hold on the rest of the machine.
 func (r *Repo) readProfile(ctx context.Context, all, own settings) (p profile, err error) {
+	if p = r.profileWithoutRefs(all, own); !r.owned {
+		p.refs, p.symbolicRefs, err = r.listRefs(ctx)
+	}
+	return p, err
+}
+
+func (r *Repo) profileWithoutRefs(all, own settings) (p profile) {
 	p.filters = all.filters()
 	hooksPath := all.last("core.hookspath")
 	if p.movesHooks = hooksPath != ""; filepath.IsLocal(hooksPath) && !strings.HasPrefix(hooksPath, "~") {
@@ -56,7 +63,7 @@ func (r *Repo) readProfile(ctx context.Context, all, own settings) (p profile, e
 	}
 	p.hooks = installedHooks(r.configuredPath(hooksPath, filepath.Join(r.commonDir, "hooks")), all.all("felloe.skiphook"))
 	if r.owned {
-		return p, nil
+		return p
 	}
 	p.config = slices.DeleteFunc(own.shareable(r.root), func(s setting) bool { return s.key == "core.hookspath" })
 	// With this, large files that an agent adds are there when the person checks the branch out.
@@ -70,8 +77,7 @@ func (r *Repo) readProfile(ctx context.Context, all, own settings) (p profile, e
 		p.keyFiles = readKeyFiles(r.commonDir)
 	}
 	p.borrowed = r.commonDir
-	p.refs, p.symbolicRefs, err = r.listRefs(ctx)
-	return p, err
+	return p
 }
 
 // configuredPath reads a setting that names a file, or returns standard when it is not set.

@@ -30,7 +30,7 @@ func TestOnlyFullIDsAreCommits(t *testing.T) {
 func TestBranchNamesAreChecked(t *testing.T) {
 	t.Parallel()
 	expect.OK(t, git.CheckBranchName(t.Context(), "felloe/añadir-auth"))
-	for _, name := range []string{"", "-f", "HEAD", "@{-1}", "a b", "a..b", "a.lock", "a/", "a\x00", strings.Repeat("a", 300)} {
+	for _, name := range []string{"", "-f", "HEAD", "@{-1}", "a b", "a..b", "a.lock", "a/", "/a", "a//b", "a\n", "a\x00", strings.Repeat("a", 300)} {
 		expect.Error(t, git.CheckBranchName(t.Context(), name), "not a valid branch name")
 	}
 }
