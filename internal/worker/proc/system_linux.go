@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // childAttributes puts the child in a session of its own, where Ctrl-C does not
@@ -15,7 +17,7 @@ func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// processes lists the live processes. A daemon can fork and exit between the
+// processes lists the live processes that are in a session. A daemon can fork and exit between the
 // listing and the look at it, so the listing is repeated when one has gone.
 func processes() ([]process, error) {
 	const maxListings = 5
@@ -31,7 +33,9 @@ func processes() ([]process, error) {
 			if seen[pid] {
 				continue
 			}
-			seen[pid] = true
+			if seen[pid] = true; inNoSession(pid) {
+				continue
+			}
 			if s := readStat(pid); s.alive() {
 				all = append(all, process{identity{pid, s.number(statStarted)}, int(s.number(statParent)), int(s.number(statSession))})
 			} else {
@@ -43,6 +47,13 @@ func processes() ([]process, error) {
 		}
 	}
 	return all, nil
+}
+
+// inNoSession is true of the kernel's threads, which are often most of the list, and of nothing that a command starts,
+// since that leads a session. It takes a fraction of the time of readStat.
+func inNoSession(pid int) bool {
+	session, err := unix.Getsid(pid)
+	return err == nil && session == 0
 }
 
 func listPids() ([]int, error) {
