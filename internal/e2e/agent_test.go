@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -40,8 +41,11 @@ type call struct {
 // "criteria", "env", working "directory", or the "files" at the top of that.
 func (c call) saw(what string) string {
 	c.w.t.Helper()
-	return c.w.read(filepath.Join(c.dir, what))
+	return c.w.read(filepath.Join(c.dir, cmp.Or(givenFiles[what], what)))
 }
+
+// givenFiles keep their names, so that one process copies them all.
+var givenFiles = map[string]string{"brief": "brief.md", "diff": "changes.diff", "findings": "findings.json", "criteria": "criteria.json", "alarms": "alarms.json"}
 
 // calls returns the agent's calls whose "JOB:TASK" starts with prefix, in order.
 func (w *world) calls(prefix string) []call {

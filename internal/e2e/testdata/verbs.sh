@@ -5,11 +5,7 @@ set -eu
 record() {
 	call=$(mktemp -d "$E2E/call.XXXXXX")
 	cat >"$call/prompt"
-	cp "$FELLOE_BRIEF" "$call/brief"
-	cp "$FELLOE_FINDINGS" "$call/findings"
-	cp "$FELLOE_CRITERIA" "$call/criteria"
-	cp "$FELLOE_ALARMS" "$call/alarms"
-	[ -z "$FELLOE_DIFF" ] || cp "$FELLOE_DIFF" "$call/diff"
+	cp "$FELLOE_BRIEF" "$FELLOE_FINDINGS" "$FELLOE_CRITERIA" "$FELLOE_ALARMS" ${FELLOE_DIFF:+"$FELLOE_DIFF"} "$call"
 	export -p >"$call/env"
 	pwd -P >"$call/directory"
 	printf '%s\n' * >"$call/files"

@@ -100,7 +100,7 @@ func (r *Repo) Commit(message string, files Files) git.Commit {
 	r.t.Helper()
 	r.Write(files)
 	r.Git("add", "--all")
-	r.Git("commit", "--quiet", "--allow-empty", "--message", message)
+	r.Git("-c", "maintenance.auto=false", "commit", "--quiet", "--allow-empty", "--message", message)
 	return r.Resolve("HEAD")
 }
 
