@@ -76,8 +76,9 @@ fuzz: ## Run each fuzz target for FUZZTIME.
 		go test "./$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x $(TESTFLAGS) || exit; \
 	done
 
-sim: ## Simulate 100,000 seeded runs of the engine and dispatch.
+sim: ## Simulate 100,000 seeded runs of the engine and dispatch, and 48 of a hub with real git.
 	go test -timeout 30m -count=1 -v -run EveryRun ./internal/sim -runs 100000
+	go test -count=1 -run AnyRun ./internal/hub -seeds 48
 
 chaos: ## Run 200 seeded fault schedules against the real programs, on bbolt or with STORE=postgres.
 	go test -timeout 2h -count=1 -parallel 4 -v $(if $(filter postgres,$(STORE)),-tags postgres -run PostgresChaos,-run Chaos) ./internal/e2e -schedules 200

@@ -19,7 +19,7 @@ import (
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
-var seeds = flag.Int("seeds", 16, "how many random runs TestAnyRunEndsWithOnlyProvenWorkOnItsBranch makes")
+var seeds = flag.Int("seeds", 8, "how many random runs TestAnyRunEndsWithOnlyProvenWorkOnItsBranch makes")
 
 // Each seed draws a graph, and throws failures, conflicts, red merges, restarts and people at it. An
 // auditor reads the events after every step. Once the trouble stops the run must end, and resumed, succeed.
