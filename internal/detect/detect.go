@@ -4,11 +4,11 @@ package detect
 import (
 	"cmp"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/lazy"
 	"github.com/felloe-hq/felloe/internal/vocab"
 )
 
@@ -93,7 +93,7 @@ func (i install) from(f *folder) string {
 	}
 }
 
-var plainName = regexp.MustCompile(`^\w[\w./-]*$`)
+var plainName = lazy.Compile(`^\w[\w./-]*$`)
 
 // fileArgument returns a relative path as one word that no program takes for a flag.
 func fileArgument(name string) string {
