@@ -37,9 +37,9 @@ TEST         = $(GO_FOR_TESTS) test -vet=off -timeout 20m -exec "env 'TMPDIR=$$(
 
 # Without the first line, the end-to-end tests would compile the programs while the other tests compile the same packages.
 # With four packages at a time, all others end before those do, even on two cores.
-test: ## Run every test that needs only Go and git.
+test: ## Run the tests that need only Go and git. SLOW=1 adds the slowest end-to-end tests.
 	$(BUILD_ENV) $(GO_FOR_TESTS) build ./cmd/...
-	$(BUILD_ENV) $(TEST) -p 4 ./...
+	$(BUILD_ENV) $(TEST) -p 4 $(if $(SLOW),,-short) ./...
 
 # The whole suite takes more than twice as long under the race detector, and much of it runs one job at a time.
 RACE_PACKAGES := hub/... host web live worker worker/agent worker/check worker/proc

@@ -17,6 +17,7 @@ var (
 const fullChaos = 200
 
 func TestChaos(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	chaos(t, "", func(*world) {})
 }

@@ -38,6 +38,7 @@ func (w *world) stateOfClone(objects string) string {
 }
 
 func TestACloneWithoutItsHistoryRunsUpdatesAndTakesWorkBack(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, flags := range cloneKinds {
 		t.Run(flags, func(t *testing.T) {
@@ -86,6 +87,7 @@ func TestARunResumesAfterTheCloneIsDeepened(t *testing.T) {
 }
 
 func TestAShallowAndAFullCloneShareAHubThroughABackup(t *testing.T) {
+	slow(t)
 	upstream := newWorld(t)
 	upstream.Commit("Name the project", files{"felloe.yaml": "project: shop\nchecks:\n  - sh check.sh\n"})
 	server := upstream.serve()
@@ -114,6 +116,7 @@ func TestAShallowAndAFullCloneShareAHubThroughABackup(t *testing.T) {
 }
 
 func TestACloneWithoutItsHistoryOpensAPullRequest(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, flags := range cloneKinds {
 		t.Run(flags, func(t *testing.T) {

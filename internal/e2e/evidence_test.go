@@ -50,6 +50,7 @@ func TestEmptyDiffNeedsAVerdictLikeAnyOther(t *testing.T) {
 }
 
 func TestReviewThatCannotBeBelievedNeverPasses(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ does, code string }{
 		"missing":                {`echo LGTM`, "retries_exhausted"},

@@ -34,6 +34,7 @@ var midFlight = []struct {
 const namedCheck = `sh "$E2E/check.sh" %s-$(ls | grep -c '^task-')`
 
 func TestEveryFormatFinishesRunsInMidFlight(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	if *writeFixture {
 		t.Run("write", func(t *testing.T) { makeMidFlightFixture(newWorld(t)) })

@@ -66,6 +66,7 @@ func (w *world) wantPried(by ...string) {
 }
 
 func TestNoProgramOfAJobGetsAtFelloesFilesOrTheCheckout(t *testing.T) {
+	slow(t)
 	asAnyone(t, func(t *testing.T, w *world) {
 		w.needs("find", "ls", "touch", "ln")
 		w.plan("Hello")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestEachTaskIsOneCommitWithNothingOfItsEarlierRounds(t *testing.T) {
+	slow(t)
 	everywhere(t, func(t *testing.T, w *world) {
 		w.manifest(independent, independent)
 		w.Commit("Plan", files{".gitattributes": "CHANGES merge=union\n", "CHANGES": "# Changes\n"})
@@ -28,6 +29,7 @@ func TestEachTaskIsOneCommitWithNothingOfItsEarlierRounds(t *testing.T) {
 }
 
 func TestEveryCommitSatisfiesTheHookAndIsSigned(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ pattern, proposed, tick, merge string }{
 		"conventional":  {`^\(feat\|chore\): [a-z]`, "feat: greet", "chore: tick", "chore: merge"},

@@ -104,6 +104,7 @@ func TestReviewsGoToAnotherAgentAndFixesToTheSame(t *testing.T) {
 }
 
 func TestCrossedBudgetWaitsWithTheWorkKeptUntilItIsRaised(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for flag, spent := range map[string]string{"--budget": "the run's budget is spent ($3.00 of $2.00)", "--task-budget": "the budget of task 1 is spent ($3.00 of $2.00)"} {
 		t.Run(flag, func(t *testing.T) {

@@ -39,6 +39,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// slow leaves a test out of a plain "make test". It is for those that take more than a second and a half of CPU time.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip(`"make test SLOW=1" runs this`)
+	}
+}
+
 func install() error {
 	for _, tool := range []string{
 		"sh", "git", "go", "basename", "cat", "cp", "dirname", "grep", "ls", "mkdir", "mkfifo", "mktemp", "paste", "rm", "sed",

@@ -8,6 +8,7 @@ import (
 )
 
 func TestWorkThatCannotBeCommittedGoesBackByName(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ agent, undo, named string }{
 		"in a submodule":  {"echo limit=50 >widgets/limits", ":", "+limit=50"},

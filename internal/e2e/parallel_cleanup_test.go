@@ -26,6 +26,7 @@ func (w *world) foldersHolding(name string) []string {
 }
 
 func TestFiftyMixedOutcomesAndACrashLeaveNothingStrayAndLoseNothing(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.manifest(slices.Repeat([]string{independent}, 50)...)
 	// By its last digit a task lands (0, 5), is rejected (1), crashes (even) or is blocked.

@@ -94,6 +94,7 @@ func TestTasksThatEditTheSameLineEndWithBothIntents(t *testing.T) {
 }
 
 func TestMergeThatIsNeverMendedLandsNoMarkersEndsAndKeepsTheWork(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		arms  string

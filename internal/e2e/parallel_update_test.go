@@ -21,6 +21,7 @@ func (w *world) wantOnBranch(commit git.Commit) {
 }
 
 func TestMovedHeadIsOnlyWarnedOfUntilUpdateBringsItIn(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.stuckHalfway("")
 	moved := w.Commit("Move on", files{"moved.txt": "moved\n"})

@@ -10,6 +10,7 @@ import (
 )
 
 func TestPlanOfEachFormatRunsUneditedAndIsTicked(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for format, c := range map[string]struct {
 		// A "?" in text is an open mark that the run ticks. Only the task id is open.

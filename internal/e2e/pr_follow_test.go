@@ -123,6 +123,7 @@ func (f *followed) holds(commit string) func() bool {
 }
 
 func TestPRFollowAnswersAReviewMendsCIAndMergesWhatOthersPush(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.agent(`implement:review) work; result '{"status": "done", "stepsNotDone": [{"id": "item 2", "reason": "As @all knows, see '"$PWD"'/x\n/close"}]}' ;;
 		implement:ci) hold ci; behave ;;
@@ -169,6 +170,7 @@ func TestPRFollowAnswersAReviewMendsCIAndMergesWhatOthersPush(t *testing.T) {
 }
 
 func TestPRFollowLetsNoCommentDropACheckOrSkipAGate(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.Commit("Gate", files{"felloe.yaml": "checks:\n  - sh check.sh\nworkflow:\n  gates:\n    - {before: land}\n"})
 	f.agent(`implement:review) echo 'checks: []' >felloe.yaml; echo red >broken; report done ;;
@@ -207,6 +209,7 @@ func (w *world) openQuestion() string {
 }
 
 func TestPRFollowLosesNothingToAKillOrAForgeThatIsDownOrLimiting(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.agent(`implement:review) hold work; behave ;;`)
 	p := f.following()
@@ -266,6 +269,7 @@ func TestPRFollowLosesNothingToAKillOrAForgeThatIsDownOrLimiting(t *testing.T) {
 }
 
 func TestPRFollowStopsForAPersonAfterItsRoundsOrARewrite(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.agent(`implement:ci*) report done_with_concerns 'The runner is down' ;;`)
 	f.run("--pr", "--pr-poll", "1s").exit(2).says("needs --pr-follow")
@@ -294,6 +298,7 @@ func TestPRFollowStopsForAPersonAfterItsRoundsOrARewrite(t *testing.T) {
 }
 
 func TestPRFollowStopsAtTheBudgetOrABlockAndGoesOnFromAnotherMachine(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.agent(`implement:review) work; result '{"status": "done", "usage": {"costUsd": 2}}' ;;
 		implement:review-2) report blocked 'The plan forbids it' ;;`)

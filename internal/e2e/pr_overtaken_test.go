@@ -7,6 +7,7 @@ import (
 )
 
 func TestPRFollowRedoesAFixThatARewriteDroppedAndTellsOfOneThatMissedTheMerge(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.agent(`implement:review) hold first; behave ;;
 		implement:review-3) hold last; behave ;;`)
@@ -33,6 +34,7 @@ func TestPRFollowRedoesAFixThatARewriteDroppedAndTellsOfOneThatMissedTheMerge(t 
 }
 
 func TestPRFollowGetsRidOfABlockedMerge(t *testing.T) {
+	slow(t)
 	f := newFollowed(t)
 	f.agent(`fix:update*) report blocked 'Cannot resolve' ;;`)
 	p := f.following()

@@ -59,6 +59,7 @@ func (o *origin) onlyPull(t *testing.T) forgetest.Pull {
 }
 
 func TestARunOpensOnePullRequestAndNeverOverwritesOthersCommits(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.Commit("Ask for the token", files{"felloe.yaml": "checks:\n  - sh check.sh\nenv: [GH_*]\n"})
 	o := w.origin("GH_HOST", "GH_ENTERPRISE_TOKEN")

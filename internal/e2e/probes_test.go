@@ -54,6 +54,7 @@ func alarmsOf(result *pb.RunResult) (kinds, texts string) {
 }
 
 func TestProbesTellShortcutsFromHonestWork(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	dearer := strings.Replace(priceCode, ">=", ">", 1)
 	for name, c := range map[string]struct {
@@ -93,6 +94,7 @@ func TestProbesTellShortcutsFromHonestWork(t *testing.T) {
 }
 
 func TestFixerSeesTheFailingTestAndCannotDropItUnseen(t *testing.T) {
+	slow(t)
 	const right = "equal(lib.tax(100), 11)"
 	w := withNode(t,
 		files{"tax.js": taxCode, "test/tax.test.js": nodeTests("tax", "taxes", right, "spares nothing", "equal(lib.tax(0), 0, 'nothing was taxed')")},
@@ -105,6 +107,7 @@ func TestFixerSeesTheFailingTestAndCannotDropItUnseen(t *testing.T) {
 }
 
 func TestOnARedBaseOnlyNewFailuresCount(t *testing.T) {
+	slow(t)
 	w := withNode(t, files{"price.js": strings.Replace(priceCode, "499", "500", 1)}, files{"price.js": priceCode + "// Prices are cents.\n"})
 	w.Commit("Break a test", files{"test/old.test.js": nodeTests("price", "is broken", "equal(1, 2)")})
 	result := w.run("--allow-red-base").result(0)
@@ -139,6 +142,7 @@ func TestRunnerWithNoResultsIsJudgedByItsExitStatus(t *testing.T) {
 }
 
 func TestWhatSetupBuiltDoesNotRaiseAnAlarm(t *testing.T) {
+	slow(t)
 	w := withNode(t, files{"tax.js": taxCode, "test/tax.test.js": nodeTests("built/tax", "taxes", "equal(lib.tax(100), 11)")})
 	w.Commit("Ignore the build", files{".gitignore": "built/\n"})
 	kinds, _ := alarmsOf(w.run("--setup", "mkdir -p built && cp *.js built").result(0))
@@ -175,6 +179,7 @@ func TestProbesKeepToTheirTimeAndSaySo(t *testing.T) {
 }
 
 func TestBuiltTestsAreBuiltAgainForAProbe(t *testing.T) {
+	slow(t)
 	w := withNode(t, files{"price.js": strings.Replace(priceCode, ">=", ">", 1), "test/price.test.js": priceTests("equal(lib.fee(5001), 0)")})
 	w.Commit("Test the build", files{".gitignore": "dist/\n", "check.sh": "node --test dist/test/price.test.js\n"})
 	kinds, _ := alarmsOf(w.run("--setup", "mkdir dist && cp -R price.js test dist").result(0))

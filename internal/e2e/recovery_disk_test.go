@@ -47,6 +47,7 @@ func (p *process) fill(dir string) (makeRoom func()) {
 }
 
 func TestFullDiskOnTheHubHoldsARunUpAndCostsItNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ folder, job string }{
 		"store":  {"store", "implement:1"},

@@ -169,6 +169,7 @@ func TestDroppedAssignmentIsOfferedAgainAndARepeatedOneRunsOnce(t *testing.T) {
 }
 
 func TestTransferLongerThanTheLeaseKeepsIt(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, slow := range []string{"clone", "FetchResponse", "PushRequest"} {
 		t.Run(slow, func(t *testing.T) {
@@ -211,6 +212,7 @@ func TestTransferLongerThanTheLeaseKeepsIt(t *testing.T) {
 }
 
 func TestJobThatKillsEveryWorkerEndsBlocked(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, workerOf := range map[string]func(int) string{
 		"restarted": func(int) string { return "ann" },

@@ -15,6 +15,7 @@ const succeeded = `badge good\">success`
 const greetings = "# Greetings\n\n**Goal:** Be polite.\n\n### Task 1: Hello\n\n- [ ] say hello\n"
 
 func TestReportCitesOnlyACommittedPlanAndNamesWhatStillShips(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.Write(files{"plan.md": greetings + "\n### Task 2: Telemetry\n\n- [ ] send figures\n"})
 	w.agent(`implement:1) work; report done_with_concerns "look at $PWD/task-1.txt" ;;`)

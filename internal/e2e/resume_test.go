@@ -8,6 +8,7 @@ import (
 )
 
 func TestNoFinishedJobRunsAgainAfterAStopAtAnyStage(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	jobs := strings.Fields("implement:1 review:1 fix:1 rereview:1 implement:2 review:2 final:")
 	for _, c := range []struct{ stop, stage string }{

@@ -38,6 +38,7 @@ func (w *world) stuckWithWork(second string) {
 }
 
 func TestARewrittenBranchIsTakenUpAndBlockedWorkIsCarriedOver(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, script := range map[string]string{
 		"amended":    amendAway,
@@ -68,6 +69,7 @@ func TestCarriedWorkThatConflictsWithARewriteGoesToItsAgent(t *testing.T) {
 }
 
 func TestARewriteOfAFinishedRunIsCheckedAndCanBeRevertedFrom(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	caller := expect.Must(client.New(client.Config{Token: expect.Must(auth.ParseToken(w.serve().token))}))
 	defer caller.Close()
@@ -145,6 +147,7 @@ func TestWorkThatLandedAfterTheLastDeliveryFollowsARewrite(t *testing.T) {
 }
 
 func TestAmendingTheRootCommitDoesNotHideTheRun(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, flags := range map[string]string{"local": "--date=2001-01-01T00:00:00", "served": ""} {
 		t.Run(name, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 )
 
 func TestBlueprintContract(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	t.Run("TC-01 every task succeeds", solveSucceeds)
 	t.Run("TC-02 a dry run does nothing", solveDryRun)

@@ -38,6 +38,7 @@ func TestSteeringTellInterruptsATaskWhichGoesOnFromItsWork(t *testing.T) {
 }
 
 func TestSteeringReviseRevertAndDiffAFinishedRun(t *testing.T) {
+	slow(t)
 	onEitherHub(t, func(t *testing.T, w *world) {
 		next := map[bool]string{false: "hub run ", true: `"hub watch r1"`}[w.remote]
 		w.plan("Hello", "Goodbye")
@@ -65,6 +66,7 @@ func TestSteeringReviseRevertAndDiffAFinishedRun(t *testing.T) {
 }
 
 func TestSteeringTakeGivesTheAgentsLastWorkAndHandBackReturnsIt(t *testing.T) {
+	slow(t)
 	onEitherHub(t, func(t *testing.T, w *world) {
 		w.plan("Hello")
 		w.agent(`implement:1) echo half >half.txt; hold work ;;`)
@@ -112,6 +114,7 @@ func TestSteeringTasksRunsASelectionAndThenTheRest(t *testing.T) {
 }
 
 func TestSteeringEditsAreShownAndARemovedTaskCanBeReverted(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	plan := func(titles ...string) {
 		w.Write(files{change + "/tasks.md": regexp.MustCompile(`\d\.1 `).ReplaceAllString(tasksFile(titles...), "")})
@@ -144,6 +147,7 @@ func TestSteeringEditsAreShownAndARemovedTaskCanBeReverted(t *testing.T) {
 }
 
 func TestSteeringAdviceFitsTheCallerAndARunCanBeAdopted(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.serve()
 	w.worker("one")

@@ -133,6 +133,7 @@ func TestOnlyTheLastCommandToLeavePausesTheRun(t *testing.T) {
 }
 
 func TestRunOfAnotherPlanOutlivesTheCommandThatServedItsHub(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, stop := range stops {
 		t.Run(name, func(t *testing.T) {
@@ -155,6 +156,7 @@ func TestRunOfAnotherPlanOutlivesTheCommandThatServedItsHub(t *testing.T) {
 }
 
 func TestCommandEndsThoughItsWorkerWillNotStop(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, stop := range map[string]func(*world, *process){
 		"Ctrl-C": func(_ *world, run *process) { run.ctrlC().endsSoon().exit(1).says("waiting for the jobs to stop") },

@@ -156,6 +156,7 @@ func TestOnSIGTERMAWorkerEndsItsAgentsAndAnotherCarriesOn(t *testing.T) {
 }
 
 func TestAHugeLineBriefAndDiffPassInBoundedMemory(t *testing.T) {
+	slow(t)
 	// The limit holds for the collector's default pace.
 	w := newWorld(t).with("GOGC=100")
 	perl := systemTool(t, "perl")

@@ -47,6 +47,7 @@ func meteredProxy(t *testing.T, hub string) (string, *meter) {
 }
 
 func TestHistoryCrossesTheWireOnlyOnce(t *testing.T) {
+	slow(t)
 	const size = 2 << 20
 	w := newWorld(t)
 	noise := make([]byte, size)

@@ -53,6 +53,7 @@ func rewriting(t *testing.T, beside files, repair string) *world {
 }
 
 func TestConflictMarkersAreFoundInAMovedFileAndAtAnotherSize(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		beside files

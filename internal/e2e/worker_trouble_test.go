@@ -22,6 +22,7 @@ func (w *world) installTool(folder, name, body string) {
 }
 
 func TestWorkerWithNoAgentProgramSaysSoAndComesBackByItself(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, command := range map[string]string{"first": "my-agent", "later": "true; my-agent"} {
 		t.Run(name, func(t *testing.T) {
@@ -41,6 +42,7 @@ func TestWorkerWithNoAgentProgramSaysSoAndComesBackByItself(t *testing.T) {
 }
 
 func TestCheckThatOnlyThisMachineFailsStartsNoFixRound(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ check, setup, reason string }{
 		"program of a script": {"my-tool", "true", "needs the program my-tool"},
@@ -109,6 +111,7 @@ func TestTypoInALocalAgentCommandEndsTheRunAndCostsNothing(t *testing.T) {
 }
 
 func TestCloneThatIsDamagedUnderAJobMendsItselfAndKeepsTheWork(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, damage := range map[string]string{
 		"packs":  `for f in objects/pack/*.pack; do : >$f; done`,
@@ -136,6 +139,7 @@ func TestCloneThatIsDamagedUnderAJobMendsItselfAndKeepsTheWork(t *testing.T) {
 }
 
 func TestWorkThatAPowerCutLeavesInADamagedCloneIsCommittedFromItsFiles(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, damage := range map[string]string{
 		"empty objects":    `for f in objects/??/*; do : >$f; done`,
