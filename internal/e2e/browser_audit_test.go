@@ -56,7 +56,7 @@ func TestBrowserAuditCreditsAPersonWithHerDecisionsAndTheHubWithWhatFollows(t *t
 	wantEqual(t, "the answers", b.audited("operation=answer"), decisions)
 	wantEqual(t, "the rejections", b.audited("operation=reject"), "dana answer reject|dana answer reject")
 	wantEqual(t, "the approvals", b.audited("operation=approve"), strings.Repeat("worker:one approve|", 3)+"dana answer approve")
-	wantEqual(t, "the hub's part", b.audited("actor=hub&task=1"), "hub create|hub fail|hub retry|hub fail|hub retry|hub land|hub complete")
+	wantEqual(t, "the hub's part", b.audited("actor=hub&task=1"), "hub create|"+strings.Repeat("hub ask|hub fail|hub retry|", 2)+"hub ask|hub land|hub complete")
 	wantEqual(t, "a worker's claims", b.audited("run=r1&task=1&actor=one&operation=claim"), "worker:one claim|worker:one claim|worker:one claim")
 	offered := func(name string) string {
 		return b.eval(fmt.Sprintf(`[...document.querySelector("[name=%s]").list.options].map((o) => o.value).join()`, name))

@@ -7,13 +7,11 @@ const homeKey = (whose) => `home/${whose}`;
 async function resume(kept) {
 	const reached = new URL((await fetch(`${kept}/`, { method: "HEAD" })).url);
 	if (reached.pathname === `${kept}/`) return location.replace(kept + next);
-	// That session has ended, and its login knows why.
-	const why = reached.searchParams.get("why");
+	// That session has ended, and its login knows why. Loading that page would drop a token that is being typed.
 	const here = new URL(location.href);
-	if (why && here.searchParams.has("next") && !here.searchParams.has("why")) {
-		here.searchParams.set("why", why);
-		location.replace(here);
-	}
+	if (!reached.searchParams.has("why") || !here.searchParams.has("next") || here.searchParams.has("why")) return;
+	const login = new DOMParser().parseFromString(await (await fetch(reached)).text(), "text/html");
+	document.querySelector("#absence")?.replaceWith(login.querySelector("#absence"));
 }
 
 if (person) {
