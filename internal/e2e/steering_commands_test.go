@@ -52,7 +52,7 @@ func TestSteeringReviseRevertAndDiffAFinishedRun(t *testing.T) {
 		w.hub("revise").exit(2)
 		w.hub("revise", "--deferred").exit(1).says("no finding")
 		wantText(t, w.hub("revise", "--task", "1", "Say it twice.").exit(0).says(next).ok(), "task revise (Say it twice.) is added")
-		w.run().exit(0)
+		wantText(t, w.runPlan(change).ok(), "Completed tasks: 2/2\n- Added tasks completed: 1/1")
 		w.wantWork(branch, "task-1.txt", "task-2.txt", "task-revise.txt")
 
 		w.hub("revert", "2", "--reason", "Nobody leaves.").exit(0).says(next)

@@ -102,6 +102,7 @@ func TestSummaryCountsAndNamesWhatNeedsAttention(t *testing.T) {
 	same(t, "the summary", report.Summary(a.records()), `Run r1 of greet: partial
 - Completed tasks: 2/4
 - Tasks that the plan keeps back: 1
+- Added tasks completed: 1/1
 - Blocked tasks: 1
   - task 3, Three: tame
 - ALARMS, to read before you merge: 1

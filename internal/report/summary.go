@@ -29,6 +29,11 @@ func Summary(a Account) string {
 	if kept := int(run.GetTotalTasks()) - total; kept > 0 {
 		line("- Tasks that the plan keeps back: %d", kept)
 	}
+	if added := slices.DeleteFunc(slices.Clone(tasks), planned); len(added) > 0 {
+		total := len(added)
+		done := slices.DeleteFunc(added, func(task *pb.Task) bool { return workflow.StateOf(task) != workflow.Completed })
+		line("- Added tasks completed: %d/%d", len(done), total)
+	}
 	for _, group := range leftOut(a) {
 		line("- %s", group)
 	}
