@@ -32,7 +32,7 @@ for platform; do
 	# shellcheck disable=SC2086
 	GOOS=${platform%/*} GOARCH=${platform#*/} go build ${BUILD_FLAGS:-} \
 		-ldflags "-s -w -X github.com/felloe-hq/felloe/internal/cli.release=$version" -o "$stage/$name/" ./cmd/...
-	cp -R README.md CONTRIBUTING.md docs proto "$stage/$name"
+	cp -R README.md CHANGELOG.md CONTRIBUTING.md docs proto "$stage/$name"
 	cp -R "packaging/$services" "$stage/$name/packaging"
 	# Otherwise the tar of macOS adds a file for each file's attributes.
 	COPYFILE_DISABLE=1 tar -czf "$stage/$name.tar.gz" -C "$stage" "$name"

@@ -74,7 +74,7 @@ func (f *AgentFlags) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Reviewer, "reviewer", "", "the `NAME` of the agent that reviews (default: another that is installed, else the same)")
 	flags.StringVar(&f.Command, "agent-cmd", "", "use this shell `CMD` as the agent for every job on this machine; it must follow the agent protocol")
 	flags.StringVar(&f.Config, "config", "", "the worker's settings `FILE` (default: felloe/worker.yaml in ~/.config, or on macOS in Application Support)")
-	flags.Func("sandbox", "the `MODE` \"guard\" hides Felloe's files and other projects from jobs, and makes your checkout read-only; \"off\" does not (default: guard)",
+	flags.Func("sandbox", "the `MODE` \"guard\" hides Felloe's tokens and its clones of other projects from jobs, and makes your checkout read-only; \"off\" does not (default: guard)",
 		func(text string) (err error) {
 			f.Sandbox, err = config.ParseSandbox(text)
 			return err

@@ -160,7 +160,7 @@ func (f *File) keys(root fs.FS) []key {
 		{"budget", into(&s.RunBudget, budgetForm), none, "What agents may spend on the run."},
 		{"task_budget", into(&s.TaskBudget, budgetForm), none, "What agents may spend on each task."},
 		{"timeout", into(&s.Timeout, durationForm), none, "Time limit for the run."},
-		{"job_timeout", into(&s.JobTimeout, durationForm), is("60m"), "Time limit for one agent call, or one of a worker's own steps."},
+		{"job_timeout", into(&s.JobTimeout, durationForm), is("1h"), "Time limit for one agent call, or one of a worker's own steps."},
 		{"idle_timeout", into(&s.IdleTimeout, durationForm), is("10m"), "How long an agent may print nothing."},
 		{"check_timeout", into(&s.CheckTimeout, durationForm), is("30m"), "Time limit for one check, or setup."},
 		{"labels", into(&s.Labels, list(wordForm)), none, "Use only workers with all these labels."},

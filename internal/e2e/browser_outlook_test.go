@@ -45,6 +45,7 @@ func TestBrowserAndCommandsGiveOneReasonWhyARunCannotMove(t *testing.T) {
 	w.wantOneReason(b, "is resting")
 	b.sees("#needs-r1 .until time", "")
 	b.sees("#run-r1", "stalled")
+	wantText(t, w.hub("status").ok(), "felloe/greet: stalled: 0 of 1 tasks")
 
 	w.hub("pause").ok()
 	w.wantOneReason(b, "is paused")

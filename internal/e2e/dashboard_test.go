@@ -312,3 +312,23 @@ workflow:
 	wantText(t, admin.page("/tasks/r1-1"), "It needs you", "sign-off")
 	wantText(t, admin.page("/tasks/r1-2"), "no longer in the plan")
 }
+
+func TestTheFrontPageWarnsOfABranchThatIsNotCheckedOrNotWhole(t *testing.T) {
+	w := newWorld(t)
+	w.needs("ln")
+	hub, site := w.serveDashboard()
+	w.plan("Greet", "Wave")
+	w.agent(`implement:1) hold start; behave ;; implement:2) ln -s "$E2E" scratch; behave ;;`)
+	worker := w.worker("one")
+	run := w.run("--no-checks")
+	start := w.held("start", worker)
+	admin := newVisitor(t, site).logIn(hub.token)
+	wantNoText(t, admin.page("/"), "was left out")
+
+	start.release()
+	run.exit(0)
+	wantText(t, admin.page("/"), "2 warnings", "No checks were run", "was left out of the commit")
+	wantText(t, w.hub("status").ok(), "no checks were run", "Task 2, warning: scratch was left out of the commit")
+	w.hub("dismiss").ok()
+	wantNoText(t, admin.page("/"), "No checks were run")
+}

@@ -89,6 +89,9 @@ type Actor struct {
 // HubName is the actor of all that the hub does by itself.
 const HubName = "hub"
 
+// WorkerPrefix leads a worker's name in that of its actor.
+const WorkerPrefix = "worker:"
+
 // Hub returns that actor.
 func Hub() Actor { return Actor{Name: HubName} }
 

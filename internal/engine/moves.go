@@ -151,7 +151,7 @@ func (s *step) moveByHand(task *pb.Task, move workflow.Move, who *pb.Identity) {
 	s.followUp(run, task)
 }
 
-// followUp draws the consequences of what a person did to a task. That takes up the whole of a run which had ended,
+// followUp draws the consequences of what a person did to a task. That takes up a run which had ended,
 // but giving up a task is no reason to set agents going on a run that had failed or was cancelled.
 func (s *step) followUp(run *pb.Run, task *pb.Task) {
 	if run == nil {
@@ -160,18 +160,15 @@ func (s *step) followUp(run *pb.Run, task *pb.Task) {
 	}
 	state := vocab.RunState(run.GetState())
 	if givenUp := state == vocab.RunError && workflow.StateOf(task) == workflow.Failed; state.Ended() && !givenUp {
-		var stopped []*pb.Task
-		if workflow.StateOf(task) != workflow.Failed {
-			stopped = s.retryCancelled(run)
-		}
-		s.revive(run, append(stopped, task)...)
+		s.revive(run, task)
 		return
 	}
 	s.settle(run, task)
 }
 
-// revive sets an ended run going. Tasks that became ready while it stood still get their jobs too.
+// revive sets the whole of an ended run going: also the tasks that its end stopped, and those that became ready while it stood still.
 func (s *step) revive(run *pb.Run, changed ...*pb.Task) {
+	changed = append(s.retryCancelled(run), changed...)
 	s.setState(run, vocab.RunRunning, nil)
 	s.settle(run, append(changed, s.inPlay(run)...)...)
 }

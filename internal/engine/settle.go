@@ -211,19 +211,8 @@ func (s *step) settlePhase(run *pb.Run) {
 }
 
 func (s *step) blockedError(run *pb.Run) *pb.RunError {
-	var cancelled *pb.Task
-	for position, standing := range run.GetStandings() {
-		if standing != pb.Standing_STANDING_FAILED {
-			continue
-		}
-		task := s.taskAt(run, position)
-		if !Cancelled(task) {
-			return blockedError(task)
-		}
-		cancelled = cmp.Or(cancelled, task)
-	}
-	if cancelled != nil {
-		return Stopped(vocab.CodeCancelled, fmt.Sprintf("task %s has not been taken up since %s", cancelled.GetPlacement().GetPlanId(), cancelled.GetReason()))
+	if failed := slices.Index(run.GetStandings(), pb.Standing_STANDING_FAILED); failed >= 0 {
+		return blockedError(s.taskAt(run, failed))
 	}
 	skipped := s.taskAt(run, slices.Index(run.GetStandings(), pb.Standing_STANDING_SKIPPED)).GetPlacement().GetPlanId()
 	failure := Stopped(vocab.CodeBlocked, fmt.Sprintf(`task %s needs a task that is left out of the run: "hub why %[1]s" says which`, skipped))

@@ -66,8 +66,10 @@ func (in DismissRun) apply(s *step) error {
 	case !vocab.RunState(s.Run.GetState()).Ended():
 		return refuse.Illegal.Errorf(`run %s has not ended: "hub cancel %[1]s" ends it`, in.RunID)
 	case !s.Run.GetDismissed():
-		s.Run.Dismissed = true
+		// Its age, by which it is pruned, stays.
+		updated := s.Run.GetUpdatedAt()
 		s.steered(s.Run, nil, vocab.Dismiss, "")
+		s.Run.Dismissed, s.Run.UpdatedAt = true, updated
 	}
 	return nil
 }

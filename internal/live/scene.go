@@ -102,7 +102,7 @@ func hasRow(why *pb.Explanation) bool {
 // describeStall puts first what to do, or how long to wait, since the line may be cut.
 func describeStall(why *pb.Explanation) string {
 	switch {
-	case why.GetNeedsPerson() && !report.ForOthers(why):
+	case why.GetNeedsPerson() && !why.GetForOthers():
 		return fmt.Sprintf("Stalled (%s): %s", why.GetCommand(), why.GetReason())
 	case why.GetUntil() != nil:
 		return fmt.Sprintf("Stalled until %s: %s", why.GetUntil().AsTime().Local().Format(time.TimeOnly), why.GetReason())

@@ -25,7 +25,7 @@ job_timeout: 30m
 budget: 20
 ‵‵‵
 
-A key with no default is off or empty. A budget is in dollars (‵20‵) or tokens (‵2m tokens‵). A budget or time limit of ‵0‵ means no limit.
+A key may also be spelled like ‵job-timeout‵ or ‵jobTimeout‵. One with no default is off or empty. A budget is in dollars (‵20‵) or tokens (‵2m tokens‵). A budget or time limit of ‵0‵ means no limit.
 Each file, and each template, may be up to 1 MiB.
 
 `

@@ -6,7 +6,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
@@ -42,7 +41,7 @@ func (s *server) addTasks() {
 // explainTask adds, for a question that the model may not answer, what to pass on to the person who may.
 func (s *server) explainTask(ctx context.Context, in taskID) (proto.Message, error) {
 	res, err := s.Hub.ExplainTask(ctx, &pb.ExplainTaskRequest{TaskId: in.TaskID})
-	if err != nil || !report.ForOthers(res.GetExplanation()) {
+	if err != nil || !res.GetExplanation().GetForOthers() {
 		return res, err
 	}
 	got, err := s.Hub.GetTask(ctx, &pb.GetTaskRequest{TaskId: in.TaskID})

@@ -33,20 +33,10 @@ func TaskName(task *pb.Task) string {
 	return task.GetId()
 }
 
-const (
-	askOthers   = "\nYour token may not do that. It is for "
-	lookCommand = "hub status"
-)
-
-// ForOthers reports whether only somebody other than the caller can move the task. The command then only looks.
-func ForOthers(explanation *pb.Explanation) bool {
-	return explanation.GetNeedsPerson() && strings.HasPrefix(explanation.GetCommand(), lookCommand)
-}
-
 // Advice leads an explanation's command with what it is for.
 func Advice(explanation *pb.Explanation) string {
 	switch {
-	case ForOthers(explanation):
+	case explanation.GetForOthers():
 		return "To look"
 	case explanation.GetNeedsPerson():
 		return "To move it"
@@ -57,8 +47,8 @@ func Advice(explanation *pb.Explanation) string {
 // unless turns advice that the caller cannot follow into a word on who can.
 func (s Surroundings) unless(allowed bool, who string, explanation *pb.Explanation) *pb.Explanation {
 	if s.Caller != nil && !allowed {
-		explanation.Reason += askOthers + who + "."
-		explanation.Command = strings.TrimSpace(lookCommand + " " + s.Run.GetId())
+		explanation.Reason += "\nYour token may not do that. It is for " + who + "."
+		explanation.Command, explanation.ForOthers = strings.TrimSpace("hub status "+s.Run.GetId()), true
 	}
 	return explanation
 }

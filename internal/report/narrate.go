@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -101,7 +102,7 @@ func narrateMove(actor string, move *pb.Transition) string {
 	switch op, role := workflow.Operation(move.GetOperation()), workflow.Role(move.GetRole()); {
 	case op == workflow.Advance:
 		return "on to stage " + move.GetStage()
-	case strings.HasPrefix(actor, "worker:") || role == workflow.PM || op == workflow.Create || op == workflow.Fail:
+	case strings.HasPrefix(actor, engine.WorkerPrefix) || role == workflow.PM || op == workflow.Create || op == workflow.Fail:
 		return ""
 	case role == workflow.Hub:
 		return move.GetReason()

@@ -2,10 +2,12 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/engine"
+	"github.com/felloe-hq/felloe/internal/schedule"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -55,6 +57,15 @@ func Outlook(s Surroundings, jobs []*pb.Job) *pb.Outlook {
 	return outlook
 }
 
+// OutlookOfDamaged is for a listed run whose own record cannot be read, and so has nothing but its error. It is nil for any other.
+func OutlookOfDamaged(listed *pb.Run) *pb.Outlook {
+	if listed.GetUpdatedAt() != nil {
+		return nil
+	}
+	why := byPerson(vocab.ForPerson, "hub restore FILE --data DIR", "Run %s cannot be read, since %s.", listed.GetId(), listed.GetError().GetMessage())
+	return &pb.Outlook{Stalled: true, Obstacles: []*pb.Obstacle{obstacle(nil, why)}}
+}
+
 // holdups returns each thing that stops some of a run's jobs once, and whether any job is free of them.
 func (s Surroundings) holdups(jobs []*pb.Job) (obstacles []*pb.Obstacle, moving bool) {
 	// Queued jobs of one kind wait alike, but for a task's own budget. There may be thousands.
@@ -86,6 +97,26 @@ func obstacle(task *pb.Task, explanation *pb.Explanation) *pb.Obstacle {
 		explanation.Reason = short + "…"
 	}
 	return &pb.Obstacle{TaskId: task.GetId(), TaskKey: task.GetPlacement().GetKey(), TaskTitle: Clip(task.GetTitle(), lineWidth), TaskAttempt: task.GetAttempt(), Explanation: explanation}
+}
+
+// Headline says in a line where a run stands, in the words that its tasks are listed with.
+func Headline(run *pb.Run, outlook *pb.Outlook, tasks []*pb.Task) string {
+	line := fmt.Sprintf("%s: %d of %d tasks completed", RunWord(run, outlook), schedule.Count(run, pb.Standing_STANDING_COMPLETED), run.GetTotalTasks())
+	counts := map[string]int{}
+	for _, task := range tasks {
+		switch {
+		case engine.Excluded(task):
+			counts["left out"]++
+		case workflow.StateOf(task) == workflow.Failed:
+			counts[Standing(run, task)]++
+		case !planned(task) && workflow.StateOf(task) != workflow.Completed:
+			counts["added and not done"]++
+		}
+	}
+	for _, word := range slices.Sorted(maps.Keys(counts)) {
+		line += fmt.Sprintf(", %d %s", counts[word], word)
+	}
+	return line
 }
 
 // RunWord is a run's state as people are told it. outlook may be nil.

@@ -127,8 +127,8 @@ func Current(run *pb.Run) int {
 func Progress(run *pb.Run, current *pb.Task) *pb.RunProgress {
 	total := run.GetTotalTasks()
 	completed, failed := int32(schedule.Count(run, pb.Standing_STANDING_COMPLETED)), int32(schedule.Count(run, pb.Standing_STANDING_FAILED))
-	message := fmt.Sprintf("%s: %d of %d tasks completed", RunWord(run, nil), completed, total)
-	if failed > 0 && !engine.WasCancelled(run) {
+	message := fmt.Sprintf("%s: %d of %d tasks completed", run.GetState(), completed, total)
+	if failed > 0 {
 		message += fmt.Sprintf(", %d failed", failed)
 	}
 	var excluded *int32

@@ -125,8 +125,8 @@ func skippedFor(tasks []*pb.Task, which func(*pb.Cycle) []string) (lines []strin
 func warnings(a Account) []string {
 	run, tasks := a.Run, a.Tasks
 	all := slices.Concat(run.GetWarnings(), stillFailing(run))
-	if run.GetBaseChecked() && len(engine.Effective(run, nil).GetChecks()) == 0 {
-		all = append(all, "no checks were run: nothing but review judged this branch")
+	if unchecked(run) {
+		all = append(all, noChecks)
 	}
 	for _, check := range checksNotRun(run, tasks) {
 		all = append(all, "a check was not run: "+check)

@@ -18,6 +18,8 @@ const (
 	ParkedLeftover LeftoverKind = "parked finding"
 	AlarmLeftover  LeftoverKind = "alarm"
 	TodoLeftover   LeftoverKind = "to-do"
+	// WarningLeftover is a way in which the branch is less than whole, or less than checked.
+	WarningLeftover LeftoverKind = "warning"
 )
 
 // Leftover is something that a person should know of before they merge a run's branch.
@@ -32,14 +34,39 @@ type Leftover struct {
 	Open bool
 }
 
-// Leftovers lists a run's parked findings, its current alarms, and what is left for a person.
+// Leftovers lists a run's parked findings, its current alarms, what is left for a person, and warnings.
 func Leftovers(a Account) []Leftover {
 	left := remains(a)
 	current, _ := Alarms(a.everyTask()...)
 	for _, alarm := range current {
 		left = append(left, Leftover{Kind: AlarmLeftover, PlanID: alarm.Task.GetPlacement().GetPlanId(), TaskID: alarm.Task.GetId(), Text: alarm.Found(), Ruling: alarm.Fate()})
 	}
+	warn := func(task *pb.Task, text string) {
+		left = append(left, Leftover{Kind: WarningLeftover, PlanID: task.GetPlacement().GetPlanId(), TaskID: task.GetId(), Text: text})
+	}
+	if unchecked(a.Run) {
+		warn(nil, noChecks)
+	} else if a.Run.GetTipUnproven() {
+		warn(nil, "the checks changed after work had landed, and the branch has not passed them")
+	}
+	for _, check := range checksNotRun(a.Run, nil) {
+		warn(nil, "a check is not run: "+check)
+	}
+	for _, task := range a.Tasks {
+		for _, entry := range task.GetCycle().GetEverLeftOut() {
+			warn(task, entry.GetPath()+" "+engine.Fate(entry))
+		}
+	}
 	return left
+}
+
+// HasLeftovers reports whether Leftovers could name a task, whatever the final review rules.
+func HasLeftovers(task *pb.Task) bool { return len(Leftovers(Account{Tasks: []*pb.Task{task}})) > 0 }
+
+const noChecks = "no checks were run: nothing but review judged this branch"
+
+func unchecked(run *pb.Run) bool {
+	return run.GetBaseChecked() && len(engine.Effective(run, nil).GetChecks()) == 0
 }
 
 // remains lists the tests that still fail, the steps that agents left to a person, the doubts about landed work, and code that ships though it may not be wanted.

@@ -18,7 +18,6 @@ import (
 const (
 	maxDiffLines = 3000
 	maxDiffFiles = 200
-	maxLineRunes = 1000
 	// A line counts once more for each lineBytes that it holds.
 	lineBytes = 170
 	// maxDiffBytes is how much is read to choose those lines from.
@@ -142,13 +141,10 @@ func (d *diff) shorten() {
 // visible spells out the characters that would make code look other than it is. Dropping them would hide them from its reviewer.
 func visible(line string) string {
 	var out strings.Builder
-	for i, r := range []rune(strings.TrimSuffix(line, "\r")) {
-		switch {
-		case i == maxLineRunes:
-			return out.String() + " …"
-		case report.Unprintable(r):
+	for _, r := range strings.TrimSuffix(line, "\r") {
+		if report.Unprintable(r) {
 			fmt.Fprintf(&out, "‹U+%04X›", r)
-		default:
+		} else {
 			out.WriteRune(r)
 		}
 	}

@@ -84,8 +84,8 @@ func TestAFileThatCannotBeReadWholeIsNamedAndHidesNoOther(t *testing.T) {
 
 func TestALongDiffIsCutAndSaysSo(t *testing.T) {
 	d := parseDiff(diffBetween(t, gittest.Files{"a": ""}, gittest.Files{"a": strings.Repeat("x", 5000) + strings.Repeat("\nline", 2*maxDiffLines)}, "true"))
-	wantEqual(t, "lines", len(d.files[0].Lines), maxDiffLines-maxLineRunes/lineBytes)
-	wantEqual(t, "the long line", d.files[0].Lines[1].Text, strings.Repeat("x", maxLineRunes)+" …")
+	wantEqual(t, "lines", len(d.files[0].Lines), maxDiffLines-5000/lineBytes)
+	wantEqual(t, "the long line", d.files[0].Lines[1].Text, strings.Repeat("x", 5000))
 	var r round
 	r.lay(d)
 	wantEqual(t, "the note", r.Note, "the diff is too long to show it all here")

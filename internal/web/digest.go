@@ -1,8 +1,8 @@
 package web
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"sync"
 
@@ -65,47 +65,63 @@ func (d digest) advanced(ctx context.Context, hub *client.Client, runID string) 
 	if err != nil {
 		return d, err
 	}
-	replanned, touched := d.seq == 0, map[string]bool{}
+	first := d.seq == 0
 	entries := slices.Collect(report.Entries(slices.Values(events)))
 	for _, event := range entries {
-		d.seq, touched[event.GetTaskId()] = event.GetSeq(), true
-		replanned = replanned || event.GetRunChanged().GetSettings() != nil
-		if event.GetJobFinished() != nil {
+		if d.seq = event.GetSeq(); event.GetJobFinished() != nil {
 			d.attempts = append(d.attempts, endedAttempt(event))
 		}
 	}
 	d.moments = latestMoments(d.moments, entries)
-	if replanned {
+	if first || slices.ContainsFunc(events, replans) {
 		res, err := hub.GetPlan(ctx, &pb.GetPlanRequest{RunId: runID})
 		if err != nil {
 			return d, err
 		}
 		d.plan, d.written = res.GetPlan(), res.GetPlan().GetTasks()
 	}
-	delete(touched, "")
-	if replanned || len(touched) > maxSingleReads || slices.ContainsFunc(events, d.reachesOthers) {
+	if first {
 		d.tasks, err = hub.AllTasks(ctx, runID, "")
-		return d, err
+	} else {
+		d.tasks, err = tasksAfter(ctx, hub, runID, d.tasks, events)
 	}
-	d.tasks = slices.Clone(d.tasks)
-	for _, id := range slices.Sorted(maps.Keys(touched)) {
-		res, err := hub.GetTask(ctx, &pb.GetTaskRequest{TaskId: id})
-		if err != nil {
-			return d, err
-		}
-		if i := slices.IndexFunc(d.tasks, func(task *pb.Task) bool { return task.GetId() == id }); i >= 0 {
-			d.tasks[i] = res.GetTask()
-		} else if res.GetTask().GetPlacement().GetPosition() >= 0 {
-			d.tasks = append(d.tasks, res.GetTask())
-		}
-	}
-	return d, nil
+	return d, err
 }
 
-// reachesOthers reports whether an event may add tasks, or change some that no event names, as when a revert lands.
-func (d digest) reachesOthers(event *pb.Event) bool {
-	return event.GetSteered() != nil || event.GetTaskLanded() != nil &&
-		slices.ContainsFunc(d.tasks, func(task *pb.Task) bool { return task.GetId() == event.GetTaskId() && task.GetPurpose() != nil })
+func replans(event *pb.Event) bool { return event.GetRunChanged().GetSettings() != nil }
+
+// tasksAfter returns, in the run's order, a new list of some of its tasks and of all those that some events have changed.
+func tasksAfter(ctx context.Context, hub *client.Client, runID string, known []*pb.Task, events []*pb.Event) ([]*pb.Task, error) {
+	landed := map[string]bool{}
+	for _, event := range events {
+		// These may add tasks, or change some that no event names.
+		if replans(event) || event.GetSteered() != nil || len(landed) > maxSingleReads {
+			return hub.AllTasks(ctx, runID, "")
+		}
+		if id := event.GetTaskId(); id != "" {
+			landed[id] = landed[id] || event.GetTaskLanded() != nil
+		}
+	}
+	tasks := slices.DeleteFunc(slices.Clone(known), func(task *pb.Task) bool {
+		_, changed := landed[task.GetId()]
+		return changed
+	})
+	for id, hasLanded := range landed {
+		res, err := hub.GetTask(ctx, &pb.GetTaskRequest{TaskId: id})
+		switch task := res.GetTask(); {
+		case err != nil:
+			return nil, err
+		case hasLanded && task.GetPurpose() != nil:
+			// A revision or a revert changes the task that it is about.
+			return hub.AllTasks(ctx, runID, "")
+		case task.GetPlacement().GetPosition() >= 0:
+			tasks = append(tasks, task)
+		}
+	}
+	slices.SortFunc(tasks, func(a, b *pb.Task) int {
+		return cmp.Compare(a.GetPlacement().GetPosition(), b.GetPlacement().GetPosition())
+	})
+	return tasks, nil
 }
 
 func latestMoments(earlier []moment, events []report.Entry) []moment {

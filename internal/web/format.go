@@ -26,7 +26,7 @@ func functions(home string) template.FuncMap {
 		"runPath":  func(id string) string { return home + runPath(id) },
 		"taskPath": func(id string) string { return home + taskPath(id) },
 		"logPath":  func(runID, taskID string) string { return home + logPath(runID, taskID) },
-		"cost":     cost, "tokens": tokens, "length": length, "jobName": report.JobName, "runBadge": runBadge, "forOthers": report.ForOthers, "onBranch": engine.OnBranch,
+		"cost":     cost, "tokens": tokens, "length": length, "jobName": report.JobName, "runBadge": runBadge, "onBranch": engine.OnBranch,
 		"short": func(commit string) string { return git.Commit(commit).Short() },
 		"ago":   clock("ago", "2 Jan 15:04"), "since": clock("since", "2 Jan 15:04"), "at": clock("at", "2 Jan 15:04:05"),
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/alecthomas/chroma/v2/lexers"
 )
 
+// maxColouredBytes keeps minified code, which takes a lexer long, in one colour.
+const maxColouredBytes = 1000
+
 // piece is a run of code in one colour. It stays text until the template escapes it.
 type piece struct{ Class, Text string }
 
@@ -40,7 +43,10 @@ func highlight(file *diffFile) {
 func colour(lexer chroma.Lexer, lines []*diffLine) {
 	var source strings.Builder
 	for _, line := range lines {
-		source.WriteString(line.Text + "\n")
+		if len(line.Text) <= maxColouredBytes {
+			source.WriteString(line.Text)
+		}
+		source.WriteString("\n")
 	}
 	tokens, err := chroma.Tokenise(lexer, nil, source.String())
 	if err != nil {

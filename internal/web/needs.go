@@ -89,15 +89,19 @@ func (a attention) HeldUp() bool { return len(a.Questions)+len(a.Obstacles.Rows)
 // tally counts what the figures at the top of a page tell of.
 type tally struct {
 	// Needs is what waits for a person, and Waits what passes by itself.
-	Needs, Waits         int
-	Parked, Alarms, Todo int
+	Needs, Waits int
+	// kinds has that of each leftover.
+	kinds []report.LeftoverKind
 }
 
-// Leftovers is the sum of their kinds.
-func (t tally) Leftovers() int { return t.Parked + t.Alarms + t.Todo }
+// Leftovers counts them.
+func (t tally) Leftovers() int { return len(t.kinds) }
+
+// Parked reports whether a finding is.
+func (t tally) Parked() bool { return slices.Contains(t.kinds, report.ParkedLeftover) }
 
 func (t tally) plus(other tally) tally {
-	return tally{t.Needs + other.Needs, t.Waits + other.Waits, t.Parked + other.Parked, t.Alarms + other.Alarms, t.Todo + other.Todo}
+	return tally{t.Needs + other.Needs, t.Waits + other.Waits, slices.Concat(t.kinds, other.kinds)}
 }
 
 // attend shows at most some of each kind, and counts all.
@@ -130,23 +134,20 @@ func isQuestion(why *pb.Explanation) bool {
 
 func tallyOf(left []report.Leftover) (t tally) {
 	for _, item := range left {
-		switch item.Kind {
-		case report.ParkedLeftover:
-			t.Parked++
-		case report.AlarmLeftover:
-			t.Alarms++
-		case report.TodoLeftover:
-			t.Todo++
-		}
+		t.kinds = append(t.kinds, item.Kind)
 	}
 	return t
 }
 
 // Remarks words the leftovers' counts.
 func (t tally) Remarks() (words []string) {
-	for i, n := range []int{t.Parked, t.Alarms, t.Todo} {
-		if n > 0 {
-			words = append(words, count(n, string([]report.LeftoverKind{report.ParkedLeftover, report.AlarmLeftover, report.TodoLeftover}[i])))
+	counts := map[report.LeftoverKind]int{}
+	for _, kind := range t.kinds {
+		counts[kind]++
+	}
+	for _, kind := range []report.LeftoverKind{report.ParkedLeftover, report.AlarmLeftover, report.TodoLeftover, report.WarningLeftover} {
+		if counts[kind] > 0 {
+			words = append(words, count(counts[kind], string(kind)))
 		}
 	}
 	return words

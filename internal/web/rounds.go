@@ -131,7 +131,7 @@ func (s *story) follow(event *pb.Event, sentBack bool) {
 		}
 	case *pb.Event_QuestionAnswered:
 		if gate := e.QuestionAnswered; gate.GetGate() != "" && s.state == workflow.Approved {
-			if r.Badge = r.reviewed; workflow.Decision(gate.GetDecision()) == workflow.No {
+			if r.Badge = cmp.Or(r.reviewed, r.Badge); workflow.Decision(gate.GetDecision()) == workflow.No {
 				r.Badge = badge{bad, "rejected at a gate"}
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/report"
@@ -46,7 +47,8 @@ type runRow struct {
 }
 
 func loadRuns(ctx context.Context, v *visit) (view, error) {
-	runs, err := v.hub.ListRuns(ctx, &pb.ListRunsRequest{PageToken: v.r.FormValue("page")})
+	page := v.r.FormValue("page")
+	runs, err := v.hub.ListRuns(ctx, &pb.ListRunsRequest{PageToken: page, WithLive: page == ""})
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +63,10 @@ func loadRuns(ctx context.Context, v *visit) (view, error) {
 	}
 	for _, run := range runs.GetRuns() {
 		a := attention{Run: run}
-		if isNews(run) {
+		if outlook := report.OutlookOfDamaged(run); outlook != nil {
+			a = v.attend(run, outlook, nil, nil, maxCardRows)
+			a.Dismiss = false
+		} else if isNews(run) {
 			if a, err = v.attentionOf(ctx, run, asked[run.GetId()]); err != nil {
 				return nil, err
 			}
@@ -82,18 +87,31 @@ func loadRuns(ctx context.Context, v *visit) (view, error) {
 
 // isNews reports whether a run may still need a person. To cancel one is to dismiss it.
 func isNews(run *pb.Run) bool {
-	// A run whose record is damaged is listed with its error alone.
-	if run.GetUpdatedAt() == nil {
-		return false
-	}
 	return !vocab.RunState(run.GetState()).Ended() || !run.GetDismissed() && !engine.WasCancelled(run) && time.Since(run.GetUpdatedAt().AsTime()) < stillNews
 }
 
-// keptLeftovers spares the front page reading the tasks of runs that have not moved.
+// keptLeftovers is the tasks of a run that have any, as of an event.
 type keptLeftovers struct {
 	sync.Mutex
-	seq  uint64
-	left []report.Leftover
+	seq   uint64
+	tasks []*pb.Task
+}
+
+// advance reads only the tasks that have changed.
+func (kept *keptLeftovers) advance(ctx context.Context, hub *client.Client, run *pb.Run) (err error) {
+	var tasks []*pb.Task
+	if kept.seq == 0 {
+		tasks, err = hub.AllTasks(ctx, run.GetId(), "")
+	} else {
+		var events []*pb.Event
+		if events, err = hub.Events(ctx, &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: kept.seq}); err == nil {
+			tasks, err = tasksAfter(ctx, hub, run.GetId(), kept.tasks, events)
+		}
+	}
+	if err == nil {
+		kept.seq, kept.tasks = run.GetLastEvent(), slices.DeleteFunc(tasks, func(task *pb.Task) bool { return !report.HasLeftovers(task) })
+	}
+	return err
 }
 
 func (v *visit) attentionOf(ctx context.Context, listed *pb.Run, questions []*pb.Question) (attention, error) {
@@ -105,13 +123,12 @@ func (v *visit) attentionOf(ctx context.Context, listed *pb.Run, questions []*pb
 	kept.Lock()
 	defer kept.Unlock()
 	if kept.seq < run.GetLastEvent() {
-		tasks, err := v.hub.AllTasks(ctx, run.GetId(), "")
-		if err != nil {
+		if err := kept.advance(ctx, v.hub, run); err != nil {
 			return attention{}, err
 		}
-		kept.seq, kept.left = run.GetLastEvent(), report.Leftovers(report.Account{Run: run, Tasks: tasks, Removed: res.GetRemoved()})
 	}
-	return v.attend(run, res.GetOutlook(), questions, kept.left, maxCardRows), nil
+	left := report.Leftovers(report.Account{Run: run, Tasks: kept.tasks, Removed: res.GetRemoved()})
+	return v.attend(run, res.GetOutlook(), questions, left, maxCardRows), nil
 }
 
 func (shown *runsView) add(a attention) {

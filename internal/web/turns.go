@@ -75,5 +75,5 @@ func turnOf(event *pb.Event) (badge, string) {
 }
 
 func byPerson(event *pb.Event) bool {
-	return event.GetActor() != engine.HubName && !strings.HasPrefix(event.GetActor(), "worker:")
+	return event.GetActor() != engine.HubName && !strings.HasPrefix(event.GetActor(), engine.WorkerPrefix)
 }

@@ -1197,8 +1197,10 @@ type ListRunsRequest struct {
 	// Needs project.
 	Branch string `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
 	// At most 100, which is also the default.
-	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Adds to the page every older run that is running or waiting. Later pages have those again.
+	WithLive      bool `protobuf:"varint,5,opt,name=with_live,json=withLive,proto3" json:"with_live,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1259,6 +1261,13 @@ func (x *ListRunsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListRunsRequest) GetWithLive() bool {
+	if x != nil {
+		return x.WithLive
+	}
+	return false
 }
 
 // ListRunsResponse is one page.
@@ -2442,13 +2451,14 @@ const file_felloe_v1_run_service_proto_rawDesc = "" +
 	"\bunserved\x18\x04 \x01(\tR\bunserved\x121\n" +
 	"\tdecisions\x18\x05 \x03(\v2\x13.felloe.v1.DecisionR\tdecisions\x12)\n" +
 	"\aremoved\x18\x06 \x03(\v2\x0f.felloe.v1.TaskR\aremoved\x12,\n" +
-	"\aoutlook\x18\a \x01(\v2\x12.felloe.v1.OutlookR\aoutlook\"\x7f\n" +
+	"\aoutlook\x18\a \x01(\v2\x12.felloe.v1.OutlookR\aoutlook\"\x9c\x01\n" +
 	"\x0fListRunsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x16\n" +
 	"\x06branch\x18\x02 \x01(\tR\x06branch\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"^\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x1b\n" +
+	"\twith_live\x18\x05 \x01(\bR\bwithLive\"^\n" +
 	"\x10ListRunsResponse\x12\"\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0e.felloe.v1.RunR\x04runs\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"'\n" +

@@ -1526,7 +1526,9 @@ type Explanation struct {
 	// When a job that waits for a rest or a lost worker is offered again.
 	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
 	// The moves by hand that the caller may make on the task to end the wait, such as "retry".
-	Operations    []string `protobuf:"bytes,6,rep,name=operations,proto3" json:"operations,omitempty"`
+	Operations []string `protobuf:"bytes,6,rep,name=operations,proto3" json:"operations,omitempty"`
+	// The caller's token may not do what is needed, so the command only looks.
+	ForOthers     bool `protobuf:"varint,7,opt,name=for_others,json=forOthers,proto3" json:"for_others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1601,6 +1603,13 @@ func (x *Explanation) GetOperations() []string {
 		return x.Operations
 	}
 	return nil
+}
+
+func (x *Explanation) GetForOthers() bool {
+	if x != nil {
+		return x.ForOthers
+	}
+	return false
 }
 
 // Outlook says whether a run can move, and what holds it up.
@@ -1907,7 +1916,7 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x04base\x18\x03 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x04 \x01(\tR\x04head\x12/\n" +
 	"\achanges\x18\x05 \x03(\v2\x15.felloe.v1.FileChangeR\achanges\x12\x18\n" +
-	"\asummary\x18\x06 \x01(\tR\asummary\"\xd1\x01\n" +
+	"\asummary\x18\x06 \x01(\tR\asummary\"\xf0\x01\n" +
 	"\vExplanation\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -1916,7 +1925,9 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1e\n" +
 	"\n" +
 	"operations\x18\x06 \x03(\tR\n" +
-	"operations\"j\n" +
+	"operations\x12\x1d\n" +
+	"\n" +
+	"for_others\x18\a \x01(\bR\tforOthers\"j\n" +
 	"\aOutlook\x12\x18\n" +
 	"\astalled\x18\x01 \x01(\bR\astalled\x121\n" +
 	"\tobstacles\x18\x02 \x03(\v2\x13.felloe.v1.ObstacleR\tobstacles\x12\x12\n" +

@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/cli"
+	"github.com/felloe-hq/felloe/internal/engine"
 )
 
 // auditScreen is how many entries the table shows unless told otherwise.
@@ -146,7 +147,7 @@ func auditRows(entries []*pb.AuditEntry) [][]string {
 			result = entry.GetFrom() + " -> " + result
 		}
 		actor := entry.GetActor()
-		if token := entry.GetTokenName(); token != "" && actor != "worker:"+token {
+		if token := entry.GetTokenName(); token != "" && actor != engine.WorkerPrefix+token {
 			actor += " (" + token + ")"
 		}
 		rows = append(rows, []string{

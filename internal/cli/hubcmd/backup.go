@@ -67,7 +67,7 @@ func backupCommand() *cobra.Command {
 		flags connectFlags
 	)
 	cmd := flags.attach(&cobra.Command{
-		Use: "backup FILE", Short: "Save a hub to one file, while it serves",
+		Use: "backup FILE", Short: "Save a hub to one file (- for standard output), while it serves",
 		Long: `Save the hub's store, git repositories, identity and logs to FILE, or with "-" to standard
 output. The hub goes on working. FILE appears only once it is whole, and the backup
 fails if it could not be restored. It holds the hub's key and the superuser's token, so
@@ -126,7 +126,7 @@ func byteSize(size int64) string {
 func restoreCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use: "restore FILE --data DIR", Short: "Make a hub's data folder from a backup",
+		Use: "restore FILE --data DIR", Short: "Make a hub's data folder from a backup (- for standard input)",
 		Long: `Check a backup from FILE, or with "-" from standard input, and make a data folder of it.
 DIR must be empty or not exist. A backup that is cut off or damaged is refused, and leaves
 nothing behind. Stop the old hub, then serve DIR at its address: the same tokens work, and

@@ -90,7 +90,7 @@ func showRun(ctx context.Context, hub *connection, id string, asJSON bool) error
 			&cli.Message{Message: run}, &cli.Message{Message: res.GetProgress()}, cli.Messages(tasks), cli.Messages(res.GetJobs()), res.GetUnserved(), &cli.Message{Message: res.GetOutlook()},
 		})
 	}
-	cli.Print("Run %s of %s on %s: %s\n", id, report.OneLine(run.GetPlanName()), cmp.Or(run.GetBranch(), "no branch"), res.GetProgress().GetMessage())
+	cli.Print("Run %s of %s on %s: %s\n", id, report.OneLine(run.GetPlanName()), cmp.Or(run.GetBranch(), "no branch"), report.Headline(run, res.GetOutlook(), tasks))
 	doing := map[string]string{}
 	for _, job := range res.GetJobs() {
 		doing[job.GetTaskId()] = describeJob(job)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/dispatch"
 	"github.com/felloe-hq/felloe/internal/job"
 )
 
@@ -20,6 +21,15 @@ func (f *Fleet) beatInterval() time.Duration { return min(f.config.Lease/beatsPe
 func (f *Fleet) lostLocked(workerID string) bool {
 	s := f.sessions[workerID]
 	return s == nil || s.ctx.Err() != nil || time.Since(s.heard) > time.Duration(missedBeats*float64(f.beatInterval()))
+}
+
+// Heard is a Snapshot without the workers that are lost. It is what people are told of.
+func (f *Fleet) Heard() dispatch.Fleet {
+	workers := f.Snapshot()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	workers.Workers = slices.DeleteFunc(workers.Workers, func(w dispatch.Worker) bool { return f.lostLocked(w.ID) })
+	return workers
 }
 
 // Describe adds to a job what the store does not know: what its attempt is doing, or that its worker is lost. It may be nil.

@@ -56,7 +56,7 @@ func (f *Fleet) Greet(ctx context.Context, hello *pb.Hello) (*Session, error) {
 	}
 	queue := 64 + 4*int(worker.GetSlots()) + 2*len(hello.GetAttempts())
 	s := &Session{
-		ID: who.GetName() + "/" + worker.GetId(), Worker: worker, Actor: engine.Actor{Name: "worker:" + worker.GetName(), WorkerToken: who.GetName()},
+		ID: who.GetName() + "/" + worker.GetId(), Worker: worker, Actor: engine.Actor{Name: engine.WorkerPrefix + worker.GetName(), WorkerToken: who.GetName()},
 		Outbox: make(chan *pb.WorkResponse, queue), fleet: f, reports: newLanes(queue), overdue: newOverdue(), health: dispatch.NewHealth(),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/hub/access"
 	"github.com/felloe-hq/felloe/internal/hub/store"
 	"github.com/felloe-hq/felloe/internal/report"
@@ -94,7 +95,7 @@ func auditedEvents(tx *store.Tx, req *pb.ListAuditRequest) (iter.Seq[*pb.Event],
 
 func selects(req *pb.ListAuditRequest, entry *pb.AuditEntry) bool {
 	actor := entry.GetActor()
-	return either(req.GetActor(), actor, strings.TrimPrefix(actor, "worker:"), entry.GetTokenName()) &&
+	return either(req.GetActor(), actor, strings.TrimPrefix(actor, engine.WorkerPrefix), entry.GetTokenName()) &&
 		either(req.GetOperation(), entry.GetOperation(), entry.GetDecision()) &&
 		either(req.GetRunId(), entry.GetRunId()) && (entry.GetRefused() || !req.GetRefusedOnly())
 }

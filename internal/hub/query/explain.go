@@ -33,7 +33,7 @@ func outlookOf(tx *store.Tx, around report.Surroundings, jobs []*pb.Job) *pb.Out
 
 // surroundings takes a nil run for a task of its own.
 func (v *Views) surroundings(ctx context.Context, tx *store.Tx, run *pb.Run) report.Surroundings {
-	workers := v.Fleet.Snapshot()
+	workers := v.Fleet.Heard()
 	return report.Surroundings{
 		Unattended: v.Local && workers.Unserved(run) != "",
 		Caller:     access.Caller(ctx), CallerOwns: access.Actor(ctx).Owner,

@@ -1,8 +1,10 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/engine"
@@ -73,6 +75,9 @@ func (v *Views) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.List
 				return tx.RunPage(req.GetProject(), start, size)
 			})
 		}
+		if req.GetWithLive() && res.GetNextPageToken() != "" {
+			ids = append(ids, olderLiveRuns(tx, req.GetProject(), ids[len(ids)-1])...)
+		}
 		for _, id := range ids {
 			run, ok := store.Readable(tx, tx.Run, id)
 			if !ok {
@@ -85,6 +90,16 @@ func (v *Views) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.List
 		}
 		return err
 	})
+}
+
+// olderLiveRuns returns the ids of those before a run, newest first. project may be empty.
+func olderLiveRuns(tx *store.Tx, project, before string) []string {
+	ids := slices.DeleteFunc(tx.LiveRuns(), func(id string) bool {
+		run, _ := store.Readable(tx, tx.Run, id)
+		return vocab.Serial(id) >= vocab.Serial(before) || project != "" && run.GetProject() != project
+	})
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(vocab.Serial(b), vocab.Serial(a)) })
+	return ids
 }
 
 // GetPlan reads a run's plan.

@@ -20,20 +20,19 @@ func (v *Views) ListWorkers(ctx context.Context, _ *pb.ListWorkersRequest) (*pb.
 	res, who := &pb.ListWorkersResponse{}, access.Caller(ctx)
 	return res, v.Store.View(func(tx *store.Tx) error {
 		busy, _ := tx.Load()
-		connected := v.Fleet.Snapshot()
+		connected := v.Fleet.Heard()
 		projectOf := func(runID string) string {
 			run, _ := store.Readable(tx, tx.Run, runID)
 			return run.GetProject()
 		}
-		lost := map[string]bool{}
 		for _, j := range v.Fleet.LostJobs() {
-			if lost[j.GetWorkerId()] = true; workflow.Reaches(who, projectOf(j.GetRunId())) {
+			if workflow.Reaches(who, projectOf(j.GetRunId())) {
 				res.LostJobs = append(res.LostJobs, j)
 			}
 		}
 		for _, w := range connected.Workers {
 			worker := workerSeenBy(who, w.Self, projectOf(w.Self.GetRunId()))
-			if worker == nil || lost[w.ID] {
+			if worker == nil {
 				continue
 			}
 			status := &pb.WorkerStatus{Worker: worker, Busy: int32(busy[w.ID])}

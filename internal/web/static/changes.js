@@ -1,4 +1,6 @@
 // Comments on the lines of a diff. Their fields belong to the review's form, which sends them. Without this, that form still takes a note.
+import { keepDraft, readDraft } from "./drafts.js";
+
 const byId = (id) => document.getElementById(id);
 const main = byId("main");
 const diff = byId("diff");
@@ -59,18 +61,17 @@ function lineBeside(row, steps) {
 	return all[Math.min(Math.max(all.indexOf(row) + steps, 0), all.length - 1)];
 }
 
-// Comments outlast loading the page again, which is how their writer comes to newer work, and a new login.
-const plainPath = location.pathname.slice(document.querySelector(".masthead").dataset.home.length);
-const drafts = `comments/${document.querySelector(".who").textContent}${plainPath}`;
+// Comments outlast loading the page again, which is how their writer comes to newer work.
+const draft = `${location.pathname.slice(document.querySelector(".masthead").dataset.home.length)}#comments`;
 
 function keep() {
 	const comments = boxes().filter(written).map((box) => ["place", "quote", "comment"].map((name) => field(box, name).value));
 	byId("tally").textContent = comments.length ? ` (${comments.length} to send)` : "";
-	sessionStorage.setItem(drafts, JSON.stringify(comments));
+	keepDraft(draft, comments.length ? JSON.stringify(comments) : "");
 }
 
 function restore() {
-	const comments = JSON.parse(sessionStorage.getItem(drafts)) ?? [];
+	const comments = JSON.parse(readDraft(draft) || "[]");
 	const rows = new Map(comments.length ? [...diff.querySelectorAll(lines)].map((row) => [placeOf(row), row]) : []);
 	for (const [place, quote, comment] of comments) {
 		const row = rows.get(place);

@@ -8,15 +8,27 @@ const life = 14 * 24 * 3600 * 1000;
 const offered = new WeakMap();
 
 const fields = (within = document) => [...within.querySelectorAll("form[data-action] textarea")];
-const keyOf = (field) => `${own}${field.form.getAttribute("action").slice(home.length)}#${field.form.getAttribute("id")}`;
+const nameOf = (field) => `${field.form.getAttribute("action").slice(home.length)}#${field.form.getAttribute("id")}`;
+const keyOf = (field) => own + nameOf(field);
 const keys = (prefix) => Object.keys(localStorage).filter((key) => key.startsWith(prefix));
 const read = (key) => JSON.parse(localStorage.getItem(key));
+
+export const readDraft = (name) => read(own + name)?.text ?? "";
+
+export function keepDraft(name, text) {
+	try {
+		if (text) localStorage.setItem(own + name, JSON.stringify({ text, at: Date.now() }));
+		else localStorage.removeItem(own + name);
+	} catch {
+		// The storage is full. The text is still on the page.
+	}
+}
 
 // restoreDrafts fills the fields that are new on the page.
 export function restoreDrafts() {
 	for (const field of fields().filter((field) => offered.get(field) !== keyOf(field))) {
 		offered.set(field, keyOf(field));
-		field.value ||= read(keyOf(field))?.text ?? "";
+		field.value ||= readDraft(nameOf(field));
 	}
 }
 
@@ -27,13 +39,7 @@ export function forgetDrafts(form) {
 }
 
 document.addEventListener("input", ({ target }) => {
-	if (!fields().includes(target)) return;
-	try {
-		if (target.value) localStorage.setItem(keyOf(target), JSON.stringify({ text: target.value, at: Date.now() }));
-		else localStorage.removeItem(keyOf(target));
-	} catch {
-		// The storage is full. The text is still on the page.
-	}
+	if (fields().includes(target)) keepDraft(nameOf(target), target.value);
 });
 
 // What is sent or given up in one tab goes from the others too.
