@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/felloe-hq/felloe/internal/expect"
 )
 
@@ -48,4 +50,20 @@ func TestBackupOfADamagedHubWritesNoFile(t *testing.T) {
 	w.in(data).Sh("mv elsewhere ca.key; rm git/*/objects/pack/*")
 	backUp().says("no backup was written", "the repository")
 	wantEqual(t, "what was written", len(expect.Must(os.ReadDir(saved))), 0)
+}
+
+func TestTheFrontPageCountsARunWhoseRecordIsDamaged(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	hub := w.serve()
+	w.run("--detach").exit(0)
+	hub.finish()
+	db := expect.Must(bolt.Open(filepath.Join(hub.data, "hub.db"), 0o600, nil))
+	expect.OK(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("felloe")).Put([]byte("run\x00r1"), []byte{0xff, 0xff}) }))
+	expect.OK(t, db.Close())
+
+	hub, site := w.serveDashboard()
+	page := newVisitor(t, site).logIn(hub.token).page("/")
+	wantText(t, page, "cannot move", "Run r1 cannot be read", "hub restore")
+	wantNoText(t, page, "nothing is stuck")
 }
