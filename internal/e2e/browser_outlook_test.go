@@ -202,3 +202,56 @@ func TestBrowserLetsAFingerTapALargeGraph(t *testing.T) {
 	wantEqual(t, "a square has 24 pixels", b.eval(`document.querySelector(".cell").getBoundingClientRect().width >= 24`), "true")
 	wantEqual(t, "the page's width", b.eval(`document.documentElement.scrollWidth`), "390")
 }
+
+func TestBrowserShowsAnApproverWhatIsLeftOpen(t *testing.T) {
+	w := newWorld(t)
+	hub, site := w.serveDashboard()
+	w.Commit("Add gates", files{"felloe.yaml": "checks: [sh check.sh]\nworkflow:\n  gates:\n    - before: land\n    - before: finish\n"})
+	w.plan("Greet")
+	w.agent(`review:1) reject F1 "Too curt" false ;; rereview:1) addressed false ;;`)
+	w.worker("one")
+	w.run("--max-fix-rounds", "1", "--detach").exit(0)
+	b := newTab(t)
+	b.logIn(site+"/runs/r1", hub.token)
+	b.sees("#question-q1", "May it land?")
+	b.sees("#left-r1", "Too curt")
+	wantEqual(t, "the offer to mend what has not landed", b.eval(`document.querySelector("#mend")`), "null")
+
+	b.click(`#question-q1 [value="approve"]`)
+	b.sees("#question-q2", "The whole run")
+	b.sees("#figures", "final review passed")
+	b.followLink("#whole-diff")
+	b.sees("#left-r1", "Too curt")
+	b.sees("#final", "final review passed")
+}
+
+func TestBrowserKeepsADraftAcrossLocalDashboardsAndDismissesAReplacedRun(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Greet")
+	w.agent(`implement:1) hold work; report needs_context "Which colour?" ;;`)
+	run := w.run()
+	w.held("work", run)
+	run.interrupt()
+	run.wait()
+	w.run("--fresh").exit(4)
+
+	b := newTab(t)
+	open := func() *process {
+		dashboard := w.hub("dashboard")
+		b.visit(dashboard.await(dashboard.stdout, `^(http\S+)\n`)[1])
+		b.sees("#link", "Live")
+		return dashboard
+	}
+	first := open()
+	b.click("#question-q1 textarea")
+	b.press("Dark blue")
+	first.interrupt()
+	first.exit(0)
+	open()
+	wantEqual(t, "the draft", b.eval(`document.querySelector("#question-q1 textarea").value`), "Dark blue")
+
+	b.sees("#figure-needs dd", "2")
+	b.click("#dismiss-r1 button")
+	b.sees("#run-r1", "cancelled")
+	b.sees("#figure-needs dd", "1")
+}

@@ -332,3 +332,42 @@ func TestTheFrontPageWarnsOfABranchThatIsNotCheckedOrNotWhole(t *testing.T) {
 	w.hub("dismiss").ok()
 	wantNoText(t, admin.page("/"), "No checks were run")
 }
+
+func TestWorkThatRanAheadOnABlockedTaskKeepsItsVerdict(t *testing.T) {
+	w := newWorld(t)
+	w.ahead = true
+	hub, site := w.serveDashboard()
+	w.plan("Greet", "Wave")
+	w.agent(`review:1) hold judge; reject F1 "Too curt" ;; fix:1) report blocked "No library" ;;`)
+	worker := w.worker("one")
+	run := w.run()
+	judge := w.held("judge", worker)
+	run.await(run.stderr, "task 2: review: passed")
+	judge.release()
+	run.exit(1)
+
+	page := newVisitor(t, site).logIn(hub.token).page("/tasks/r1-2")
+	wantText(t, page, "passed review")
+	wantNoText(t, page, "sent back")
+	wantNoText(t, w.hub("audit", "2", "--actor", "one").ok(), "set-state")
+}
+
+func TestARunsPageSaysWhatIsNotYetKnownAndWhatIsNotJudged(t *testing.T) {
+	w := newWorld(t)
+	hub, site := w.serveDashboard()
+	w.Git("rm", "-q", "felloe.yaml")
+	w.Commit("Test with npm", files{"package.json": `{"scripts": {"test": "true"}}`})
+	w.Write(files{"plan.md": "# Plan\n\n## Task 1: Greet\n\nDo it.\n\n## Task 2: Wave\n\nDo it.\n\n## Acceptance criteria\n\n- It greets and waves\n"})
+	w.runPlan("plan.md", "--label", "gpu", "--tasks", "1", "--detach").exit(0)
+	admin := newVisitor(t, site).logIn(hub.token)
+	page := admin.page("/runs/r1")
+	wantText(t, page, "worker run --label gpu", "not judged", "It greets and waves")
+	wantNoText(t, page, "has no checks")
+	wantNoText(t, admin.page("/tasks/r1-2"), "It needs you")
+	wantText(t, w.hub("report").ok(), "It greets and waves | not judged")
+
+	w.hub("cancel").ok()
+	page = admin.page("/runs/r1")
+	wantText(t, page, "1 cancelled", "the run was cancelled")
+	wantNoText(t, page, "to do", "Dismiss")
+}

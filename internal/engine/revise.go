@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/refuse"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -126,8 +127,12 @@ func revision(text string, target *pb.Task, mends []*pb.Finding) *pb.PlanTask {
 func (s *step) fulfil(run *pb.Run, task *pb.Task) {
 	purpose := task.GetPurpose()
 	run.Base = cmp.Or(purpose.GetFeedback().GetBase(), run.GetBase())
-	for _, part := range s.task(purpose.GetTaskId()).GetEarlierParts() {
+	target := s.task(purpose.GetTaskId())
+	for _, part := range target.GetEarlierParts() {
 		part.Reverted = part.GetReverted() || part.GetLandedCommit() == purpose.GetReverts()
+	}
+	if purpose.GetReverts() != "" && target.GetPurpose() != nil {
+		s.unmend(target.GetPurpose())
 	}
 	if len(purpose.GetMends()) == 0 {
 		return
@@ -137,7 +142,26 @@ func (s *step) fulfil(run *pb.Run, task *pb.Task) {
 	for position := range run.GetStandings() {
 		if other := s.taskAt(run, position); other != task {
 			c := other.GetCycle()
+			for _, finding := range slices.Concat(c.GetParked(), c.GetDeferred()) {
+				if mended(finding) {
+					purpose.Mended = append(purpose.Mended, &pb.Doubt{TaskId: other.GetId(), Subject: &pb.Doubt_Parked{Parked: finding}})
+				}
+			}
 			c.Parked, c.Deferred = slices.DeleteFunc(c.Parked, mended), slices.DeleteFunc(c.Deferred, mended)
 		}
 	}
+}
+
+// unmend opens again the findings that a revision had mended, where the code that they are about stays.
+func (s *step) unmend(revision *pb.Purpose) {
+	for _, doubt := range revision.GetMended() {
+		switch task, finding := s.task(doubt.GetTaskId()), doubt.GetParked(); {
+		case len(OnBranch(task)) == 0 || reverted(task):
+		case job.Serious(finding):
+			task.Cycle.Parked = append(task.Cycle.Parked, finding)
+		default:
+			task.Cycle.Deferred = append(task.Cycle.Deferred, finding)
+		}
+	}
+	revision.Mended = nil
 }

@@ -132,6 +132,15 @@ func Criteria(run *pb.Run, plan *pb.Plan) []*pb.Criterion {
 	return criteria
 }
 
+// WaivedCriteria returns those of the plan that the final review does not judge, since the run goes on without some tasks.
+func WaivedCriteria(run *pb.Run, plan *pb.Plan) []*pb.Criterion {
+	judged := map[string]bool{}
+	for _, criterion := range Criteria(run, plan) {
+		judged[criterion.GetId()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(plan.GetCriteria()), func(criterion *pb.Criterion) bool { return judged[criterion.GetId()] })
+}
+
 func standInCriterion(task *pb.PlanTask) string { return "task-" + schedule.Key(task) }
 
 // leftOver returns what the reviews of completed tasks left for the final one, under ids that are unique in the run.

@@ -10,6 +10,7 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/refuse"
 	"github.com/felloe-hq/felloe/internal/schedule"
+	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // step is one input at work. The runs and tasks that it loads are stored again when it ends.
@@ -104,7 +105,8 @@ func (s *step) taskAt(run *pb.Run, position int) *pb.Task {
 func (s *step) emit(run *pb.Run, task *pb.Task, event *pb.Event) {
 	author := s.author
 	// A worker speaks of its own job only.
-	if author.WorkerToken != "" && (event.GetRunChanged() != nil || event.GetQuestionAsked().GetGate() != "") {
+	hubs := event.GetRunChanged() != nil || event.GetQuestionAsked().GetGate() != "" || workflow.Role(event.GetTransition().GetRole()) == workflow.Hub
+	if author.WorkerToken != "" && hubs {
 		author = Hub()
 	}
 	event.Time, event.Actor, event.TokenName = s.now, author.Name, author.WorkerToken

@@ -118,6 +118,24 @@ func TestARevisionMendsTheDeferredFindingsOnce(t *testing.T) {
 	})
 }
 
+func TestRevertingARevisionBringsBackTheFindingsThatItMended(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.landInDoubt(w.request(""), "important")
+		w.doAllUnruled()
+		before, mend := w.todo(), &pb.ReviseRequest{RunId: "r1", Deferred: true}
+		expect.Must(w.Revise(w.ctx, mend))
+		w.settle()
+		w.doAllUnruled()
+		w.same("2 1", len(before), len(w.todo()))
+
+		expect.Must(w.RevertTask(w.ctx, &pb.RevertTaskRequest{TaskId: "r1.revise"}))
+		w.settle()
+		w.doAllUnruled()
+		w.same(fmt.Sprint(before), w.todo())
+		expect.Must(w.Revise(w.ctx, mend))
+	})
+}
+
 func TestADryRunSaysWhatAResumeThenDoes(t *testing.T) {
 	inWorld(t, func(w *world) {
 		named := func(titles ...string) *pb.StartRunRequest {

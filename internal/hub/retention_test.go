@@ -73,7 +73,8 @@ func (w *world) keptRefs() string {
 // storedKeys returns the keys in the store that match a pattern, with spaces between their parts.
 func (w *world) storedKeys(pattern string) (keys []string) {
 	w.whileStopped(func() {
-		db := expect.Must(bolt.Open(filepath.Join(w.dir, archive.StoreFile), 0o600, &bolt.Options{ReadOnly: true}))
+		// Not read-only: bbolt would then leave its lock to any child that another test is just starting.
+		db := expect.Must(bolt.Open(filepath.Join(w.dir, archive.StoreFile), 0o600, nil))
 		defer db.Close()
 		w.ok(db.View(func(tx *bolt.Tx) error {
 			return tx.Bucket([]byte("felloe")).ForEach(func(key, _ []byte) error {

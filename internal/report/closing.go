@@ -144,7 +144,7 @@ func (d *document) criteria(run *pb.Run, plan *pb.Plan, readers Readers) {
 		}
 	}
 	rows := [][]string{{"Id", "Criterion", "Verdict", "Evidence"}}
-	for _, criterion := range engine.Criteria(run, plan) {
+	for _, criterion := range slices.Concat(engine.Criteria(run, plan), engine.WaivedCriteria(run, plan)) {
 		word, verdict := "**not met**", verdicts[criterion.GetId()]
 		if verdict == nil {
 			word = "not judged"
@@ -191,11 +191,7 @@ func (d *document) tasks(a Account) {
 func (d *document) findings(heading string, findings []taskFinding) {
 	var items []string
 	for _, finding := range findings {
-		where := finding.GetFile()
-		if where != "" && finding.GetLine() > 0 {
-			where += fmt.Sprint(":", finding.GetLine())
-		}
-		item := joined(", ", d.inline(finding.GetSeverity()), d.code(where)) + ": " + d.inline(finding.GetDescription())
+		item := joined(", ", d.inline(finding.GetSeverity()), d.code(placeOf(finding.Finding))) + ": " + d.inline(finding.GetDescription())
 		if finding.taskID != "" {
 			item = "Task " + d.inline(finding.taskID) + ", " + item
 		}

@@ -24,6 +24,15 @@ func resumeCommand(run *pb.Run) string {
 	return command
 }
 
+// workerCommand starts a worker that may serve a run.
+func workerCommand(run *pb.Run) string {
+	command := "worker run"
+	for _, label := range run.GetSettings().GetLabels() {
+		command += " --label " + vocab.ShellWord(label)
+	}
+	return command
+}
+
 // TaskName returns what names a task to a command: its present id in the plan or, since another may have the one
 // that it had when it left the plan, its id on the hub.
 func TaskName(task *pb.Task) string {

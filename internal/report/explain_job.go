@@ -48,9 +48,9 @@ func (s Surroundings) holdup(task *pb.Task, j *pb.Job) (_ *pb.Explanation, alone
 	case s.Unattended:
 		return s.byOperator(vocab.ForWorker, s.runAgain(), "Nothing is working on the run. Give its command again, %s.", sameFlags), false
 	case j.GetLostUntil() != nil:
-		return lost(j, wait), true
+		return lost(s.Run, j, wait), true
 	case wait.Cause == dispatch.ForWorker:
-		return byPerson(vocab.ForWorker, "worker run", "%s", joined("\nBefore that, ", "The run waits, since "+wait.Reason+".", waitsSince)), false
+		return byPerson(vocab.ForWorker, workerCommand(s.Run), "%s", joined("\nBefore that, ", "The run waits, since "+wait.Reason+".", waitsSince)), false
 	case wait.Cause == dispatch.ForRepair:
 		return byPerson(vocab.ForRest, "worker doctor", "Every agent that could do the next job is out of service until it is mended on its machine:\n  %s", wait.Reason), false
 	case wait.Cause == dispatch.ForRest:
@@ -64,10 +64,10 @@ func (s Surroundings) holdup(task *pb.Task, j *pb.Job) (_ *pb.Explanation, alone
 }
 
 // lost is for a job whose worker is. next is what the job will wait for once it is offered again.
-func lost(j *pb.Job, next dispatch.Wait) *pb.Explanation {
+func lost(run *pb.Run, j *pb.Job, next dispatch.Wait) *pb.Explanation {
 	explanation := byItself(vocab.ForLost, "hub workers", "Worker %s is lost with the job %q, and keeps it for now in case it comes back.", j.GetWorkerName(), JobName(j))
 	if next.Cause == dispatch.ForWorker {
-		explanation = byPerson(vocab.ForLost, "worker run", "%s No other could take it, since %s.", explanation.GetReason(), next.Reason)
+		explanation = byPerson(vocab.ForLost, workerCommand(run), "%s No other could take it, since %s.", explanation.GetReason(), next.Reason)
 	}
 	explanation.Until = j.GetLostUntil()
 	return explanation

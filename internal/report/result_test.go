@@ -25,7 +25,7 @@ func TestResultDeliversOnlyWhatThePlansTasksLanded(t *testing.T) {
 		deliverables {type: "code" path: "a.go" task_id: "1" description: "added by task 1: tame"}
 		deliverables {type: "code" path: "a.go" task_id: "2" description: "modified by task 2: Two"}
 		deliverables {type: "document" path: "docs/README" task_id: "2" description: "added by task 2: Two"}
-		todo {task_id: "1" text: "important finding in tame: tame"}
+		todo {task_id: "1" text: "important finding in tame:3: tame"}
 		progress {total_tasks: 5 completed_tasks: 3 failed_tasks: 1 percentage: 60 current_task_id: "3" message: "partial: 3 of 5 tasks completed, 1 failed"}
 		tasks {id: "1" title: "tame" state: "completed"} tasks {id: "2" title: "Two" state: "completed" alarms {id: "A1" kind: "tame" text: "tame" ruling: "accepted" reason: "tame"}} tasks {id: "3" title: "Three" state: "failed"}
 		tasks {id: "4" title: "Four" state: "submitted"} tasks {id: "5" title: "Five" state: "completed" skip_reason: "it is optional"}`, &pb.RunResult{}))
@@ -111,7 +111,7 @@ func TestSummaryCountsAndNamesWhatNeedsAttention(t *testing.T) {
 - Parked findings: 1
   - task 1: tame
 - Left for you: 1
-  - task 1: important finding in tame: tame
+  - task 1: important finding in tame:3: tame
 - Files changed by several tasks: a.go
 - Final review: failed, 1 of 2 criteria met
 - Cost: $1.50 (10 tokens in, 2 out)

@@ -177,14 +177,19 @@ func currentFinal(run *pb.Run) *pb.FinalReview {
 	return run.GetFinalReview()
 }
 
+// Final returns the final review of a run's tip, or nil, and whether the run passed it.
+func Final(run *pb.Run) (review *pb.FinalReview, passed bool) {
+	return currentFinal(run), selfReview(run).GetPassed()
+}
+
 func finalVerdict(run *pb.Run) string {
-	final := currentFinal(run)
+	final, passed := Final(run)
 	if final == nil {
 		return "not done"
 	}
 	met := slices.DeleteFunc(slices.Clone(final.GetCriteria()), func(v *pb.CriterionVerdict) bool { return !v.GetMet() })
 	word := "failed"
-	if selfReview(run).GetPassed() {
+	if passed {
 		word = "passed"
 	}
 	return fmt.Sprintf("%s, %d of %d criteria met", word, len(met), len(final.GetCriteria()))

@@ -32,11 +32,20 @@ type Leftover struct {
 	Ruling string
 	// Open means that it is for a person to do or judge.
 	Open bool
+	// Unlanded means that it comes to the branch only if its task does.
+	Unlanded bool
 }
 
 // Leftovers lists a run's parked findings, its current alarms, what is left for a person, and warnings.
 func Leftovers(a Account) []Leftover {
 	left := remains(a)
+	for _, task := range a.Tasks {
+		if c := task.GetCycle(); c.GetLandedCommit() == "" && workflow.StateOf(task) == workflow.Approved {
+			for _, finding := range c.GetParked() {
+				left = append(left, Leftover{Kind: ParkedLeftover, PlanID: task.GetPlacement().GetPlanId(), TaskID: task.GetId(), Text: describeFinding(finding), Unlanded: true})
+			}
+		}
+	}
 	current, _ := Alarms(a.everyTask()...)
 	for _, alarm := range current {
 		left = append(left, Leftover{Kind: AlarmLeftover, PlanID: alarm.Task.GetPlacement().GetPlanId(), TaskID: alarm.Task.GetId(), Text: alarm.Found(), Ruling: alarm.Fate()})
@@ -130,9 +139,20 @@ func ofTask(lead string, entry *pb.Todo) string {
 
 func describeDoubt(doubt *pb.Doubt) string {
 	if parked := doubt.GetParked(); parked != nil {
-		return joined(" in ", parked.GetSeverity()+" finding", parked.GetFile()) + ": " + parked.GetDescription()
+		return describeFinding(parked)
 	}
 	return "not verified: " + doubt.GetUnverified()
+}
+
+func describeFinding(finding *pb.Finding) string {
+	return joined(" in ", finding.GetSeverity()+" finding", placeOf(finding)) + ": " + finding.GetDescription()
+}
+
+func placeOf(finding *pb.Finding) string {
+	if finding.GetFile() != "" && finding.GetLine() > 0 {
+		return fmt.Sprint(finding.GetFile(), ":", finding.GetLine())
+	}
+	return finding.GetFile()
 }
 
 // todo also has what keeps the branch from being whole or proven, which a result says in other fields.

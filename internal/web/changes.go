@@ -18,11 +18,13 @@ type work struct {
 	Run   *pb.Run
 	Task  *pb.Task
 	Badge badge
+	// removed are the run's tasks that left its plan after they had landed.
+	removed []*pb.Task
 }
 
 func (v *visit) workOfRun(ctx context.Context, id string) (work, error) {
 	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: id})
-	return work{Run: res.GetRun(), Badge: runBadge(res.GetRun(), res.GetOutlook())}, err
+	return work{Run: res.GetRun(), Badge: runBadge(res.GetRun(), res.GetOutlook()), removed: res.GetRemoved()}, err
 }
 
 func (v *visit) workOfTask(ctx context.Context, id string) (work, error) {
@@ -37,7 +39,7 @@ func (v *visit) workOfTask(ctx context.Context, id string) (work, error) {
 	if err != nil {
 		return work{}, err
 	}
-	return work{w.Run, res.GetTask(), badgeOf(w.Run, res.GetTask())}, nil
+	return work{Run: w.Run, Task: res.GetTask(), Badge: badgeOf(w.Run, res.GetTask())}, nil
 }
 
 // Version names the commits that make up the work.
@@ -59,6 +61,9 @@ type changesView struct {
 	// Approve and Reject are what the person may do. With neither, comments are sent as Offer, if there is one.
 	Approve, Reject bool
 	Offer           *offer
+	// These are for a whole run.
+	finalReview
+	Left list[report.Leftover]
 }
 
 // changePart is one range of commits. Most work has just one.
@@ -85,6 +90,11 @@ func loadRunChanges(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
+	left, err := v.leftoversOf(ctx, w.Run, w.removed)
+	if err != nil {
+		return nil, err
+	}
+	shown.finalReview, shown.Left = finalReviewOf(w.Run), head(left, maxRows)
 	shown.choose(v.offers(w.Run, nil), vocab.Revise, vocab.Tell)
 	return shown, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
@@ -78,9 +79,9 @@ type attention struct {
 	Obstacles list[obstacleCard]
 	Left      list[report.Leftover]
 	tally
-	// Dismiss says that the person may take the run off the front page. Back is where that leads.
-	Dismiss bool
-	Back    string
+	// Dismiss says that the person may take the run off the front page, and Cancel that they may do so by ending it. Back is where that leads.
+	Dismiss, Cancel bool
+	Back            string
 }
 
 // HeldUp reports whether anything of the run is.
@@ -90,6 +91,8 @@ func (a attention) HeldUp() bool { return len(a.Questions)+len(a.Obstacles.Rows)
 type tally struct {
 	// Needs is what waits for a person, and Waits what passes by itself.
 	Needs, Waits int
+	// Cancelled is for one run, which then asks nothing of anyone.
+	Cancelled bool
 	// kinds has that of each leftover.
 	kinds []report.LeftoverKind
 }
@@ -97,11 +100,8 @@ type tally struct {
 // Leftovers counts them.
 func (t tally) Leftovers() int { return len(t.kinds) }
 
-// Parked reports whether a finding is.
-func (t tally) Parked() bool { return slices.Contains(t.kinds, report.ParkedLeftover) }
-
 func (t tally) plus(other tally) tally {
-	return tally{t.Needs + other.Needs, t.Waits + other.Waits, slices.Concat(t.kinds, other.kinds)}
+	return tally{Needs: t.Needs + other.Needs, Waits: t.Waits + other.Waits, kinds: slices.Concat(t.kinds, other.kinds)}
 }
 
 // attend shows at most some of each kind, and counts all.
@@ -123,8 +123,20 @@ func (v *visit) attend(run *pb.Run, outlook *pb.Outlook, questions []*pb.Questio
 	}
 	a.Obstacles = head(cards, most)
 	a.Obstacles.More += int(outlook.GetMore())
-	a.Dismiss = v.steers() && vocab.RunState(run.GetState()).Ended() && !run.GetDismissed() && a.Needs+len(left) > 0
+	if a.Cancelled = engine.WasCancelled(run); a.Cancelled {
+		a.Needs = 0
+	} else if vocab.RunState(run.GetState()).Ended() {
+		a.Dismiss = v.steers() && !run.GetDismissed() && a.Needs+len(left) > 0
+	} else {
+		a.Cancel = v.steers() && outlook.GetStalled() && slices.ContainsFunc(outlook.GetObstacles(), isAbandoned)
+	}
 	return a
+}
+
+// isAbandoned reports whether an obstacle is that nobody works on the run, as when another has replaced it.
+func isAbandoned(obstacle *pb.Obstacle) bool {
+	waitsFor := vocab.WaitsFor(obstacle.GetExplanation().GetWaitsFor())
+	return obstacle.GetTaskId() == "" && (waitsFor == vocab.ForResume || waitsFor == vocab.ForWorker)
 }
 
 func isQuestion(why *pb.Explanation) bool {

@@ -37,13 +37,16 @@ type round struct {
 
 	taskBase          string
 	submitted, landed bool
+	// returned says that its task was put back in the queue after it was submitted. That is held against it only if another round follows.
+	returned bool
 	// reviewed is the badge of its review, for when nothing else is held against the work.
 	reviewed badge
 }
 
 var (
-	toBeJudged   = badge{judging, "to be judged"}
-	reviewBadges = map[report.Effect]badge{
+	toBeJudged    = badge{judging, "to be judged"}
+	sentBackBadge = badge{bad, "sent back"}
+	reviewBadges  = map[report.Effect]badge{
 		report.Passed: {good, "passed review"}, report.Unruled: {asking, "alarms to rule on"},
 		report.Parked: {asking, "findings parked"}, report.Rejected: {bad, "failed review"},
 	}
@@ -101,6 +104,9 @@ func (s *story) add(r *round) {
 	if len(s.rounds) == 0 {
 		r.Before = s.last.After
 	}
+	if s.last.returned && s.last.Badge.Tone != bad {
+		s.last.Badge = sentBackBadge
+	}
 	s.rounds, s.last = append(s.rounds, r), r
 }
 
@@ -120,10 +126,12 @@ func (s *story) follow(event *pb.Event, sentBack bool) {
 		judged := from == workflow.Review || from == workflow.Approved
 		switch op := workflow.Operation(e.Transition.GetOperation()); {
 		case s.state == workflow.Approved:
-			r.Badge = cmp.Or(r.reviewed, r.Badge)
+			r.Badge, r.returned = cmp.Or(r.reviewed, r.Badge), false
 		case r.Badge.Tone == bad:
-		case op == workflow.Reject, sentBack && r.submitted, op == workflow.SetState && judged && s.state == workflow.Submitted:
-			r.Badge = badge{bad, "sent back"}
+		case op == workflow.Reject, sentBack && r.submitted:
+			r.Badge = sentBackBadge
+		case op == workflow.SetState && judged && s.state == workflow.Submitted:
+			r.returned = true
 		}
 	case *pb.Event_QuestionAsked:
 		if len(e.QuestionAsked.GetAlarmIds()) > 0 {

@@ -22,11 +22,13 @@ const (
 
 type runView struct {
 	frame
-	Run       *pb.Run
-	Progress  progress
-	Ended     bool
-	Badge     badge
-	Steers    bool
+	Run      *pb.Run
+	Progress progress
+	Ended    bool
+	Badge    badge
+	Steers   bool
+	// Mendable says that a landed task has a parked finding.
+	Mendable  bool
 	Checks    []string
 	Attention attention
 	Jobs      list[jobRow]
@@ -34,10 +36,8 @@ type runView struct {
 	Graph     graph
 	Timeline  timeline
 	Criteria  list[criterionRow]
-	// Final is the final review, unless the branch has moved since.
-	Final   *pb.FinalReview
-	Verdict badge
-	Tasks   list[taskRow]
+	finalReview
+	Tasks list[taskRow]
 	// Only is the tone that Tasks is narrowed to, if any.
 	Only    tone
 	Filters []filter
@@ -119,6 +119,7 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 	left := report.Leftovers(account)
 	shown.Attention = v.attend(run, res.GetOutlook(), questions.GetQuestions(), left, short)
 	shown.Needs = shown.Attention.Needs
+	shown.Mendable = slices.ContainsFunc(left, func(item report.Leftover) bool { return item.Kind == report.ParkedLeftover && !item.Unlanded })
 	shown.showTasks(taskRows(run, known.tasks, res.GetJobs(), left), long)
 	shown.Offers = v.offers(run, nil)
 	decisions := account.Decided()
@@ -128,7 +129,7 @@ func loadRun(ctx context.Context, v *visit) (view, error) {
 		shown.Removed = append(shown.Removed, taskRow{Task: task, Badge: badgeOf(run, task)})
 	}
 	shown.showWork(known, res.GetJobs(), short)
-	shown.showCriteria(engine.Criteria(run, known.plan), long)
+	shown.showCriteria(known.plan, long)
 	return shown, nil
 }
 
@@ -206,22 +207,33 @@ func (shown *runView) showWork(known digest, jobs []*pb.Job, most int) {
 	shown.Queue = head(queue, most)
 }
 
-// showCriteria puts those that are not met first.
-func (shown *runView) showCriteria(criteria []*pb.Criterion, most int) {
-	run := shown.Run
-	shown.Verdict = badge{idle, "no final review yet"}
-	if run.GetFinalReview() != nil && run.GetFinalCommit() == run.GetTip() {
-		shown.Final, shown.Verdict = run.GetFinalReview(), badge{bad, "final review failed"}
-		if engine.Passes(shown.Final) {
-			shown.Verdict = badge{good, "final review passed"}
-		}
+// finalReview is that of a run's tip.
+type finalReview struct {
+	// Final is nil until there is one.
+	Final   *pb.FinalReview
+	Verdict badge
+}
+
+func finalReviewOf(run *pb.Run) finalReview {
+	switch final, passed := report.Final(run); {
+	case final == nil:
+		return finalReview{nil, badge{idle, "no final review yet"}}
+	case passed:
+		return finalReview{final, badge{good, "final review passed"}}
+	default:
+		return finalReview{final, badge{bad, "final review failed"}}
 	}
+}
+
+// showCriteria puts those that are not met first.
+func (shown *runView) showCriteria(plan *pb.Plan, most int) {
+	shown.finalReview = finalReviewOf(shown.Run)
 	verdicts := map[string]*pb.CriterionVerdict{}
 	for _, verdict := range shown.Final.GetCriteria() {
 		verdicts[verdict.GetId()] = verdict
 	}
 	var unmet, others []criterionRow
-	for _, criterion := range criteria {
+	for _, criterion := range engine.Criteria(shown.Run, plan) {
 		switch verdict := verdicts[criterion.GetId()]; {
 		case verdict == nil:
 			others = append(others, criterionRow{criterion, badge{idle, "open"}, ""})
@@ -230,6 +242,9 @@ func (shown *runView) showCriteria(criteria []*pb.Criterion, most int) {
 		default:
 			unmet = append(unmet, criterionRow{criterion, badge{bad, "not met"}, verdict.GetEvidence()})
 		}
+	}
+	for _, criterion := range engine.WaivedCriteria(shown.Run, plan) {
+		others = append(others, criterionRow{criterion, badge{out, "not judged"}, ""})
 	}
 	shown.Criteria = head(append(unmet, others...), most)
 }

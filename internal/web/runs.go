@@ -3,11 +3,9 @@ package web
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
-	"github.com/felloe-hq/felloe/internal/client"
 	"github.com/felloe-hq/felloe/internal/engine"
 	"github.com/felloe-hq/felloe/internal/job"
 	"github.com/felloe-hq/felloe/internal/report"
@@ -90,45 +88,13 @@ func isNews(run *pb.Run) bool {
 	return !vocab.RunState(run.GetState()).Ended() || !run.GetDismissed() && !engine.WasCancelled(run) && time.Since(run.GetUpdatedAt().AsTime()) < stillNews
 }
 
-// keptLeftovers is the tasks of a run that have any, as of an event.
-type keptLeftovers struct {
-	sync.Mutex
-	seq   uint64
-	tasks []*pb.Task
-}
-
-// advance reads only the tasks that have changed.
-func (kept *keptLeftovers) advance(ctx context.Context, hub *client.Client, run *pb.Run) (err error) {
-	var tasks []*pb.Task
-	if kept.seq == 0 {
-		tasks, err = hub.AllTasks(ctx, run.GetId(), "")
-	} else {
-		var events []*pb.Event
-		if events, err = hub.Events(ctx, &pb.WatchEventsRequest{RunId: run.GetId(), AfterSeq: kept.seq}); err == nil {
-			tasks, err = tasksAfter(ctx, hub, run.GetId(), kept.tasks, events)
-		}
-	}
-	if err == nil {
-		kept.seq, kept.tasks = run.GetLastEvent(), slices.DeleteFunc(tasks, func(task *pb.Task) bool { return !report.HasLeftovers(task) })
-	}
-	return err
-}
-
 func (v *visit) attentionOf(ctx context.Context, listed *pb.Run, questions []*pb.Question) (attention, error) {
 	res, err := v.hub.GetRun(ctx, &pb.GetRunRequest{RunId: listed.GetId()})
 	if err != nil {
 		return attention{}, err
 	}
-	run, kept := res.GetRun(), v.leftovers.at(digestKey{v.id, listed.GetId()})
-	kept.Lock()
-	defer kept.Unlock()
-	if kept.seq < run.GetLastEvent() {
-		if err := kept.advance(ctx, v.hub, run); err != nil {
-			return attention{}, err
-		}
-	}
-	left := report.Leftovers(report.Account{Run: run, Tasks: kept.tasks, Removed: res.GetRemoved()})
-	return v.attend(run, res.GetOutlook(), questions, left, maxCardRows), nil
+	left, err := v.leftoversOf(ctx, res.GetRun(), res.GetRemoved())
+	return v.attend(res.GetRun(), res.GetOutlook(), questions, left, maxCardRows), err
 }
 
 func (shown *runsView) add(a attention) {

@@ -23,7 +23,7 @@ const (
 	idle    tone = "idle"
 	// out is for a task that the run goes on without.
 	out tone = "out"
-	// stopped is for a task that was under way when its run was cancelled or ran out of time.
+	// stopped is for a task that was under way when its run ran out of time, or not done when it was cancelled.
 	stopped tone = "stopped"
 )
 
@@ -92,7 +92,9 @@ func badgeOf(run *pb.Run, task *pb.Task) badge {
 	if task.GetCycle().GetTakenBy() != "" {
 		return badge{asking, word}
 	}
-	if standing := run.GetStandings()[position]; engine.IsAhead(task) && schedule.Unstarted(standing) {
+	if standing := run.GetStandings()[position]; engine.WasCancelled(run) && schedule.Unstarted(standing) {
+		return badge{stopped, "not started"}
+	} else if engine.IsAhead(task) && schedule.Unstarted(standing) {
 		return badge{idle, "ran ahead"}
 	} else if engine.IsAhead(task) && standing == pb.Standing_STANDING_ACTIVE {
 		return badge{stateTone(task), "ahead: " + task.GetState()}

@@ -410,6 +410,8 @@ type Purpose struct {
 	Mends []*Finding `protobuf:"bytes,5,rep,name=mends,proto3" json:"mends,omitempty"`
 	// For a revert: the reason given.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// For a revision that has landed: those findings, each with the hub's id of the task that had it. A revert gives them back.
+	Mended []*Doubt `protobuf:"bytes,7,rep,name=mended,proto3" json:"mended,omitempty"`
 	// For a task that the run's pull request called for.
 	Feedback      *Feedback `protobuf:"bytes,80,opt,name=feedback,proto3" json:"feedback,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -486,6 +488,13 @@ func (x *Purpose) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Purpose) GetMended() []*Doubt {
+	if x != nil {
+		return x.Mended
+	}
+	return nil
 }
 
 func (x *Purpose) GetFeedback() *Feedback {
@@ -1802,14 +1811,15 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\breverted\x18\a \x01(\bR\breverted\x120\n" +
 	"\n" +
 	"co_authors\x18\b \x03(\v2\x11.felloe.v1.AuthorR\tcoAuthors\x12(\n" +
-	"\x06alarms\x18\t \x03(\v2\x10.felloe.v1.AlarmR\x06alarms\"\xe0\x01\n" +
+	"\x06alarms\x18\t \x03(\v2\x10.felloe.v1.AlarmR\x06alarms\"\x8a\x02\n" +
 	"\aPurpose\x12\x19\n" +
 	"\basked_by\x18\x01 \x01(\tR\aaskedBy\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x18\n" +
 	"\areverts\x18\x03 \x01(\tR\areverts\x12\x14\n" +
 	"\x05draft\x18\x04 \x01(\tR\x05draft\x12(\n" +
 	"\x05mends\x18\x05 \x03(\v2\x12.felloe.v1.FindingR\x05mends\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reason\x12/\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12(\n" +
+	"\x06mended\x18\a \x03(\v2\x10.felloe.v1.DoubtR\x06mended\x12/\n" +
 	"\bfeedback\x18P \x01(\v2\x13.felloe.v1.FeedbackR\bfeedback\"\xd5\x01\n" +
 	"\bFeedback\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
@@ -1973,16 +1983,17 @@ var file_felloe_v1_task_proto_goTypes = []any{
 	(*Author)(nil),                // 16: felloe.v1.Author
 	(*Alarm)(nil),                 // 17: felloe.v1.Alarm
 	(*Finding)(nil),               // 18: felloe.v1.Finding
-	(*Edge)(nil),                  // 19: felloe.v1.Edge
-	(*PlanTask)(nil),              // 20: felloe.v1.PlanTask
-	(*Fence)(nil),                 // 21: felloe.v1.Fence
-	(*Report)(nil),                // 22: felloe.v1.Report
-	(*CheckRun)(nil),              // 23: felloe.v1.CheckRun
-	(*Detected)(nil),              // 24: felloe.v1.Detected
-	(*Conversation)(nil),          // 25: felloe.v1.Conversation
-	(*LeftOut)(nil),               // 26: felloe.v1.LeftOut
-	(*StepNotDone)(nil),           // 27: felloe.v1.StepNotDone
-	(*Evidence)(nil),              // 28: felloe.v1.Evidence
+	(*Doubt)(nil),                 // 19: felloe.v1.Doubt
+	(*Edge)(nil),                  // 20: felloe.v1.Edge
+	(*PlanTask)(nil),              // 21: felloe.v1.PlanTask
+	(*Fence)(nil),                 // 22: felloe.v1.Fence
+	(*Report)(nil),                // 23: felloe.v1.Report
+	(*CheckRun)(nil),              // 24: felloe.v1.CheckRun
+	(*Detected)(nil),              // 25: felloe.v1.Detected
+	(*Conversation)(nil),          // 26: felloe.v1.Conversation
+	(*LeftOut)(nil),               // 27: felloe.v1.LeftOut
+	(*StepNotDone)(nil),           // 28: felloe.v1.StepNotDone
+	(*Evidence)(nil),              // 29: felloe.v1.Evidence
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
 	13, // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
@@ -1998,38 +2009,39 @@ var file_felloe_v1_task_proto_depIdxs = []int32{
 	16, // 10: felloe.v1.LandedPart.co_authors:type_name -> felloe.v1.Author
 	17, // 11: felloe.v1.LandedPart.alarms:type_name -> felloe.v1.Alarm
 	18, // 12: felloe.v1.Purpose.mends:type_name -> felloe.v1.Finding
-	3,  // 13: felloe.v1.Purpose.feedback:type_name -> felloe.v1.Feedback
-	4,  // 14: felloe.v1.Feedback.remarks:type_name -> felloe.v1.Remark
-	19, // 15: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
-	20, // 16: felloe.v1.Placement.removed:type_name -> felloe.v1.PlanTask
-	21, // 17: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
-	22, // 18: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
-	8,  // 19: felloe.v1.Cycle.changes:type_name -> felloe.v1.FileChange
-	23, // 20: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
-	18, // 21: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
-	18, // 22: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
-	18, // 23: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
-	24, // 24: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
-	25, // 25: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
-	8,  // 26: felloe.v1.Cycle.stage_changes:type_name -> felloe.v1.FileChange
-	16, // 27: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
-	26, // 28: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
-	26, // 29: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
-	26, // 30: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
-	27, // 31: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
-	18, // 32: felloe.v1.Cycle.mistaken:type_name -> felloe.v1.Finding
-	17, // 33: felloe.v1.Cycle.alarms:type_name -> felloe.v1.Alarm
-	28, // 34: felloe.v1.Cycle.evidence:type_name -> felloe.v1.Evidence
-	7,  // 35: felloe.v1.Cycle.ahead:type_name -> felloe.v1.Ahead
-	8,  // 36: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
-	14, // 37: felloe.v1.Explanation.until:type_name -> google.protobuf.Timestamp
-	12, // 38: felloe.v1.Outlook.obstacles:type_name -> felloe.v1.Obstacle
-	10, // 39: felloe.v1.Obstacle.explanation:type_name -> felloe.v1.Explanation
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	19, // 13: felloe.v1.Purpose.mended:type_name -> felloe.v1.Doubt
+	3,  // 14: felloe.v1.Purpose.feedback:type_name -> felloe.v1.Feedback
+	4,  // 15: felloe.v1.Feedback.remarks:type_name -> felloe.v1.Remark
+	20, // 16: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
+	21, // 17: felloe.v1.Placement.removed:type_name -> felloe.v1.PlanTask
+	22, // 18: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
+	23, // 19: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
+	8,  // 20: felloe.v1.Cycle.changes:type_name -> felloe.v1.FileChange
+	24, // 21: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
+	18, // 22: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
+	18, // 23: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
+	18, // 24: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
+	25, // 25: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
+	26, // 26: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
+	8,  // 27: felloe.v1.Cycle.stage_changes:type_name -> felloe.v1.FileChange
+	16, // 28: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
+	27, // 29: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
+	27, // 30: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
+	27, // 31: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
+	28, // 32: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
+	18, // 33: felloe.v1.Cycle.mistaken:type_name -> felloe.v1.Finding
+	17, // 34: felloe.v1.Cycle.alarms:type_name -> felloe.v1.Alarm
+	29, // 35: felloe.v1.Cycle.evidence:type_name -> felloe.v1.Evidence
+	7,  // 36: felloe.v1.Cycle.ahead:type_name -> felloe.v1.Ahead
+	8,  // 37: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
+	14, // 38: felloe.v1.Explanation.until:type_name -> google.protobuf.Timestamp
+	12, // 39: felloe.v1.Outlook.obstacles:type_name -> felloe.v1.Obstacle
+	10, // 40: felloe.v1.Obstacle.explanation:type_name -> felloe.v1.Explanation
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }

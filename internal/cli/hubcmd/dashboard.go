@@ -1,7 +1,9 @@
 package hubcmd
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"net"
 	"net/http"
@@ -29,7 +31,7 @@ It shows the selected hub, local or remote. With RUN, the link opens that run: g
 		Example: "  hub dashboard\n  hub dashboard add-auth --port 8080",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	port := cmd.Flags().Uint16("port", 0, "the `PORT` on 127.0.0.1 to serve on (default: any free one)")
+	port := cmd.Flags().Uint16("port", 0, "the `PORT` on 127.0.0.1 to serve on (default: one that stays the same for this hub, or else any)")
 	return connected(cmd, func(ctx context.Context, hub *connection, args []string) error {
 		run, err := hub.findRunIfNamed(ctx, first(args))
 		if err == nil {
@@ -85,9 +87,18 @@ func (c *connection) offerDashboard(run *pb.Run) (stop func()) {
 	}
 }
 
+// usualPort is the same whenever a hub is shown, since a browser keeps a person's drafts by port. It lies below the ports that jobs are given.
+func usualPort(token auth.Token) uint16 {
+	const first, count = 12000, 8000
+	return first + binary.BigEndian.Uint16(token.CA[:])%count
+}
+
 // openDashboard serves pages on loopback that act through a client. run may be nil.
 func (c *connection) openDashboard(own *client.Client, port uint16, run *pb.Run) (link string, stop func(), err error) {
-	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", cmp.Or(port, usualPort(c.Token))))
+	if err != nil && port == 0 {
+		listener, err = net.Listen("tcp", "127.0.0.1:0")
+	}
 	if err != nil {
 		return "", nil, err
 	}

@@ -87,7 +87,7 @@ function connect() {
 	for (const [name, handle] of Object.entries(handlers)) {
 		source.addEventListener(name, (event) => handle(JSON.parse(event.data)));
 	}
-	source.onerror = () => reconnect('The dashboard cannot be reached, so this page may be out of date. If the command that served it has ended, run "hub dashboard".');
+	source.onerror = () => reconnect(`The dashboard cannot be reached, so this page may be out of date. ${logOut ? "It goes on when the hub is back." : 'If the command that served it has ended, run "hub dashboard".'}`);
 }
 
 async function send(form, button) {
