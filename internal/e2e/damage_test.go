@@ -59,7 +59,9 @@ func TestTheFrontPageCountsARunWhoseRecordIsDamaged(t *testing.T) {
 	w.run("--detach").exit(0)
 	hub.finish()
 	db := expect.Must(bolt.Open(filepath.Join(hub.data, "hub.db"), 0o600, nil))
-	expect.OK(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("felloe")).Put([]byte("run\x00r1"), []byte{0xff, 0xff}) }))
+	expect.OK(t, db.Update(func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte("felloe")).Put([]byte("run\x00r1"), []byte{0xff, 0xff})
+	}))
 	expect.OK(t, db.Close())
 
 	hub, site := w.serveDashboard()
