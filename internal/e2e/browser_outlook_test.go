@@ -208,7 +208,8 @@ func TestBrowserShowsAnApproverWhatIsLeftOpen(t *testing.T) {
 	hub, site := w.serveDashboard()
 	w.Commit("Add gates", files{"felloe.yaml": "checks: [sh check.sh]\nworkflow:\n  gates:\n    - before: land\n    - before: finish\n"})
 	w.plan("Greet")
-	w.agent(`review:1) reject F1 "Too curt" false ;; rereview:1) addressed false ;;`)
+	w.agent(`fix:1) work; result '{"status": "done", "stepsNotDone": [{"id": "1.1", "reason": "Needs a person"}]}' ;;
+		review:1) reject F1 "Too curt" false ;; rereview:1) addressed false ;;`)
 	w.worker("one")
 	w.run("--max-fix-rounds", "1", "--detach").exit(0)
 	b := newTab(t)
@@ -217,7 +218,17 @@ func TestBrowserShowsAnApproverWhatIsLeftOpen(t *testing.T) {
 	b.sees("#left-r1", "Too curt")
 	wantEqual(t, "the offer to mend what has not landed", b.eval(`document.querySelector("#mend")`), "null")
 
-	b.click(`#question-q1 [value="approve"]`)
+	wantText(t, w.hub("status").ok(), "Too curt", "Needs a person")
+	b.followLink("#task-r1-1 a")
+	b.sees("#leftovers", "Needs a person")
+	b.followLink("#to-changes")
+	b.sees("#final", "Too curt")
+	b.sees("#final", "Needs a person")
+	b.click("#approve")
+	b.sees("h1", "landed")
+	wantNoText(t, b.eval(`document.querySelector("#diff h2").textContent`), "not landed")
+
+	b.followLink("#heading p a")
 	b.sees("#question-q2", "The whole run")
 	b.sees("#figures", "final review passed")
 	b.followLink("#whole-diff")
@@ -228,30 +239,32 @@ func TestBrowserShowsAnApproverWhatIsLeftOpen(t *testing.T) {
 func TestBrowserKeepsADraftAcrossLocalDashboardsAndDismissesAReplacedRun(t *testing.T) {
 	w := newWorld(t)
 	w.plan("Greet")
-	w.agent(`implement:1) hold work; report needs_context "Which colour?" ;;`)
+	w.agent(`implement:1) hold work; report needs_context "Which colour?" ;; implement:2) hold other ;;`)
 	run := w.run()
 	w.held("work", run)
 	run.interrupt()
 	run.wait()
-	w.run("--fresh").exit(4)
+	run = w.runPlan(w.independent(2), "--fresh", "--branch", branch)
+	w.held("other", run)
 
 	b := newTab(t)
-	open := func() *process {
-		dashboard := w.hub("dashboard")
-		b.visit(dashboard.await(dashboard.stdout, `^(http\S+)\n`)[1])
-		b.sees("#link", "Live")
-		return dashboard
-	}
-	first := open()
+	b.visit(run.await(run.stderr, `dashboard: (\S+)\n`)[1])
 	b.click("#question-q1 textarea")
 	b.press("Dark blue")
-	first.interrupt()
-	first.exit(0)
-	open()
+	run.interrupt()
+	run.wait()
+	dashboard := w.hub("dashboard")
+	b.visit(dashboard.await(dashboard.stdout, `^(http\S+)\n`)[1])
+	b.sees("#link", "Live")
 	wantEqual(t, "the draft", b.eval(`document.querySelector("#question-q1 textarea").value`), "Dark blue")
 
-	b.sees("#figure-needs dd", "2")
+	b.sees("#figure-needs dd", "3")
 	b.click("#dismiss-r1 button")
 	b.sees("#run-r1", "cancelled")
-	b.sees("#figure-needs dd", "1")
+	b.sees("#figure-needs dd", "2")
+
+	// The draft outlasts its question, and the heading that said the run was waiting does not.
+	w.hub("cancel", "r2").ok()
+	b.sees("#question-q1.overtaken", "Which colour?")
+	wantNoText(t, b.eval(`document.querySelector("main").textContent`), "cannot move")
 }

@@ -320,13 +320,13 @@ func TestTheFrontPageWarnsOfABranchThatIsNotCheckedOrNotWhole(t *testing.T) {
 	w.plan("Greet", "Wave")
 	w.agent(`implement:1) hold start; behave ;; implement:2) ln -s "$E2E" scratch; behave ;;`)
 	worker := w.worker("one")
-	run := w.run("--no-checks")
+	run := w.runPlan(change, "--no-checks")
 	start := w.held("start", worker)
 	admin := newVisitor(t, site).logIn(hub.token)
 	wantNoText(t, admin.page("/"), "was left out")
 
 	start.release()
-	run.exit(0)
+	wantText(t, run.ok(), "Warning: no checks were run")
 	wantText(t, admin.page("/"), "2 warnings", "No checks were run", "was left out of the commit")
 	wantText(t, w.hub("status").ok(), "no checks were run", "Task 2, warning: scratch was left out of the commit")
 	w.hub("dismiss").ok()
@@ -370,4 +370,6 @@ func TestARunsPageSaysWhatIsNotYetKnownAndWhatIsNotJudged(t *testing.T) {
 	page = admin.page("/runs/r1")
 	wantText(t, page, "1 cancelled", "the run was cancelled")
 	wantNoText(t, page, "to do", "Dismiss")
+	wantText(t, w.hub("report").ok(), "**cancelled**")
+	w.hub("revise", "Be brief.").exit(0).says("takes up the whole run")
 }

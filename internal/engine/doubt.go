@@ -32,10 +32,15 @@ func Doubts(run *pb.Run, tasks []*pb.Task) (doubts []*pb.Doubt) {
 	return doubts
 }
 
-func doubtsOf(task *pb.Task) (doubts []*pb.Doubt) {
+func doubtsOf(task *pb.Task) []*pb.Doubt {
 	if !landed(task) {
 		return nil
 	}
+	return DoubtsAbout(task)
+}
+
+// DoubtsAbout returns those that a task's reviews have left, whether or not it has landed.
+func DoubtsAbout(task *pb.Task) (doubts []*pb.Doubt) {
 	c, key, id := task.GetCycle(), task.GetPlacement().GetKey(), task.GetPlacement().GetPlanId()
 	// Stored runs may have serious findings among the deferred ones.
 	for _, finding := range slices.Concat(c.GetParked(), c.GetDeferred()) {

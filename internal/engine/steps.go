@@ -97,10 +97,15 @@ func OpenSteps(task *pb.Task) (steps []*pb.Step, known bool) {
 }
 
 // StepsLeft describes each step that a task's landed work left to a person.
-func StepsLeft(task *pb.Task) (described []string) {
+func StepsLeft(task *pb.Task) []string {
 	if !landed(task) {
 		return nil
 	}
+	return StepsNotDone(task)
+}
+
+// StepsNotDone is StepsLeft, whether or not the task has landed.
+func StepsNotDone(task *pb.Task) (described []string) {
 	for _, left := range task.GetCycle().GetStepsNotDone() {
 		text := fmt.Sprintf("%s (%s)", cmp.Or(strings.TrimSpace(left.GetId()+" "+left.GetText()), "a step"), cmp.Or(left.GetReason(), "no reason given"))
 		if left.GetText() == "" && vocab.Origin(task.GetPlacement().GetOrigin()) == vocab.FromPlan {

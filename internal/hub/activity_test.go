@@ -3,6 +3,7 @@ package hub_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,5 +36,26 @@ func TestActivityIsPushedWhenItChangesAndNotTooOften(t *testing.T) {
 		say("step 99")
 		w.sleep(time.Second)
 		w.same("0", len(batches))
+	})
+}
+
+func TestWatchersAreToldWhenAWorkerFallsSilentAndWhenItIsBack(t *testing.T) {
+	inWorld(t, func(w *world) {
+		holder := w.begin(1, w.request(""))
+		w.sleep(time.Second)
+		ctx, cancel := context.WithCancel(w.ctx)
+		defer cancel()
+		var lost atomic.Bool
+		go func() {
+			_ = w.Watch(ctx, &pb.WatchEventsRequest{RunId: "r1", Follow: true, WithActivity: true}, func(batch *pb.WatchEventsResponse) error {
+				lost.Store(batch.GetActivity().GetJobs()[0].GetLostUntil() != nil)
+				return nil
+			})
+		}()
+		for _, silent := range []bool{false, true, false} {
+			holder.silent = silent
+			w.sleep(lease * 3 / 4)
+			w.same(fmt.Sprint(silent), lost.Load())
+		}
 	})
 }

@@ -37,10 +37,14 @@ func Closing(a Account, plan *pb.Plan, readers Readers) string {
 	for _, group := range leftOut(a) {
 		others += " " + d.inline(group.String()) + "."
 	}
-	d.para("**%s**: %d of %d tasks%s completed on %s (%s).%s Cost: %s.", run.GetState(), completed, total, source,
+	d.para("**%s**: %d of %d tasks%s completed on %s (%s).%s Cost: %s.", RunWord(run, nil), completed, total, source,
 		d.code(run.GetBranch()), commitRange(run.GetBase(), run.GetTip()), others, Cost(run.GetUsage()))
 	if failure := run.GetError(); failure != nil {
-		d.para("> **Error:** %s", d.inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
+		lead := "**Error:** "
+		if engine.WasCancelled(run) {
+			lead = ""
+		}
+		d.para("> %s%s", lead, d.inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
 	}
 	d.alarms(a)
 	d.todo(a)

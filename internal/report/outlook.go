@@ -119,6 +119,15 @@ func Headline(run *pb.Run, outlook *pb.Outlook, tasks []*pb.Task) string {
 	return line
 }
 
+// AlsoGoesOn warns that work which is added to a run takes up all of it. It is empty unless the run ended with tasks to do.
+func AlsoGoesOn(run *pb.Run) string {
+	done := schedule.Count(run, pb.Standing_STANDING_COMPLETED) + schedule.Count(run, pb.Standing_STANDING_EXCLUDED)
+	if vocab.RunState(run.GetState()) != vocab.RunError || done == int(run.GetTotalTasks()) {
+		return ""
+	}
+	return "This takes up the whole run, so its other tasks go on too, unless they are blocked."
+}
+
 // RunWord is a run's state as people are told it. outlook may be nil.
 func RunWord(run *pb.Run, outlook *pb.Outlook) string {
 	switch {

@@ -67,6 +67,9 @@ func Summary(a Account) string {
 			item("%s", ofTask("task %s: ", entry))
 		}
 	}
+	if unchecked(run) {
+		line("- Warning: %s", noChecks)
+	}
 	if notRun := checksNotRun(run, tasks); len(notRun) > 0 {
 		line("- Checks that were not run: %d", len(notRun))
 		for _, check := range notRun {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/engine"
@@ -40,11 +41,7 @@ type Leftover struct {
 func Leftovers(a Account) []Leftover {
 	left := remains(a)
 	for _, task := range a.Tasks {
-		if c := task.GetCycle(); c.GetLandedCommit() == "" && workflow.StateOf(task) == workflow.Approved {
-			for _, finding := range c.GetParked() {
-				left = append(left, Leftover{Kind: ParkedLeftover, PlanID: task.GetPlacement().GetPlanId(), TaskID: task.GetId(), Text: describeFinding(finding), Unlanded: true})
-			}
-		}
+		left = append(left, toCome(task)...)
 	}
 	current, _ := Alarms(a.everyTask()...)
 	for _, alarm := range current {
@@ -69,10 +66,42 @@ func Leftovers(a Account) []Leftover {
 	return left
 }
 
-// HasLeftovers reports whether Leftovers could name a task, whatever the final review rules.
-func HasLeftovers(task *pb.Task) bool { return len(Leftovers(Account{Tasks: []*pb.Task{task}})) > 0 }
+// LeftoversOf lists those of one task.
+func LeftoversOf(run *pb.Run, task *pb.Task) []Leftover {
+	return slices.DeleteFunc(Leftovers(Account{Run: run, Tasks: []*pb.Task{task}}), func(item Leftover) bool { return item.TaskID != task.GetId() })
+}
 
-const noChecks = "no checks were run: nothing but review judged this branch"
+// toCome lists what a task that waits to land will leave when it does, which whoever lets it land should know.
+func toCome(task *pb.Task) (left []Leftover) {
+	if state := workflow.StateOf(task); state.Finished() || state != workflow.Approved && !engine.AwaitsPerson(task) {
+		return nil
+	}
+	add := func(kind LeftoverKind, text string) {
+		left = append(left, Leftover{Kind: kind, PlanID: task.GetPlacement().GetPlanId(), TaskID: task.GetId(), Text: text, Unlanded: true})
+	}
+	for _, step := range engine.StepsNotDone(task) {
+		add(TodoLeftover, notDone+step)
+	}
+	for _, doubt := range engine.DoubtsAbout(task) {
+		add(kindOfDoubt(doubt), describeDoubt(doubt))
+	}
+	return left
+}
+
+func kindOfDoubt(doubt *pb.Doubt) LeftoverKind {
+	if doubt.GetParked() != nil {
+		return ParkedLeftover
+	}
+	return TodoLeftover
+}
+
+// HasLeftovers reports whether Leftovers could name a task, whatever the final review rules.
+func HasLeftovers(task *pb.Task) bool { return len(LeftoversOf(nil, task)) > 0 }
+
+const (
+	noChecks = "no checks were run: nothing but review judged this branch"
+	notDone  = "not done: "
+)
 
 func unchecked(run *pb.Run) bool {
 	return run.GetBaseChecked() && len(engine.Effective(run, nil).GetChecks()) == 0
@@ -90,14 +119,11 @@ func remains(a Account) (left []Leftover) {
 	for _, task := range a.Tasks {
 		ids[task.GetPlacement().GetPlanId()] = task.GetId()
 		for _, step := range engine.StepsLeft(task) {
-			open(task, "not done: "+step)
+			open(task, notDone+step)
 		}
 	}
 	for _, doubt := range engine.Doubts(a.Run, a.Tasks) {
-		item := Leftover{Kind: TodoLeftover, PlanID: doubt.GetTaskId(), TaskID: ids[doubt.GetTaskId()], Text: describeDoubt(doubt), Open: true}
-		if doubt.GetParked() != nil {
-			item.Kind = ParkedLeftover
-		}
+		item := Leftover{Kind: kindOfDoubt(doubt), PlanID: doubt.GetTaskId(), TaskID: ids[doubt.GetTaskId()], Text: describeDoubt(doubt), Open: true}
 		if ruling := engine.RulingOn(currentFinal(a.Run), doubt); ruling.GetAccepted() {
 			item.Open, item.Ruling = false, joined(": ", "the final review accepted it", ruling.GetReason())
 		} else if ruling != nil {
@@ -139,13 +165,9 @@ func ofTask(lead string, entry *pb.Todo) string {
 
 func describeDoubt(doubt *pb.Doubt) string {
 	if parked := doubt.GetParked(); parked != nil {
-		return describeFinding(parked)
+		return joined(" in ", parked.GetSeverity()+" finding", placeOf(parked)) + ": " + parked.GetDescription()
 	}
 	return "not verified: " + doubt.GetUnverified()
-}
-
-func describeFinding(finding *pb.Finding) string {
-	return joined(" in ", finding.GetSeverity()+" finding", placeOf(finding)) + ": " + finding.GetDescription()
 }
 
 func placeOf(finding *pb.Finding) string {

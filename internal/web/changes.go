@@ -61,9 +61,9 @@ type changesView struct {
 	// Approve and Reject are what the person may do. With neither, comments are sent as Offer, if there is one.
 	Approve, Reject bool
 	Offer           *offer
-	// These are for a whole run.
+	Left            list[report.Leftover]
+	// Only a whole run has this.
 	finalReview
-	Left list[report.Leftover]
 }
 
 // changePart is one range of commits. Most work has just one.
@@ -112,6 +112,7 @@ func loadTaskChanges(ctx context.Context, v *visit) (view, error) {
 	if err != nil {
 		return nil, err
 	}
+	shown.Left = head(report.LeftoversOf(w.Run, w.Task), maxRows)
 	if shown.Gate == nil {
 		shown.Approve, shown.Reject = allows(why.GetExplanation(), workflow.Approve), allows(why.GetExplanation(), workflow.Reject)
 	}

@@ -130,6 +130,10 @@ func (d *diff) shorten() {
 		least := room - room/(len(d.files)-i)
 		for n, line := range file.Lines {
 			if room-line.weight() < least {
+				// A hunk's header alone shows nothing.
+				if n > 0 && file.Lines[n-1].Kind == hunkLine {
+					n--
+				}
 				file.Lines, file.Cut, d.cut = slices.Clone(file.Lines[:n]), true, true
 				break
 			}

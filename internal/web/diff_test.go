@@ -140,3 +140,9 @@ func TestEachFindingGoesAsCloseToItsLineAsItCan(t *testing.T) {
 		"namesake": "round", "either": "round", "end": "b/one.go:1",
 	})
 }
+
+func TestAFileOfOneHugeLineIsSaidToBeNotShown(t *testing.T) {
+	d := parseDiff(diffBetween(t, gittest.Files{"x": ""}, gittest.Files{"app.min.js": strings.Repeat("x", 1<<20) + "\n"}, "true"))
+	wantEqual(t, "whether it is cut", []bool{d.cut, d.files[0].Cut}, []bool{true, true})
+	wantEqual(t, "its lines", len(d.files[0].Lines), 0)
+}

@@ -1,8 +1,11 @@
 package web
 
 import (
+	"strings"
+
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/engine"
+	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
 	"github.com/felloe-hq/felloe/internal/workflow"
 )
@@ -28,6 +31,9 @@ func (v *visit) offers(run *pb.Run, task *pb.Task) (offers []offer) {
 		page, subject = v.home+taskPath(task.GetId()), task.GetTitle()
 	}
 	add := func(possible bool, kind vocab.Steering, verb, prompt, effect string) {
+		if kind != vocab.Tell {
+			effect = strings.TrimSpace(effect + " " + report.AlsoGoesOn(run))
+		}
 		if possible {
 			offers = append(offers, offer{kind, verb, effect, prompt, page, subject})
 		}

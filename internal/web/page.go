@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
+	"github.com/felloe-hq/felloe/internal/auth"
 )
 
 // patience is how long a request waits for the hub.
@@ -57,7 +58,8 @@ type frame struct {
 func (f *frame) framing() *frame { return f }
 
 func (v *visit) frame(template, section, title string) frame {
-	person := fmt.Sprintf("%s@%x", v.who.GetName(), v.hub.Token.CA[:8])
+	// A link's holder is the person whose token it borrows.
+	person := fmt.Sprintf("%s@%x", strings.TrimPrefix(v.who.GetName(), string(auth.LinkHolder)+":"), v.hub.Token.CA[:8])
 	return frame{Template: template, Section: section, Title: title, Who: v.who, Person: person, CanLogOut: v.dialled, Live: true}
 }
 

@@ -35,7 +35,7 @@ type round struct {
 	// After leads on to the next round. Only the first has any Before.
 	Before, After []turn
 
-	taskBase          string
+	taskBase, stage   string
 	submitted, landed bool
 	// returned says that its task was put back in the queue after it was submitted. That is held against it only if another round follows.
 	returned bool
@@ -107,6 +107,9 @@ func (s *story) add(r *round) {
 	if s.last.returned && s.last.Badge.Tone != bad {
 		s.last.Badge = sentBackBadge
 	}
+	if len(s.rounds) > 0 && r.stage != "" && s.rounds[0].stage != "" && r.stage != s.rounds[0].stage {
+		s.rounds[0].Name = "Stage " + s.rounds[0].stage
+	}
 	s.rounds, s.last = append(s.rounds, r), r
 }
 
@@ -153,7 +156,7 @@ func (s *story) follow(event *pb.Event, sentBack bool) {
 }
 
 func nextRound(last *round, j *pb.Job) *round {
-	r := &round{Name: "Implementation", Agent: j.GetAgent(), Base: j.GetBase(), Badge: badge{busy, "writing"}, taskBase: j.GetBase()}
+	r := &round{Name: "Implementation", Agent: j.GetAgent(), Base: j.GetBase(), Badge: badge{busy, "writing"}, taskBase: j.GetBase(), stage: j.GetStage()}
 	switch {
 	case last.Head == "":
 	case last.landed:

@@ -35,6 +35,8 @@ type taskView struct {
 	// TestNotes are what the change did to the tests themselves.
 	TestNotes []string
 	Alarms    []report.TaskAlarm
+	// Left are its leftovers, but for findings and alarms.
+	Left list[report.Leftover]
 }
 
 func loadTask(ctx context.Context, v *visit) (view, error) {
@@ -62,6 +64,9 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 	}
 	shown.Badge, shown.TestNotes = badgeOf(shown.Run, task), engine.TestNotes(task)
 	shown.Alarms = slices.Concat(report.Alarms(task))
+	shown.Left.Rows = slices.DeleteFunc(report.LeftoversOf(shown.Run, task), func(item report.Leftover) bool {
+		return item.Kind == report.ParkedLeftover || item.Kind == report.AlarmLeftover
+	})
 	if shown.Answered = task.GetQuestions(); workflow.OpenQuestion(task) != nil {
 		shown.Answered = shown.Answered[:len(shown.Answered)-1]
 		if shown.Questions, err = v.openQuestions(ctx, task.GetRunId(), id); err != nil {

@@ -93,10 +93,14 @@ func reviseCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		before, err := hub.GetRun(ctx, &pb.GetRunRequest{RunId: runID})
+		if err != nil {
+			return err
+		}
 		res, err := hub.Revise(ctx, &pb.ReviseRequest{RunId: runID, TaskId: taskID, Text: strings.Join(args, " "), Deferred: *deferred})
 		if err == nil {
 			cli.Print("%s is added to run %s", named(res.GetTask()), runID)
-			hub.sayWhatFollows(ctx, runID)
+			hub.sayWhatFollows(ctx, before.GetRun())
 		}
 		return err
 	})
@@ -115,6 +119,10 @@ The task stays out until "hub task retry" does it again.`,
 		if err != nil {
 			return err
 		}
+		before, err := hub.GetRun(ctx, &pb.GetRunRequest{RunId: task.GetRunId()})
+		if err != nil && task.GetRunId() != "" {
+			return err
+		}
 		res, err := hub.RevertTask(ctx, &pb.RevertTaskRequest{TaskId: task.GetId(), Reason: *reason})
 		if err != nil {
 			return err
@@ -127,13 +135,17 @@ The task stays out until "hub task retry" does it again.`,
 		if engine.Excluded(res.GetTask()) && task.GetPlacement().GetPosition() >= 0 {
 			cli.Print(`it then stays out, until "hub task retry %s"`, vocab.ShellWord(report.TaskName(task)))
 		}
-		hub.sayWhatFollows(ctx, task.GetRunId())
+		hub.sayWhatFollows(ctx, before.GetRun())
 		return nil
 	})
 }
 
-// sayWhatFollows says what carries out work that a person has added to a run.
-func (c *connection) sayWhatFollows(ctx context.Context, runID string) {
+// sayWhatFollows says what carries out work that a person has added to a run, given as it was before.
+func (c *connection) sayWhatFollows(ctx context.Context, run *pb.Run) {
+	runID := run.GetId()
+	if also := report.AlsoGoesOn(run); also != "" {
+		cli.Say("%s", also)
+	}
 	switch {
 	case c.warnIfUnattended(ctx, runID):
 	case c.Local != nil:

@@ -63,6 +63,10 @@ func (f *Fleet) lapsed(l *lease) bool {
 	}
 	if time.Now().Before(l.ends) {
 		l.timer.Reset(f.nextLook(l))
+		if f.lostLocked(l.job.GetWorkerId()) {
+			// No event tells watchers that a worker has fallen silent.
+			f.progressed.Fire()
+		}
 		return false
 	}
 	// From now on a heartbeat is answered with Cancel, so the worker reports this attempt before it is given the next.

@@ -46,6 +46,9 @@ func (s *Session) beat(beat *pb.Heartbeat) {
 	f := s.fleet
 	s.renew(beat.GetAttempts())
 	f.mu.Lock()
+	if f.lostLocked(s.ID) {
+		defer f.progressed.Fire()
+	}
 	s.heard = time.Now()
 	added, changed := s.health.SetTroubles(beat.GetTroubles(), s.heard)
 	f.mu.Unlock()

@@ -39,6 +39,8 @@ function morphChildren(parent, fresh) {
 			if (holdsDraft(card)) card.classList.toggle("overtaken", !card.querySelector("[aria-busy]"));
 			else card.remove();
 		}
+		// Only the draft is worth keeping. What stood around it is no longer true.
+		if (!child.matches(".need")) for (const stale of child.querySelectorAll(".heading, h2, .leftovers, .more")) stale.remove();
 	}
 
 	let at = parent.firstChild;
