@@ -42,7 +42,7 @@ func BenchmarkDashboard(b *testing.B) {
 	}, func() {}))
 	stopWorker()
 
-	var browser http.Client
+	browser := http.Client{Timeout: time.Minute}
 	var home string
 	logIn := func() {
 		browser.Jar, err = cookiejar.New(nil)
@@ -88,14 +88,15 @@ func BenchmarkDashboard(b *testing.B) {
 			expect.OK(b, err)
 		}
 	}
-	await("running")
+	// The worker has left.
+	await("stalled")
 	figures["ms/live-change"] = median(sample(samples, func() {
 		_, err := hub.PauseRun(ctx, &pb.PauseRunRequest{RunId: id})
 		expect.OK(b, err)
 		await("paused")
 		_, err = hub.ResumeRun(ctx, &pb.ResumeRunRequest{RunId: id})
 		expect.OK(b, err)
-		await("running")
+		await("stalled")
 	})) / 2
 	show(b, figures)
 }

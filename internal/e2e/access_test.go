@@ -15,6 +15,7 @@ import (
 )
 
 func TestLimitedTokensCarryARunThroughUntilTheWorkersIsRevoked(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.plan("One")
 	w.agent(`implement:1) work; hold implementing; report done ;;`)

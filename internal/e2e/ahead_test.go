@@ -102,6 +102,7 @@ func TestNothingRunsAheadOfAGate(t *testing.T) {
 }
 
 func TestRunStopsRunningAheadWhileReviewsKeepRejecting(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.ahead = true
 	w.plan("One", "Two", "Three", "Four")
@@ -123,6 +124,7 @@ func TestFindingNothingToDoOnRejectedWorkDoesNotCount(t *testing.T) {
 }
 
 func TestNoLaterTaskStartsOnWhatWasRejected(t *testing.T) {
+	slow(t)
 	w := chain(t, `reject F1 "it leaks"`, `implement:1) work; echo secret >leak.txt; report done ;;
 		fix:1) rm leak.txt; report done ;;`)
 	w.plan("One", "Two", "Three", "Four", "Five")

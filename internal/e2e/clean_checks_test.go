@@ -10,6 +10,7 @@ import (
 )
 
 func TestWhatIsInNoCommitNeverTurnsACheckGreen(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ setup, check, agent string }{
 		"stale build output":     {"", "mkdir -p dist; cp src/* dist; sh dist/main", "rm -f src/util"},

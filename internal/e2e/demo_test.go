@@ -11,6 +11,7 @@ import (
 )
 
 func TestDemoFindsABugFixesItAndDeliversAWorkingProgram(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	// With this test's cache and settings, the standard library is compiled already.
 	for _, name := range []string{"GOCACHE", "GOFLAGS", "CGO_ENABLED"} {

@@ -61,6 +61,7 @@ func TestTheCommandsInTheReadmeWork(t *testing.T) {
 }
 
 func TestTheCommandsForATeamWork(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	wantText(t, w.follow("docs/team.md"), "name: dana", "worker:build-box", "dana is revoked")
 	w.wantWork("felloe/add-auth", "task-1.txt", "task-2.txt")

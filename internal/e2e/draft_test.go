@@ -21,6 +21,7 @@ func (w *world) draft(args ...string) *process {
 }
 
 func TestADraftIsRetriedWithItsFaultAndThenRuns(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.Write(files{"wish.txt": "Say goodbye too."})
 	w.agent(`plan:*) echo junk >junk.txt

@@ -20,6 +20,7 @@ func TestAgentThatLiesAboutTestsLandsNothing(t *testing.T) {
 }
 
 func TestImplementerWithNoValidReportLandsNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, does := range map[string]string{
 		"only asks and exits 0": `echo "Which greeting do you want?"`,
@@ -73,6 +74,7 @@ func TestReviewThatCannotBeBelievedNeverPasses(t *testing.T) {
 }
 
 func TestApprovalHoldsForOneCommitOnly(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	t.Run("not for the next task", func(t *testing.T) {
 		w := newWorld(t)

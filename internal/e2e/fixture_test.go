@@ -39,6 +39,7 @@ type recollection struct {
 }
 
 func TestEveryFormatOpensWholeAndFinishesItsRuns(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	if *writeFixture {
 		makeFixture(newWorld(t))

@@ -3,6 +3,7 @@ package e2e
 import "testing"
 
 func TestWorkThatIsIgnoredOrSetAsideGoesBackByName(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, script := range map[string]string{
 		"README.md":                `echo more >>README.md; git stash --quiet`,

@@ -57,6 +57,7 @@ func TestEveryCommitSatisfiesTheHookAndIsSigned(t *testing.T) {
 }
 
 func TestAHookInTheRepositoryRunsOnEveryWorker(t *testing.T) {
+	slow(t)
 	everywhere(t, func(t *testing.T, w *world) {
 		w.plan("Hello")
 		w.Write(files{".githooks/commit-msg": "#!/bin/sh\ngrep -q ^chore: \"$1\"\n"})

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// slow leaves a test out of a plain "make test". It is for those that take more than a second and a half of CPU time.
+// slow leaves a test out of a plain "make test". It is for those that take well over a second of CPU time.
 func slow(t *testing.T) {
 	t.Helper()
 	if testing.Short() {

@@ -57,6 +57,7 @@ func TestUpdateBringsInTheUsersOwnCommitsOnTheResultBranch(t *testing.T) {
 }
 
 func TestUpdateThatConflictsIsMendedAndReviewed(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.stuckHalfway(`fix:update) grep -q "<<<<<<<" README.md; echo "A fast greeting project." >README.md; report done ;;`)
 	moved := w.Commit("Move on", files{"README.md": "A fast project.\n"})

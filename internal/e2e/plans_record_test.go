@@ -61,6 +61,7 @@ func TestTasksThatThePlanKeepsBackAreNeitherRunNorTickedNorCalledDone(t *testing
 }
 
 func TestLedgerThatWasThereBeforeTheRun(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const own = change + "/tasks.md"
 	for name, c := range map[string]struct {

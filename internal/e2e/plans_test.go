@@ -146,6 +146,7 @@ func TestWithNoPlanNamedTheOnlyOneIsUsedAndSeveralAreListed(t *testing.T) {
 }
 
 func TestMistakesAreRefusedWithFileLineAndCauseBeforeAnyAgentStarts(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const fine = "## Task 1: A\n"
 	for name, c := range map[string]struct {

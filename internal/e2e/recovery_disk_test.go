@@ -82,6 +82,7 @@ func TestFullDiskOnTheHubHoldsARunUpAndCostsItNothing(t *testing.T) {
 }
 
 func TestFullDiskOnAWorkerKeepsTheAgentsWorkAndCostsNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, c := range map[string]struct{ script, calls string }{
 		"after the agent": {`behave; hold work`, "implement:1 review:1 final:"},

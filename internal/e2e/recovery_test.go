@@ -105,6 +105,7 @@ func TestApprovalUnderAnExpiredLeaseOrForACancelledTaskLandsNothing(t *testing.T
 }
 
 func TestResultOutlivesACutLinkAndAWorkerRestartAndIsAppliedOnce(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, lost := range map[string]func(proto.Message) bool{
 		"result lost": func(m proto.Message) bool { return outcomeIn(m).GetReport() != nil },

@@ -38,6 +38,7 @@ func TestReportCitesOnlyACommittedPlanAndNamesWhatStillShips(t *testing.T) {
 }
 
 func TestDashboardTellsRevisesAndReverts(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	hub, site := w.serveDashboard()
 	w.plan("Hello", "Goodbye")

@@ -56,6 +56,7 @@ func TestNoFinishedJobRunsAgainAfterAStopAtAnyStage(t *testing.T) {
 }
 
 func TestUnfinishedWorkOutlivesAStop(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, stop := range map[string]func(*process){"interrupt": (*process).interrupt, "kill": (*process).kill} {
 		t.Run(name, func(t *testing.T) {
@@ -106,6 +107,7 @@ func TestBlockedTaskGoesOnFromItsCommitsWithFreshBudgets(t *testing.T) {
 }
 
 func TestPlansWithTheSameTaskNumbersShareNothing(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.plan("Hello")
 	w.Write(files{"openspec/changes/wave/tasks.md": tasksFile("Hello"), "other/openspec/changes/greet/tasks.md": tasksFile("Hello")})

@@ -125,6 +125,7 @@ func TestABranchThatIsNotARewriteIsNotTakenForOne(t *testing.T) {
 }
 
 func TestWorkThatLandedAfterTheLastDeliveryFollowsARewrite(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.serve()
 	w.worker("ann")
@@ -173,6 +174,7 @@ func TestAmendingTheRootCommitDoesNotHideTheRun(t *testing.T) {
 }
 
 func TestARewriteMeetsTheGateAndCarriesTheWorkThatWaitsThere(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.Commit("Gate", files{"felloe.yaml": "checks: [sh check.sh]\nworkflow:\n  gates:\n    - before: land\n      paths: [task-2.txt]\n"})
 	w.plan("Hello", "Goodbye")
@@ -189,6 +191,7 @@ func TestARewriteMeetsTheGateAndCarriesTheWorkThatWaitsThere(t *testing.T) {
 }
 
 func TestARewriteCarriesTheWorkOfATaskThatAsked(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.Commit("Plan", files{change + "/tasks.md": tasksFile("Hello", "Goodbye")})
 	w.agent(`implement:1) echo junk >junk.txt; behave ;;

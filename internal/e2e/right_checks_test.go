@@ -38,6 +38,7 @@ func TestASuiteThatATaskAddsRunsFromThenOn(t *testing.T) {
 }
 
 func TestLintAndThePlansCommandsCountWhereTheyPassOnTheBase(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, fault := range []string{"untidy", "invalid"} {
 		t.Run(fault, func(t *testing.T) {

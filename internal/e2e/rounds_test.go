@@ -60,6 +60,7 @@ func (w *world) wantFiveRoundsWithTheLastTwoOneTierUp() {
 }
 
 func TestRelentlessReviewerBlocksAtRoundFive(t *testing.T) {
+	slow(t)
 	w, rounds := relentless(t, true)
 	summary := w.runPlan(change).exit(1).stdout.String()
 

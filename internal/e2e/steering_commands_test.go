@@ -22,6 +22,7 @@ func onEitherHub(t *testing.T, test func(*testing.T, *world)) {
 }
 
 func TestSteeringTellInterruptsATaskWhichGoesOnFromItsWork(t *testing.T) {
+	slow(t)
 	onEitherHub(t, func(t *testing.T, w *world) {
 		w.plan("Hello")
 		w.agent(`implement:1) if first try; then echo half >half.txt; hold work; fi; behave ;;`)
@@ -102,6 +103,7 @@ func TestSteeringTakeGivesTheAgentsLastWorkAndHandBackReturnsIt(t *testing.T) {
 }
 
 func TestSteeringTasksRunsASelectionAndThenTheRest(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.plan("One", "Two", "Three", "Four")
 	w.run("--tasks", "1-9").exit(2).says(`"1-9" is no task`, "1, 2, 3, 4")
@@ -214,6 +216,7 @@ func TestSteeringTheTerminalAsksNobodyWhatTheyMayNotAnswer(t *testing.T) {
 }
 
 func TestSteeringWhyLeadsFromASkippedTaskToTheRevertedOneThatItNeeds(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	const plan = "task-manifest.json"
 	w.Write(files{plan: `{"tasks": [{"id": 1, "title": "Greet"}, {"id": 2, "title": "Wave", "dependencies": [1]}]}`})

@@ -48,6 +48,7 @@ func (w *world) stallGit(pattern string, deaf bool) {
 }
 
 func TestCommandsNameAFrozenLocalHubAndGiveUp(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.plan("Hello")
 	w.Write(files{"other.md": "### Task 9: Other\n\n- [ ] Do it\n"})
@@ -95,6 +96,7 @@ func TestCommandsNameAFrozenServedHub(t *testing.T) {
 var stops = map[string]func(*process){"interrupt": (*process).interrupt, "kill": (*process).kill}
 
 func TestSecondCommandTakesOverTheRunWhenTheFirstStops(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, stop := range stops {
 		t.Run(name, func(t *testing.T) {
@@ -189,6 +191,7 @@ func TestCommandEndsThoughItsWorkerWillNotStop(t *testing.T) {
 }
 
 func TestCtrlCEndsGitInTheUsersRepository(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for step, pattern := range map[string]string{"upload": `*pack-objects*`, "deliver": `*"felloe: deliver"*`} {
 		t.Run(step, func(t *testing.T) {

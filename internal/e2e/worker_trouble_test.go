@@ -72,6 +72,7 @@ func TestCheckThatOnlyThisMachineFailsStartsNoFixRound(t *testing.T) {
 }
 
 func TestTaskThatBreaksAProgramIsNotExcused(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, harm := range map[string]string{"removes": "rm tool.sh", "calls a missing one": "echo no-such-tool >tool.sh"} {
 		t.Run(name, func(t *testing.T) {

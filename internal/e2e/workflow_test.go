@@ -8,6 +8,7 @@ import (
 )
 
 func TestFiveStagesWithOneRejectionAndOneHumanApproval(t *testing.T) {
+	slow(t)
 	w := newWorld(t)
 	w.plan("Hello")
 	w.agent(`implement:1) echo "$FELLOE_STAGE" >"$FELLOE_STAGE.txt"; result "{\"status\": \"done\", \"notes\": \"Word from $FELLOE_STAGE.\"}" ;;
