@@ -110,6 +110,10 @@ func (s *step) startAhead(run *pb.Run, task *pb.Task) {
 		if c.GetBase() != "" || c.GetWriter() != nil || workflow.StateOf(follower) != workflow.Submitted || s.machine(follower.GetWorkflow()).GateAhead(follower) != nil {
 			continue
 		}
+		// The same goes for what it has itself landed before.
+		if len(follower.GetEarlierParts()) > 0 && bottom != run.GetTip() {
+			continue
+		}
 		c.Base = task.GetCycle().GetHead()
 		c.Ahead, run.Ahead = &pb.Ahead{TaskId: task.GetId(), Commit: c.GetBase()}, append(run.Ahead, follower.GetId())
 		s.settleTask(run, follower)

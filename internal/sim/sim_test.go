@@ -40,6 +40,13 @@ func (w *world) run() error {
 	})
 }
 
+// In this seed a task that has landed is edited, and could then run ahead on a commit that lacks its work.
+func TestATaskRunsAheadOnlyOnACommitThatHasWhatItLanded(t *testing.T) {
+	if _, err := simulate(6191, nil); err != nil {
+		t.Error(explain(err))
+	}
+}
+
 func TestEveryRunKeepsTheRulesAndEnds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	var (
