@@ -186,6 +186,9 @@ func (w *world) help(p *project) {
 		switch state := workflow.StateOf(task); {
 		case engine.Excluded(task):
 			continue
+		case task.GetCycle().GetTakenBy() != "" && engine.IsAhead(task) && run.GetError().GetTaskId() != "":
+			// It cannot be handed back until the task under it lands, which may wait for its budget.
+			continue
 		case task.GetCycle().GetTakenBy() != "":
 			w.handBack(p, task, added)
 		case workflow.OpenQuestion(task) != nil:
