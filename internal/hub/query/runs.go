@@ -95,11 +95,16 @@ func (v *Views) ListRuns(ctx context.Context, req *pb.ListRunsRequest) (*pb.List
 // olderLiveRuns returns the ids of those before a run, newest first. project may be empty.
 func olderLiveRuns(tx *store.Tx, project, before string) []string {
 	ids := slices.DeleteFunc(tx.LiveRuns(), func(id string) bool {
-		run, _ := store.Readable(tx, tx.Run, id)
-		return vocab.Serial(id) >= vocab.Serial(before) || project != "" && run.GetProject() != project
+		return vocab.Serial(id) >= vocab.Serial(before) || project != "" && projectOfRun(tx, id) != project
 	})
 	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(vocab.Serial(b), vocab.Serial(a)) })
 	return ids
+}
+
+// projectOfRun is empty for a run that is missing or damaged.
+func projectOfRun(tx *store.Tx, id string) string {
+	run, _ := store.Readable(tx, tx.Run, id)
+	return run.GetProject()
 }
 
 // GetPlan reads a run's plan.

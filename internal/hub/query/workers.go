@@ -21,23 +21,19 @@ func (v *Views) ListWorkers(ctx context.Context, _ *pb.ListWorkersRequest) (*pb.
 	return res, v.Store.View(func(tx *store.Tx) error {
 		busy, _ := tx.Load()
 		connected := v.Fleet.Heard()
-		projectOf := func(runID string) string {
-			run, _ := store.Readable(tx, tx.Run, runID)
-			return run.GetProject()
-		}
 		for _, j := range v.Fleet.LostJobs() {
-			if workflow.Reaches(who, projectOf(j.GetRunId())) {
+			if workflow.Reaches(who, projectOfRun(tx, j.GetRunId())) {
 				res.LostJobs = append(res.LostJobs, j)
 			}
 		}
 		for _, w := range connected.Workers {
-			worker := workerSeenBy(who, w.Self, projectOf(w.Self.GetRunId()))
+			worker := workerSeenBy(who, w.Self, projectOfRun(tx, w.Self.GetRunId()))
 			if worker == nil {
 				continue
 			}
 			status := &pb.WorkerStatus{Worker: worker, Busy: int32(busy[w.ID])}
 			for _, rest := range connected.Rests(&w) {
-				if rest.RunID == "" || workflow.Reaches(who, projectOf(rest.RunID)) {
+				if rest.RunID == "" || workflow.Reaches(who, projectOfRun(tx, rest.RunID)) {
 					status.Rests = append(status.Rests, restSeenBy(who, rest))
 				}
 			}
