@@ -14,7 +14,6 @@ import (
 	"runtime/debug"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
@@ -43,6 +42,7 @@ func openBolt(path string, steps []migration) (*Store, error) {
 		return nil, err
 	}
 	b := &boltDB{file: file, health: newHealth()}
+	b.wedged, b.wedge = context.WithCancel(context.Background())
 	b.db, err = bolt.Open(path, 0o600, &bolt.Options{
 		OpenFile:     func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 		FreelistType: bolt.FreelistMapType,
@@ -119,8 +119,9 @@ type boltDB struct {
 	writer   sync.Mutex
 	// Reads are still tried after damage, so that people can fetch their work.
 	*health
-	// wedged means that bbolt failed where it holds its locks, so that any further transaction could wait for ever.
-	wedged atomic.Bool
+	// wedged ends when bbolt fails where it holds its locks, which it then keeps for ever.
+	wedged context.Context
+	wedge  context.CancelFunc
 }
 
 func (b *boltDB) markDamaged(what error) error {
@@ -140,16 +141,23 @@ func (b *boltDB) guard(call func() error) (err error) {
 	return call()
 }
 
-// guardLocking is guard for the calls that begin and end a transaction.
+// guardLocking is guard for the calls that take bbolt's locks. Each runs in a goroutine of its own,
+// so that its caller can leave it behind if another call fails with the lock that it waits for.
 func (b *boltDB) guardLocking(call func() error) error {
-	if b.wedged.Load() {
+	if b.wedged.Err() != nil {
 		return b.damaged()
 	}
-	err := b.guard(call)
-	if errors.Is(err, ErrDamaged) {
-		b.wedged.Store(true)
+	ended := make(chan error, 1)
+	go func() { ended <- b.guard(call) }()
+	select {
+	case err := <-ended:
+		if errors.Is(err, ErrDamaged) {
+			b.wedge()
+		}
+		return err
+	case <-b.wedged.Done():
+		return b.damaged()
 	}
-	return err
 }
 
 // transact gives work a transaction, and rolls back what that does not commit.
@@ -214,11 +222,11 @@ func (*boltDB) watch(ctx context.Context) error {
 func (*boltDB) resign(error) {}
 
 func (b *boltDB) close() error {
-	if b.wedged.Load() {
-		// The map stays, and would keep the file locked.
-		return errors.Join(syscall.Flock(int(b.file.Fd()), syscall.LOCK_UN), b.file.Close())
+	if err := b.guardLocking(b.db.Close); !errors.Is(err, ErrDamaged) {
+		return err
 	}
-	return b.db.Close()
+	// The map stays, and would keep the file locked.
+	return errors.Join(syscall.Flock(int(b.file.Fd()), syscall.LOCK_UN), b.file.Close())
 }
 
 type boltTx struct {

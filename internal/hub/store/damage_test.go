@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -136,6 +137,28 @@ func TestDamageUnderAnOpenStoreIsAnErrorAndEndsItsWrites(t *testing.T) {
 		if !bytes.Equal(expect.Must(os.ReadFile(path)), harmed) {
 			t.Errorf("%s: the file changed", name)
 		}
+	}
+}
+
+// A fault can leave bbolt's locks held, and others may be waiting for them by then.
+func TestDamageInTheMidstOfUseLeavesNobodyWaiting(t *testing.T) {
+	for range 40 {
+		s, path := newStore(t)
+		var started, ended sync.WaitGroup
+		for _, transact := range []func(func(*Tx) error) error{s.Update, s.View, s.View, s.View, s.View} {
+			started.Add(1)
+			ended.Go(func() {
+				err := transact(func(*Tx) error { started.Done(); return nil })
+				for err == nil {
+					err = transact(func(*Tx) error { return nil })
+				}
+				wantDamaged(t, "emptied", err)
+			})
+		}
+		started.Wait()
+		expect.OK(t, os.Truncate(path, 0))
+		ended.Wait()
+		expect.OK(t, s.Close())
 	}
 }
 

@@ -18,7 +18,7 @@ const maxKey = 2048
 type database interface {
 	view(func(keyValues) error) error
 	// update commits durably what the function wrote if it returns nil. After an error nothing
-	// has changed, except that after ErrNotLeading only the next opening of the store can tell.
+	// has changed, except that after ErrNotLeading or ErrDamaged only the next opening of the store can tell.
 	update(func(keyValues) error) error
 	// checkPages reads every page, for damage that other reads would pass over.
 	checkPages() error
