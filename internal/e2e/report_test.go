@@ -86,6 +86,8 @@ func TestDashboardTellsRevisesAndReverts(t *testing.T) {
 	wantNoText(t, page, "Blocked", "to be reverted")
 	wantText(t, admin.page("/tasks/r1-2"), "Retry", "since reverted")
 	wantText(t, w.hub("report").ok(), "Left out (reverted): task 2.", "was revised by task revise, as operator asked", "and was reverted (Too sad)")
+	// No agent worked on the revert, so it has no cost that could be unknown.
+	wantEqual(t, "the revert has no cost", regexp.MustCompile(`(?m)^\| revert \|.*\|  \|$`).MatchString(w.hub("report").ok()), true)
 }
 
 func TestDashboardWantsAReasonForARejection(t *testing.T) {

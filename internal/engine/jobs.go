@@ -123,7 +123,10 @@ func (s *step) closeJob(run *pb.Run, task *pb.Task) {
 // endAttempt records an outcome and ends its lease.
 func (s *step) endAttempt(run *pb.Run, task *pb.Task, j *pb.Job, outcome *pb.Outcome) {
 	s.emit(run, task, &pb.Event{Kind: &pb.Event_JobFinished{JobFinished: &pb.JobFinished{Job: j, Outcome: outcome}}})
-	s.bill(run, task, outcome.GetUsage())
+	// A task that no agent has worked on has no usage, which differs from a usage that is unknown.
+	if job.KindOf(j).NeedsAgent() || outcome.GetUsage() != nil {
+		s.bill(run, task, outcome.GetUsage())
+	}
 	s.effect(EndLease{Job: j, Project: run.GetProject(), Worked: outcome.GetFailure() == nil})
 }
 

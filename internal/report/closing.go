@@ -184,7 +184,7 @@ func (d *document) tasks(a Account) {
 		} else if work := cmp.Or(c.GetCheckpoint(), c.GetHead()); work != "" {
 			commits = commitRange(c.GetBase(), work)
 		}
-		if task.GetJobs() > 0 {
+		if task.GetUsage() != nil {
 			cost = Cost(task.GetUsage())
 		}
 		rows = append(rows, []string{d.inline(task.GetPlacement().GetPlanId()), d.inline(task.GetTitle()), d.inline(Standing(a.Run, task)), commits, fmt.Sprint(c.GetRoundsSpent()), cost})

@@ -85,10 +85,10 @@ func partialRun(t *testing.T, said string) account {
 				changes {path: "a.go" status: "added"} changes {path: "old.go" status: "deleted"}
 				parked {severity: "important" description: SAID file: SAID line: 3 ruling: "harmless"}
 				deferred {severity: "minor" description: SAID ruling: "minor"} checks {results {name: "make test" passed: true flaky: true} tests {deleted: SAID red_proof: RED_PROOF_PASSED}}}`,
-		`id: "r1-2" title: "Two" state: "completed" jobs: 3 placement {plan_id: "2" position: 1 origin: "plan"}
+		`id: "r1-2" title: "Two" state: "completed" jobs: 3 usage {} placement {plan_id: "2" position: 1 origin: "plan"}
 			cycle {base: "bbbbbbb1" head: "ccccccc1" landed_commit: "ccccccc1" changes {path: "a.go" status: "modified"} changes {path: "docs/README" status: "added"}
 				alarms {id: "A1" kind: SAID text: SAID ruling: "accepted" reason: SAID ruled_by: SAID}}`,
-		`id: "r1-3" title: "Three" state: "failed" cause: "blocked" reason: SAID jobs: 1 placement {plan_id: "3" position: 2 origin: "plan"}
+		`id: "r1-3" title: "Three" state: "failed" cause: "blocked" reason: SAID jobs: 1 usage {} placement {plan_id: "3" position: 2 origin: "plan"}
 			cycle {base: "ccccccc1" checkpoint: "eeeeeee1" changes {path: "a.go" status: "modified"} open {severity: "critical" description: SAID}}`,
 		`id: "r1-4" title: "Four" state: "submitted" placement {plan_id: "4" position: 3 origin: "plan"}`,
 		`id: "r1-5" title: "Five" state: "completed" placement {plan_id: "5" key: "5" position: 4 origin: "plan" done_by: "plan" skip_reason: "it is optional"}`,
