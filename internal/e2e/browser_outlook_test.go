@@ -11,7 +11,7 @@ import (
 )
 
 // wantOneReason waits until the front page says that the run cannot move, for a reason with a phrase in it.
-// "hub status" and "hub why" must then give each of the page's reasons too.
+// "hub status" and "hub why" must then give each of the page's reasons too, and "hub report" that phrase.
 func (w *world) wantOneReason(b *tab, phrase string) {
 	w.t.Helper()
 	b.sees("#needs-r1:has(.reason) h2", "cannot move")
@@ -26,6 +26,9 @@ func (w *world) wantOneReason(b *tab, phrase string) {
 		}
 	}
 	wantText(w.t, words(w.hub("why", "1").ok()), words(reasons[0]))
+	closing := w.hub("report").ok()
+	wantText(w.t, closing, phrase)
+	wantNoText(w.t, closing, "**running**")
 }
 
 func TestBrowserAndCommandsGiveOneReasonWhyARunCannotMove(t *testing.T) {

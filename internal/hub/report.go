@@ -9,7 +9,7 @@ import (
 
 // GetReport renders a run's closing report. It is no mere view, since only git knows whether the plan is on the branch.
 func (h *Hub) GetReport(ctx context.Context, req *pb.GetReportRequest) (*pb.GetReportResponse, error) {
-	account, plan, err := h.Account(req.GetRunId())
+	account, plan, err := h.Account(ctx, req.GetRunId())
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func Closing(a Account, plan *pb.Plan, readers Readers) string {
 	for _, group := range leftOut(a) {
 		others += " " + d.inline(group.String()) + "."
 	}
-	d.para("**%s**: %d of %d tasks%s completed on %s (%s).%s Cost: %s.", RunWord(run, nil), completed, total, source,
+	d.para("**%s**: %d of %d tasks%s completed on %s (%s).%s Cost: %s.", RunWord(run, a.Outlook), completed, total, source,
 		d.code(run.GetBranch()), commitRange(run.GetBase(), run.GetTip()), others, Cost(run.GetUsage()))
 	if failure := run.GetError(); failure != nil {
 		lead := "**Error:** "

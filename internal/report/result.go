@@ -27,6 +27,8 @@ type Account struct {
 	// Tasks are all that the run has, in order. Removed are those that left its plan after they had landed.
 	Tasks, Removed []*pb.Task
 	Decisions      []*pb.Decision
+	// Outlook is for the closing report, which may be asked for while the run is held up.
+	Outlook *pb.Outlook
 }
 
 func (a Account) everyTask() []*pb.Task { return slices.Concat(a.Tasks, a.Removed) }

@@ -183,27 +183,37 @@ func (d *document) todo(a Account) {
 	for _, entry := range todo(a) {
 		items = append(items, ofTask("Task %s, ", entry))
 	}
-	for _, task := range a.Tasks {
-		switch name := nameOf(task); {
-		case engine.Excluded(task):
-		case workflow.StateOf(task) == workflow.Failed:
-			items = append(items, joined(": ", name+" is "+Standing(a.Run, task), task.GetReason()))
-		case task.GetCycle().GetTakenBy() != "":
-			items = append(items, name+" is with "+task.GetCycle().GetTakenBy()+", until it is handed back")
-		case engine.AwaitsPerson(task):
-			items = append(items, joined(": ", name+" waits for a person", workflow.OpenQuestion(task).GetText()))
-		}
-	}
-	if question := workflow.OpenQuestion(a.Run); question != nil {
-		items = append(items, "The run waits for a person: "+question.GetText())
-	}
-	items = d.inlined(items)
+	items = d.inlined(append(items, notDoneYet(a)...))
 	if len(engine.Effective(a.Run, nil).GetChecks()) == 0 {
 		items = append(items, "**No checks were run**: nothing but review judged this branch.")
 	} else if a.Run.GetTipUnproven() {
 		items = append(items, "**The checks changed after work had landed, and the branch has not passed them**: "+d.checkNames(a.Run)+".")
 	}
 	d.list("Left for you", items)
+}
+
+// notDoneYet names the tasks that have failed, and in the outlook's words all else that holds the run up.
+// The error of a run that has ended is left out, since the report begins with it.
+func notDoneYet(a Account) (items []string) {
+	reasons := map[string]string{}
+	for _, obstacle := range a.Outlook.GetObstacles() {
+		if id, reason := obstacle.GetTaskId(), obstacle.GetExplanation().GetReason(); id != "" {
+			reasons[id] = reason
+		} else if !vocab.RunState(a.Run.GetState()).Ended() {
+			items = append(items, reason)
+		}
+	}
+	for _, task := range a.Tasks {
+		switch reason := reasons[task.GetId()]; {
+		case engine.Excluded(task):
+		case workflow.StateOf(task) == workflow.Failed:
+			items = append(items, joined(": ", nameOf(task)+" is "+Standing(a.Run, task), task.GetReason()))
+		case reason != "" || engine.AwaitsPerson(task):
+			// An outlook has room for only so many reasons.
+			items = append(items, joined(". ", nameOf(task)+" is held up", reason))
+		}
+	}
+	return items
 }
 
 func (d *document) accepted(run *pb.Run, tasks []*pb.Task) {

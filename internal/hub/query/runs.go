@@ -122,8 +122,11 @@ func (v *Views) GetResult(_ context.Context, req *pb.GetResultRequest) (*pb.GetR
 }
 
 // Account reads, at one moment, all that a run's closing report is made from.
-func (v *Views) Account(runID string) (account report.Account, plan *pb.Plan, err error) {
-	err = v.viewRun(runID, func(tx *store.Tx, run *pb.Run) { account, plan = accountOf(tx, run), tx.Plan(runID) })
+func (v *Views) Account(ctx context.Context, runID string) (account report.Account, plan *pb.Plan, err error) {
+	err = v.viewRun(runID, func(tx *store.Tx, run *pb.Run) {
+		account, plan = accountOf(tx, run), tx.Plan(runID)
+		account.Outlook = outlookOf(tx, v.surroundings(ctx, tx, run), v.jobsOf(tx, run))
+	})
 	return account, plan, err
 }
 
