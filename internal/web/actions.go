@@ -17,6 +17,8 @@ const (
 	plainText = "text/plain"
 	// maxForm leaves room for the hub's longest answer, of 1 MiB, with every byte escaped.
 	maxForm = 4 << 20
+	// ownMove is the path and the field for a workflow's own operation, whose name may be that of another action.
+	ownMove = "move"
 )
 
 // action serves a form, with or without the page's script. text is what the person wrote.
@@ -85,10 +87,14 @@ func moveTask(ctx context.Context, v *visit, id, text string) error {
 	if err != nil {
 		return problem{codes.InvalidArgument, "the form does not say which attempt it is about: load the page again"}
 	}
-	if workflow.Operation(v.r.PathValue("operation")) == workflow.Reject && text == "" {
+	op := v.r.PathValue("operation")
+	if op == ownMove {
+		op = v.r.PostFormValue(ownMove)
+	}
+	if workflow.Operation(op) == workflow.Reject && text == "" {
 		return errNoReason
 	}
-	_, err = v.hub.TransitionTask(ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: v.r.PathValue("operation"), Reason: text, ExpectedAttempt: int32(attempt)})
+	_, err = v.hub.TransitionTask(ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: op, Reason: text, ExpectedAttempt: int32(attempt)})
 	return err
 }
 

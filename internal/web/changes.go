@@ -10,7 +10,6 @@ import (
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/report"
 	"github.com/felloe-hq/felloe/internal/vocab"
-	"github.com/felloe-hq/felloe/internal/workflow"
 )
 
 // work is what a page of changes is about: a task of a run or, with a nil Task, the run.
@@ -58,10 +57,10 @@ type changesView struct {
 	Parts []changePart
 	// Gate is the open question that wants a yes or a no, if any.
 	Gate *pb.Question
-	// Approve and Reject are what the person may do. With neither, comments are sent as Offer, if there is one.
-	Approve, Reject bool
-	Offer           *offer
-	Left            list[report.Leftover]
+	// With no judgment to make, comments are sent as Offer, if there is one.
+	judgments
+	Offer *offer
+	Left  list[report.Leftover]
 	// Only a whole run has this.
 	finalReview
 }
@@ -74,9 +73,6 @@ type changePart struct {
 	// Note says why Files is not all of the diff, and Patch is the address of the whole.
 	Note, Patch string
 }
-
-// Decide reports whether the work waits for this person's yes or no.
-func (shown *changesView) Decide() bool { return shown.Approve || shown.Reject }
 
 // MayComment reports whether comments have anywhere to go.
 func (shown *changesView) MayComment() bool { return shown.Decide() || shown.Offer != nil }
@@ -114,7 +110,7 @@ func loadTaskChanges(ctx context.Context, v *visit) (view, error) {
 	}
 	shown.Left = head(report.LeftoversOf(w.Run, w.Task), maxRows)
 	if shown.Gate == nil {
-		shown.Approve, shown.Reject = allows(why.GetExplanation(), workflow.Approve), allows(why.GetExplanation(), workflow.Reject)
+		shown.judgments = judgmentsOf(why.GetExplanation())
 	}
 	// A task that has landed a part and is at work again can still be told.
 	shown.choose(v.offers(w.Run, w.Task), vocab.Tell, vocab.Revise)

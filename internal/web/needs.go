@@ -66,6 +66,26 @@ func retryOf(why *pb.Explanation, taskID string, attempt int32, back string) *re
 	return &retryForm{taskID, attempt, back, vocab.WaitsFor(why.GetWaitsFor()) != vocab.ForRetry}
 }
 
+// judgments are the moves by which the person may judge a task's work.
+type judgments struct {
+	Approve, Reject bool
+	// OwnMoves are those that its workflow adds, such as a sign-off.
+	OwnMoves []workflow.Operation
+}
+
+func judgmentsOf(why *pb.Explanation) judgments {
+	may := judgments{Approve: allows(why, workflow.Approve), Reject: allows(why, workflow.Reject)}
+	for _, name := range why.GetOperations() {
+		if op := workflow.Operation(name); op.Added() {
+			may.OwnMoves = append(may.OwnMoves, op)
+		}
+	}
+	return may
+}
+
+// Decide reports whether there is any.
+func (j judgments) Decide() bool { return j.Approve || j.Reject || len(j.OwnMoves) > 0 }
+
 func allows(why *pb.Explanation, op workflow.Operation) bool {
 	return slices.Contains(why.GetOperations(), string(op))
 }

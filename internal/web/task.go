@@ -25,13 +25,13 @@ type taskView struct {
 	Why       *pb.Explanation
 	Questions []questionCard
 	Answered  []*pb.Question
-	// Retry, Approve and Reject are the moves that the person may make.
-	Retry           *retryForm
-	Approve, Reject bool
-	Offers          []offer
-	Brief           template.HTML
-	Rounds          []*round
-	History         []moment
+	judgments
+	// Retry is set if the person may.
+	Retry   *retryForm
+	Offers  []offer
+	Brief   template.HTML
+	Rounds  []*round
+	History []moment
 	// TestNotes are what the change did to the tests themselves.
 	TestNotes []string
 	Alarms    []report.TaskAlarm
@@ -80,7 +80,7 @@ func loadTask(ctx context.Context, v *visit) (view, error) {
 		shown.Badge = lostBadge
 	}
 	shown.Retry, shown.Offers = retryOf(shown.Why, id, task.GetAttempt(), v.home+taskPath(id)), v.offers(shown.Run, task)
-	shown.Approve, shown.Reject = allows(shown.Why, workflow.Approve), allows(shown.Why, workflow.Reject)
+	shown.judgments = judgmentsOf(shown.Why)
 
 	brief := task.GetDescription()
 	for _, event := range entries {
