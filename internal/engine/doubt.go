@@ -74,6 +74,23 @@ func RulingOn(final *pb.FinalReview, doubt *pb.Doubt) *pb.Ruling {
 	return rulingFor(final.GetRulings(), doubt.GetId(), critical(doubt.GetParked()))
 }
 
+// sortOutVerdicts leaves a final review one verdict on each criterion, and of two the "not met".
+// A "not met" on something else still fails the review, as a finding.
+func sortOutVerdicts(final *pb.FinalReview, criteria []*pb.Criterion) {
+	kept := make(map[string]*pb.CriterionVerdict, len(criteria))
+	for _, criterion := range criteria {
+		kept[criterion.GetId()] = nil
+	}
+	for _, verdict := range final.GetCriteria() {
+		if earlier, asked := kept[verdict.GetId()]; asked && (earlier == nil || earlier.GetMet() && !verdict.GetMet()) {
+			kept[verdict.GetId()] = verdict
+		} else if !asked && !verdict.GetMet() {
+			final.Findings = append(final.Findings, unmet(verdict, ""))
+		}
+	}
+	final.Criteria = slices.DeleteFunc(final.GetCriteria(), func(verdict *pb.CriterionVerdict) bool { return kept[verdict.GetId()] != verdict })
+}
+
 // weigh writes into a final review what the hub knows, so that all who read it come to one verdict.
 // tasks are all of the run's, in order.
 func weigh(final *pb.FinalReview, run *pb.Run, plan *pb.Plan, tasks []*pb.Task) {

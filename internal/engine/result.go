@@ -126,6 +126,7 @@ func (s *step) finish(j *pb.Job, in Result) {
 	job.Doubt(j, outcome, in.Elsewhere && (task != nil || !run.GetSettings().GetAllowRedBase()))
 	if final := outcome.GetFinal(); final != nil {
 		tasks := s.records.TasksOf(run.GetId())
+		sortOutVerdicts(final, criteria)
 		weigh(final, run, s.planOf(run).plan, tasks)
 		overturn(final, s.landedAlarms(run, tasks))
 	}

@@ -176,10 +176,7 @@ func Shortfalls(final *pb.FinalReview, criteria []*pb.Criterion) []*pb.Finding {
 	var findings []*pb.Finding
 	for _, verdict := range final.GetCriteria() {
 		if !verdict.GetMet() {
-			findings = append(findings, &pb.Finding{
-				Severity:    string(vocab.Critical),
-				Description: fmt.Sprintf("criterion %s is not met: %s%s", verdict.GetId(), cmp.Or(verdict.GetEvidence(), "no evidence given"), texts[verdict.GetId()]),
-			})
+			findings = append(findings, unmet(verdict, texts[verdict.GetId()]))
 		}
 	}
 	for _, finding := range final.GetFindings() {
@@ -188,6 +185,13 @@ func Shortfalls(final *pb.FinalReview, criteria []*pb.Criterion) []*pb.Finding {
 		}
 	}
 	return findings
+}
+
+func unmet(verdict *pb.CriterionVerdict, more string) *pb.Finding {
+	return &pb.Finding{
+		Severity:    string(vocab.Critical),
+		Description: fmt.Sprintf("criterion %s is not met: %s%s", verdict.GetId(), cmp.Or(verdict.GetEvidence(), "no evidence given"), more),
+	}
 }
 
 // finalFixCycle returns the cycle of the task that mends what a final review found.

@@ -147,6 +147,31 @@ func TestTheCriterionOfATaskThatDidNotLandIsNotMet(t *testing.T) {
 	})
 }
 
+func TestEachCriterionKeepsOneVerdictWhateverElseTheReviewerJudges(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		extra *pb.CriterionVerdict
+		want  []string
+	}{
+		"twice":            {&pb.CriterionVerdict{Id: "task-1", Met: new(false), Evidence: "absent"}, []string{"failed, 0 of 1 criteria met", "| **not met** | absent |"}},
+		"another, not met": {&pb.CriterionVerdict{Id: "speed", Met: new(false), Evidence: "slow"}, []string{"failed, 1 of 1 criteria met", "critical: criterion speed is not met: slow"}},
+		"another, met":     {&pb.CriterionVerdict{Id: "speed", Met: new(true)}, []string{"passed, 1 of 1 criteria met"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				req := w.request("")
+				w.begin(1, req)
+				w.prove("implement r1-1", nil)
+				a := w.job("final r1")
+				outcome := a.verdict()
+				outcome.GetFinal().Criteria = append([]*pb.CriterionVerdict{c.extra}, outcome.GetFinal().GetCriteria()...)
+				a.finish(outcome)
+				w.mentions(w.closing(req), c.want...)
+			})
+		})
+	}
+}
+
 func TestStepsLeftToAPersonStayOpenThroughAFix(t *testing.T) {
 	t.Parallel()
 	const text = "## 1. Scan\n\n- [ ] 1.1 Write\n- [ ] 1.2 Try it\n- [ ] 1.3 Tidy\n"

@@ -143,9 +143,7 @@ func (d *document) criteria(run *pb.Run, plan *pb.Plan, readers Readers) {
 	d.para("%s", joined(" ", "Final review: "+finalVerdict(run)+".", d.inline(final.GetSummary())))
 	verdicts := map[string]*pb.CriterionVerdict{}
 	for _, verdict := range final.GetCriteria() {
-		if earlier := verdicts[verdict.GetId()]; earlier == nil || earlier.GetMet() {
-			verdicts[verdict.GetId()] = verdict
-		}
+		verdicts[verdict.GetId()] = verdict
 	}
 	rows := [][]string{{"Id", "Criterion", "Verdict", "Evidence"}}
 	for _, criterion := range slices.Concat(engine.Criteria(run, plan), engine.WaivedCriteria(run, plan)) {
