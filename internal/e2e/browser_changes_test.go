@@ -100,39 +100,3 @@ func TestBrowserReadsAWholeRunAtItsFinishGateOnAPhone(t *testing.T) {
 	b.sees("#newer:not([hidden])", "changed")
 	wantText(t, w.last("fix").saw("prompt"), "task-2.txt:1 at ", "Too sad", "> implement 2 round 0")
 }
-
-func TestBrowserOffersAWorkflowsOwnMovesToThoseWhoMayMakeThem(t *testing.T) {
-	w := newWorld(t)
-	_, site := w.serveDashboard()
-	// "revise" is also the name of an action of the dashboard's.
-	w.Commit("Add an audit", files{"felloe.yaml": `checks: [sh check.sh]
-workflow:
-  states: [submitted, running, review, audit, legal, approved, waiting, completed, failed]
-  roles: [security.auditor]
-  transitions:
-    approve: {to: audit}
-    revise: {from: audit, to: legal}
-    sign-off: {from: legal, to: approved}
-  permissions:
-    revise: [security.auditor]
-    sign-off: [security.auditor]
-`})
-	w.plan("Greet")
-	w.worker("one")
-	w.run("--detach").exit(0)
-	b := newTab(t)
-	b.logIn(site+"/tasks/r1-1", w.hub("token", "create", "--name", "guest", "--role", "owner.reader").ok())
-	b.sees("#reason", "state audit")
-	wantEqual(t, "a reader's buttons", b.all("#reason button", "e.textContent"), "")
-	b.logOut()
-
-	b.logIn(site+"/tasks/r1-1", w.hub("token", "create", "--name", "auditor", "--role", "security.auditor").ok())
-	b.click(`#reason [value="revise"]`)
-	b.sees("#reason", "state legal")
-	b.followLink("#to-changes")
-	b.click("#note")
-	b.press("No secrets in it")
-	b.click(`#review [value="sign-off"]`)
-	b.sees("h1", "landed")
-	wantText(t, w.hub("audit", "--operation", "sign-off").ok(), "auditor", "No secrets in it")
-}

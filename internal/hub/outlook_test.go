@@ -1,6 +1,8 @@
 package hub_test
 
 import (
+	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +66,23 @@ func TestWhateverTakesUpARunTakesUpTheTasksThatItsEndStopped(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheReportOfAnUnfinishedRunIsWholeAndTheSameForEveryReader(t *testing.T) {
+	inWorld(t, func(w *world) {
+		reader := access.WithCaller(w.ctx, &pb.Identity{Name: "olga", Roles: []string{"owner.reader"}})
+		closing := func(ctx context.Context) string {
+			return expect.Must(w.GetReport(ctx, &pb.GetReportRequest{RunId: "r1"})).GetMarkdown()
+		}
+		w.begin(1, w.request("", "1", "2"))
+		w.prove("implement r1-1", nil)
+		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
+		w.mentions(closing(w.ctx), "- Run r1 is paused.\n")
+		w.same(strings.TrimSpace(closing(w.ctx)), closing(reader))
+
+		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
+		w.mentions(closing(w.ctx), "- Not done (cancelled): task 2\n- Not done (not started): task 3\n")
+	})
 }
 
 func TestOnlyAnEndedRunIsDismissedAndThatDoesNotRenewIt(t *testing.T) {

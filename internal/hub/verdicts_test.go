@@ -137,7 +137,7 @@ func TestTheCriterionOfATaskThatDidNotLandIsNotMet(t *testing.T) {
 		w.job("implement r1-2").finish(w.job("implement r1-2").report("blocked", nil))
 		w.do("final r1")
 		w.same("partial false", w.run().GetState(), w.account().GetSelfReview().GetPassed())
-		w.mentions(w.closing(req), "| **not met** | task 2 did not land |")
+		w.mentions(w.closing(req), "| **not met** | task 2 did not land |", "\n- Final review: failed, 1 of 2 criteria met\n")
 
 		req = proto.CloneOf(req)
 		req.Plan.Tasks[1].Done = true

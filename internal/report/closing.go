@@ -35,7 +35,7 @@ func Closing(a Account, plan *pb.Plan, readers Readers) string {
 		source = " of " + d.code(run.GetPlanSource())
 	}
 	for _, group := range leftOut(a) {
-		others += " " + d.inline(group.String()) + "."
+		others += " " + d.inline(group) + "."
 	}
 	d.para("**%s**: %d of %d tasks%s completed on %s (%s).%s Cost: %s.", RunWord(run, a.Outlook), completed, total, source,
 		d.code(run.GetBranch()), commitRange(run.GetBase(), run.GetTip()), others, Cost(run.GetUsage()))
@@ -44,7 +44,11 @@ func Closing(a Account, plan *pb.Plan, readers Readers) string {
 		if engine.WasCancelled(run) {
 			lead = ""
 		}
-		d.para("> %s%s", lead, d.inline(joined(" ", failure.GetMessage(), failure.GetSuggestion())))
+		var suggestion string
+		for _, task := range tasks {
+			suggestion = cmp.Or(suggestion, suggestionFor(run, task))
+		}
+		d.para("> %s%s", lead, joined("\n>\n> ", d.inline(failure.GetMessage()), d.inline(suggestion)))
 	}
 	d.alarms(a)
 	d.todo(a)

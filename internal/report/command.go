@@ -56,10 +56,14 @@ func Advice(explanation *pb.Explanation) string {
 // unless turns advice that the caller cannot follow into a word on who can.
 func (s Surroundings) unless(allowed bool, who string, explanation *pb.Explanation) *pb.Explanation {
 	if s.Caller != nil && !allowed {
-		explanation.Reason += "\nYour token may not do that. It is for " + who + "."
-		explanation.Command, explanation.ForOthers = strings.TrimSpace("hub status "+s.Run.GetId()), true
+		s.forOthers(explanation, "Your token may not do that. It is for "+who+".")
 	}
 	return explanation
+}
+
+func (s Surroundings) forOthers(explanation *pb.Explanation, why string) {
+	explanation.Reason += "\n" + why
+	explanation.Command, explanation.ForOthers = strings.TrimSpace("hub status "+s.Run.GetId()), true
 }
 
 func (s Surroundings) operates() bool {
@@ -86,16 +90,6 @@ func (s Surroundings) MayAnswer(task *pb.Task, question *pb.Question) bool {
 		return workflow.Holds(s.Caller, workflow.Superuser)
 	}
 	return s.mayMove(workflow.Revive, task)
-}
-
-// offering adds those of some legal moves that the caller may make.
-func (s Surroundings) offering(explanation *pb.Explanation, task *pb.Task, legal ...workflow.Operation) *pb.Explanation {
-	for _, op := range legal {
-		if s.mayMove(op, task) {
-			explanation.Operations = append(explanation.Operations, string(op))
-		}
-	}
-	return explanation
 }
 
 // runAgain is the command with which the caller resumes the run.

@@ -1,12 +1,9 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/felloe-hq/felloe/gen/felloe/v1"
 	"github.com/felloe-hq/felloe/internal/dispatch"
@@ -58,6 +55,8 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 		return s.explainReverted(task)
 	case state == workflow.Completed && task.GetCycle().GetLandedCommit() != "":
 		return byItself(vocab.ForNothing, "hub fetch "+run.GetId(), "It is completed, and landed on %s as %s.", run.GetBranch(), short(task.GetCycle().GetLandedCommit()))
+	case ClosedUnlanded(task):
+		return byItself(vocab.ForNothing, "hub diff "+id, "%s", joined(": ", "It was closed, and its work did not land", task.GetReason()))
 	case state == workflow.Completed:
 		return byItself(vocab.ForNothing, "hub task show "+id, "%s", joined(": ", "It is completed", task.GetReason()))
 	case task.GetPlacement().GetPosition() < 0 && vocab.Origin(task.GetPlacement().GetOrigin()) != vocab.FromPlan:
@@ -77,7 +76,7 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	case runState.Ended() && s.lacking(task) != nil:
 		return s.behind(s.lacking(task), vocab.ForTasks, "It is skipped, since it needs")
 	case runState.Ended() && engine.Cancelled(task):
-		return s.offering(s.explainStop(), task, workflow.Retry)
+		return s.offering(s.explainStop(), task, retry())
 	case !runState.Live():
 		return s.explainStop()
 	case task.GetJobId() != "":
@@ -173,41 +172,26 @@ func (s Surroundings) explainReverted(task *pb.Task) *pb.Explanation {
 		return byItself(vocab.ForNothing, "hub task show "+vocab.ShellWord(task.GetId()), "It has left the plan, and was reverted: %s", task.GetReason())
 	}
 	explanation := byPerson(vocab.ForRetry, moveCommand(workflow.Retry, task), "It was reverted, and stays out until it is retried: %s", task.GetReason())
-	return s.offering(s.byMove(workflow.Retry, task, explanation), task, workflow.Retry)
+	return s.offering(s.byMove(workflow.Retry, task, explanation), task, retry())
 }
 
 func (s Surroundings) explainFailure(task *pb.Task) *pb.Explanation {
-	explanation := byPerson(vocab.ForRetry, moveCommand(workflow.Retry, task), "%s", joined(": ", "It has failed", task.GetReason()))
-	if failure := s.Run.GetError(); failure.GetSuggestion() != "" && failure.GetTaskId() == task.GetPlacement().GetPlanId() {
-		explanation.Reason += "\n" + strings.TrimSuffix(failure.GetSuggestion(), ": "+OneLine(task.GetReason()))
-	}
+	own := slices.DeleteFunc(s.legalMoves(task), func(move *pb.OfferedMove) bool { return !operationOf(move).Added() })
+	moves := append([]*pb.OfferedMove{retry()}, own...)
+	advised := s.advised(task, moves)
+	explanation := byPerson(vocab.ForRetry, moveCommand(advised, task), "%s", joined("\n", joined(": ", "It has failed", task.GetReason()), suggestionFor(s.Run, task)))
 	if engine.HasWork(task.GetCycle()) && s.operates() {
 		explanation.Reason += fmt.Sprintf("\nA retry goes on from its commits, with fresh budgets. Or mend them yourself: \"hub fetch %s\", commit, and \"hub hand-back %[1]s\".", vocab.ShellWord(task.GetId()))
 	}
-	return s.offering(s.byMove(workflow.Retry, task, explanation), task, workflow.Retry)
+	return s.offering(s.byMove(advised, task, explanation), task, moves...)
 }
 
-// explainMove names the moves that the hub would take, the one that leads on first.
-func (s Surroundings) explainMove(task *pb.Task) *pb.Explanation {
-	var legal []workflow.Operation
-	var options []string
-	machine := s.Machine(task)
-	for _, op := range machine.Onward(task) {
-		move := workflow.Move{Op: op}
-		to, _ := machine.Target(task, move) // It is legal.
-		if s.Run != nil && engine.ByHand(proto.CloneOf(task), move, to, s.Run, machine) != nil {
-			continue
-		}
-		if legal = append(legal, op); op != workflow.Fail || len(options) == 0 {
-			options = append(options, fmt.Sprintf("%s (%s)", op, machine.Entitled(task, op)))
-		}
+// suggestionFor returns what a run's error suggests for a task, less the task's reason, which the reader has had.
+func suggestionFor(run *pb.Run, task *pb.Task) string {
+	if run.GetError().GetTaskId() != task.GetPlacement().GetPlanId() {
+		return ""
 	}
-	leading := cmp.Or(legal...)
-	explanation := byPerson(vocab.ForPerson, moveCommand(leading, task), "It stays in state %s until someone moves it: %s.", task.GetState(), strings.Join(options, " or "))
-	if leading == workflow.Fail {
-		explanation.Reason += " No move leads on from here, but a retry after failing it does, with its commits."
-	}
-	return s.offering(s.byMove(leading, task, explanation), task, legal...)
+	return strings.TrimSuffix(run.GetError().GetSuggestion(), ": "+OneLine(task.GetReason()))
 }
 
 // explainOrder is for a task that the schedule holds or skips.
@@ -253,7 +237,7 @@ func (s Surroundings) lacking(task *pb.Task) *pb.Task {
 // behind explains a task by another, since what moves that one moves both.
 func (s Surroundings) behind(other *pb.Task, what vocab.WaitsFor, lead string) *pb.Explanation {
 	explanation := Explain(other, s)
-	explanation.WaitsFor, explanation.Operations = string(what), nil
+	explanation.WaitsFor, explanation.Moves = string(what), nil
 	explanation.Reason = fmt.Sprintf("%s task %s, %s. As for that one:\n%s", lead, other.GetPlacement().GetKey(), OneLine(other.GetTitle()), explanation.GetReason())
 	return explanation
 }

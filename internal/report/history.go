@@ -25,38 +25,41 @@ func reverted(task *pb.Task) bool {
 	return engine.Excluded(task) && vocab.Exclusion(task.GetPlacement().GetExcluded()) == vocab.Reverted
 }
 
+// ClosedUnlanded reports whether a task was called completed although its agents' work has not landed.
+func ClosedUnlanded(task *pb.Task) bool {
+	placement, c := task.GetPlacement(), task.GetCycle()
+	// The hub itself closes an update that a rewrite of the branch has overtaken.
+	return placement.GetDoneBy() == engine.DoneByPerson && vocab.Origin(placement.GetOrigin()) != vocab.FromUpdate && engine.HasWork(c) && c.GetLandedCommit() == ""
+}
+
 // nameOf gives the title too, since a task that left the plan may share its id with another.
 func nameOf(task *pb.Task) string {
 	return fmt.Sprintf("Task %s (%s)", task.GetPlacement().GetPlanId(), Clip(task.GetTitle(), titleWidth))
 }
 
-// leftOutGroup is the tasks that a run goes on without for one reason.
-type leftOutGroup struct {
-	how string
-	ids []string
-}
+// leftOut names the tasks that a run goes on without.
+func leftOut(a Account) []string { return grouped("Left out", a, engine.Excluded) }
 
-func (g leftOutGroup) String() string {
-	noun := "task"
-	if len(g.ids) > 1 {
-		noun = "tasks"
-	}
-	return fmt.Sprintf("Left out (%s): %s %s", g.how, noun, strings.Join(g.ids, ", "))
-}
-
-func leftOut(a Account) (groups []leftOutGroup) {
+// grouped names some of a run's tasks, in a line for each standing that they have.
+func grouped(lead string, a Account, which func(*pb.Task) bool) (lines []string) {
+	var standings []string
+	ids := map[string][]string{}
 	for _, task := range a.Tasks {
-		if !engine.Excluded(task) {
-			continue
+		if which(task) {
+			how := Standing(a.Run, task)
+			if ids[how] = append(ids[how], task.GetPlacement().GetPlanId()); len(ids[how]) == 1 {
+				standings = append(standings, how)
+			}
 		}
-		how := Standing(a.Run, task)
-		i := slices.IndexFunc(groups, func(group leftOutGroup) bool { return group.how == how })
-		if i < 0 {
-			i, groups = len(groups), append(groups, leftOutGroup{how: how})
-		}
-		groups[i].ids = append(groups[i].ids, task.GetPlacement().GetPlanId())
 	}
-	return groups
+	for _, how := range standings {
+		noun := "task"
+		if len(ids[how]) > 1 {
+			noun = "tasks"
+		}
+		lines = append(lines, fmt.Sprintf("%s (%s): %s %s", lead, how, noun, strings.Join(ids[how], ", ")))
+	}
+	return lines
 }
 
 // Decided returns the decisions under the ids and titles that their tasks have now, since a plan may be renumbered.

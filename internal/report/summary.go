@@ -249,6 +249,8 @@ func Standing(run *pb.Run, task *pb.Task) string {
 		return "not started"
 	case placement.GetDoneBy() != "" && placement.GetSkipReason() != "":
 		return "not run: " + placement.GetSkipReason()
+	case ClosedUnlanded(task):
+		return "closed, not landed"
 	case placement.GetDoneBy() != "":
 		return "done, by the " + placement.GetDoneBy()
 	case engine.Cancelled(task):

@@ -107,7 +107,7 @@ func unchecked(run *pb.Run) bool {
 	return run.GetBaseChecked() && len(engine.Effective(run, nil).GetChecks()) == 0
 }
 
-// remains lists the tests that still fail, the steps that agents left to a person, the doubts about landed work, and code that ships though it may not be wanted.
+// remains lists the tests that still fail, the steps that agents left to a person, the doubts about landed work, code that ships though it may not be wanted, and the reverse.
 func remains(a Account) (left []Leftover) {
 	open := func(task *pb.Task, text string) {
 		left = append(left, Leftover{Kind: TodoLeftover, PlanID: task.GetPlacement().GetPlanId(), TaskID: task.GetId(), Text: text, Open: true})
@@ -135,6 +135,8 @@ func remains(a Account) (left []Leftover) {
 	}
 	for _, task := range a.everyTask() {
 		switch title := Clip(task.GetTitle(), titleWidth); {
+		case ClosedUnlanded(task) && !leftPlan(task):
+			open(task, title+": a person closed it, so it counts as completed, but its work did not land")
 		case len(engine.OnBranch(task)) == 0:
 		case reverted(task):
 			open(task, title+": it is to be reverted, but the revert has not landed, so its code is still on the branch")
@@ -192,26 +194,35 @@ func (d *document) todo(a Account) {
 	d.list("Left for you", items)
 }
 
-// notDoneYet names the tasks that have failed, and in the outlook's words all else that holds the run up.
-// The error of a run that has ended is left out, since the report begins with it.
+// notDoneYet names the tasks that are blocked, in the outlook's words all else that holds the run up, and what a run that has ended left undone.
+// The error of such a run is left out, since the report begins with it.
 func notDoneYet(a Account) (items []string) {
-	reasons := map[string]string{}
+	ended, reasons := vocab.RunState(a.Run.GetState()).Ended(), map[string]string{}
 	for _, obstacle := range a.Outlook.GetObstacles() {
 		if id, reason := obstacle.GetTaskId(), obstacle.GetExplanation().GetReason(); id != "" {
 			reasons[id] = reason
-		} else if !vocab.RunState(a.Run.GetState()).Ended() {
+		} else if !ended {
 			items = append(items, reason)
 		}
 	}
+	undone := map[string]bool{}
 	for _, task := range a.Tasks {
-		switch reason := reasons[task.GetId()]; {
-		case engine.Excluded(task):
-		case workflow.StateOf(task) == workflow.Failed:
+		switch state, reason := workflow.StateOf(task), reasons[task.GetId()]; {
+		case engine.Excluded(task), state == workflow.Completed:
+		case ended && engine.Cancelled(task):
+			undone[task.GetId()] = true
+		case state == workflow.Failed:
 			items = append(items, joined(": ", nameOf(task)+" is "+Standing(a.Run, task), task.GetReason()))
 		case reason != "" || engine.AwaitsPerson(task):
 			// An outlook has room for only so many reasons.
 			items = append(items, joined(". ", nameOf(task)+" is held up", reason))
+		default:
+			undone[task.GetId()] = ended
 		}
+	}
+	items = append(items, grouped("Not done", a, func(task *pb.Task) bool { return undone[task.GetId()] })...)
+	if final, passed := Final(a.Run); ended && final != nil && !passed {
+		items = append(items, "Final review: "+finalVerdict(a.Run))
 	}
 	return items
 }

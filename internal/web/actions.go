@@ -18,7 +18,8 @@ const (
 	// maxForm leaves room for the hub's longest answer, of 1 MiB, with every byte escaped.
 	maxForm = 4 << 20
 	// ownMove is the path and the field for a workflow's own operation, whose name may be that of another action.
-	ownMove = "move"
+	// ownObjection is the path for one that turns the work down.
+	ownMove, ownObjection = "move", "object"
 )
 
 // action serves a form, with or without the page's script. text is what the person wrote.
@@ -88,11 +89,13 @@ func moveTask(ctx context.Context, v *visit, id, text string) error {
 		return problem{codes.InvalidArgument, "the form does not say which attempt it is about: load the page again"}
 	}
 	op := v.r.PathValue("operation")
-	if op == ownMove {
-		op = v.r.PostFormValue(ownMove)
-	}
-	if workflow.Operation(op) == workflow.Reject && text == "" {
+	switch {
+	case text == "" && workflow.Operation(op) == workflow.Reject:
 		return errNoReason
+	case text == "" && op == ownObjection:
+		return problem{codes.InvalidArgument, "say why: this move turns the work down"}
+	case op == ownMove || op == ownObjection:
+		op = v.r.PostFormValue(ownMove)
 	}
 	_, err = v.hub.TransitionTask(ctx, &pb.TransitionTaskRequest{TaskId: id, Operation: op, Reason: text, ExpectedAttempt: int32(attempt)})
 	return err

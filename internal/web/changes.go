@@ -57,7 +57,7 @@ type changesView struct {
 	Parts []changePart
 	// Gate is the open question that wants a yes or a no, if any.
 	Gate *pb.Question
-	// With no judgment to make, comments are sent as Offer, if there is one.
+	// Whoever cannot reject sends comments as Offer, if there is one.
 	judgments
 	Offer *offer
 	Left  list[report.Leftover]
@@ -140,7 +140,7 @@ func (v *visit) changes(ctx context.Context, w work, title, page string) (*chang
 // choose takes the first kind of steering that is on offer.
 func (shown *changesView) choose(offers []offer, kinds ...vocab.Steering) {
 	for _, kind := range kinds {
-		if i := slices.IndexFunc(offers, func(o offer) bool { return o.Kind == kind }); i >= 0 {
+		if i := slices.IndexFunc(offers, func(o offer) bool { return o.Kind == kind }); i >= 0 && !shown.Reject {
 			shown.Offer = cmp.Or(shown.Offer, &offers[i])
 		}
 	}

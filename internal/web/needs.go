@@ -70,14 +70,14 @@ func retryOf(why *pb.Explanation, taskID string, attempt int32, back string) *re
 type judgments struct {
 	Approve, Reject bool
 	// OwnMoves are those that its workflow adds, such as a sign-off.
-	OwnMoves []workflow.Operation
+	OwnMoves []*pb.OfferedMove
 }
 
 func judgmentsOf(why *pb.Explanation) judgments {
 	may := judgments{Approve: allows(why, workflow.Approve), Reject: allows(why, workflow.Reject)}
-	for _, name := range why.GetOperations() {
-		if op := workflow.Operation(name); op.Added() {
-			may.OwnMoves = append(may.OwnMoves, op)
+	for _, move := range why.GetMoves() {
+		if workflow.Operation(move.GetOperation()).Added() {
+			may.OwnMoves = append(may.OwnMoves, move)
 		}
 	}
 	return may
@@ -87,7 +87,7 @@ func judgmentsOf(why *pb.Explanation) judgments {
 func (j judgments) Decide() bool { return j.Approve || j.Reject || len(j.OwnMoves) > 0 }
 
 func allows(why *pb.Explanation, op workflow.Operation) bool {
-	return slices.Contains(why.GetOperations(), string(op))
+	return slices.ContainsFunc(why.GetMoves(), func(move *pb.OfferedMove) bool { return move.GetOperation() == string(op) })
 }
 
 // attention is what one run asks of people.

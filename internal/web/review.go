@@ -47,7 +47,7 @@ func reviewTask(ctx context.Context, v *visit, id, note string) error {
 func (v *visit) decide(ctx context.Context, w work, text string) error {
 	question := v.r.PostFormValue("question")
 	switch op := workflow.Operation(v.r.PathValue("operation")); {
-	case op != workflow.Approve && op != workflow.Reject && op != ownMove:
+	case op != workflow.Approve && op != workflow.Reject && op != ownMove && op != ownObjection:
 		return problem{codes.NotFound, "a review approves, rejects, tells or revises"}
 	case v.r.PostFormValue("seen") != w.Version():
 		return errNewerWork

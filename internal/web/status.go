@@ -86,7 +86,7 @@ func badgeOf(run *pb.Run, task *pb.Task) badge {
 		return badge{stateTone(task), task.GetState()}
 	}
 	word := report.Standing(run, task)
-	if position < 0 || engine.Excluded(task) {
+	if position < 0 || engine.Excluded(task) || report.ClosedUnlanded(task) {
 		return badge{out, word}
 	}
 	if task.GetCycle().GetTakenBy() != "" {

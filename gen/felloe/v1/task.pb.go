@@ -1534,8 +1534,8 @@ type Explanation struct {
 	NeedsPerson bool `protobuf:"varint,4,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
 	// When a job that waits for a rest or a lost worker is offered again.
 	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
-	// The moves by hand that the caller may make on the task to end the wait, such as "retry".
-	Operations []string `protobuf:"bytes,6,rep,name=operations,proto3" json:"operations,omitempty"`
+	// The moves by hand that the caller may make on the task to end the wait.
+	Moves []*OfferedMove `protobuf:"bytes,6,rep,name=moves,proto3" json:"moves,omitempty"`
 	// The caller's token may not do what is needed, so the command only looks.
 	ForOthers     bool `protobuf:"varint,7,opt,name=for_others,json=forOthers,proto3" json:"for_others,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1607,9 +1607,9 @@ func (x *Explanation) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *Explanation) GetOperations() []string {
+func (x *Explanation) GetMoves() []*OfferedMove {
 	if x != nil {
-		return x.Operations
+		return x.Moves
 	}
 	return nil
 }
@@ -1617,6 +1617,70 @@ func (x *Explanation) GetOperations() []string {
 func (x *Explanation) GetForOthers() bool {
 	if x != nil {
 		return x.ForOthers
+	}
+	return false
+}
+
+// OfferedMove is a move that a caller may make with TaskService.TransitionTask.
+type OfferedMove struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "retry".
+	Operation string `protobuf:"bytes,1,opt,name=operation,proto3" json:"operation,omitempty"`
+	// What a workflow's own operation does, such as "sends it back". Empty for a built-in one.
+	Effect string `protobuf:"bytes,2,opt,name=effect,proto3" json:"effect,omitempty"`
+	// It turns the work down, so it should come with a reason.
+	Against       bool `protobuf:"varint,3,opt,name=against,proto3" json:"against,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OfferedMove) Reset() {
+	*x = OfferedMove{}
+	mi := &file_felloe_v1_task_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OfferedMove) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OfferedMove) ProtoMessage() {}
+
+func (x *OfferedMove) ProtoReflect() protoreflect.Message {
+	mi := &file_felloe_v1_task_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OfferedMove.ProtoReflect.Descriptor instead.
+func (*OfferedMove) Descriptor() ([]byte, []int) {
+	return file_felloe_v1_task_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *OfferedMove) GetOperation() string {
+	if x != nil {
+		return x.Operation
+	}
+	return ""
+}
+
+func (x *OfferedMove) GetEffect() string {
+	if x != nil {
+		return x.Effect
+	}
+	return ""
+}
+
+func (x *OfferedMove) GetAgainst() bool {
+	if x != nil {
+		return x.Against
 	}
 	return false
 }
@@ -1636,7 +1700,7 @@ type Outlook struct {
 
 func (x *Outlook) Reset() {
 	*x = Outlook{}
-	mi := &file_felloe_v1_task_proto_msgTypes[11]
+	mi := &file_felloe_v1_task_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1712,7 @@ func (x *Outlook) String() string {
 func (*Outlook) ProtoMessage() {}
 
 func (x *Outlook) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_task_proto_msgTypes[11]
+	mi := &file_felloe_v1_task_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1725,7 @@ func (x *Outlook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
 func (*Outlook) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_task_proto_rawDescGZIP(), []int{11}
+	return file_felloe_v1_task_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Outlook) GetStalled() bool {
@@ -1701,7 +1765,7 @@ type Obstacle struct {
 
 func (x *Obstacle) Reset() {
 	*x = Obstacle{}
-	mi := &file_felloe_v1_task_proto_msgTypes[12]
+	mi := &file_felloe_v1_task_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +1777,7 @@ func (x *Obstacle) String() string {
 func (*Obstacle) ProtoMessage() {}
 
 func (x *Obstacle) ProtoReflect() protoreflect.Message {
-	mi := &file_felloe_v1_task_proto_msgTypes[12]
+	mi := &file_felloe_v1_task_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +1790,7 @@ func (x *Obstacle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
 func (*Obstacle) Descriptor() ([]byte, []int) {
-	return file_felloe_v1_task_proto_rawDescGZIP(), []int{12}
+	return file_felloe_v1_task_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Obstacle) GetTaskId() string {
@@ -1926,18 +1990,20 @@ const file_felloe_v1_task_proto_rawDesc = "" +
 	"\x04base\x18\x03 \x01(\tR\x04base\x12\x12\n" +
 	"\x04head\x18\x04 \x01(\tR\x04head\x12/\n" +
 	"\achanges\x18\x05 \x03(\v2\x15.felloe.v1.FileChangeR\achanges\x12\x18\n" +
-	"\asummary\x18\x06 \x01(\tR\asummary\"\xf0\x01\n" +
+	"\asummary\x18\x06 \x01(\tR\asummary\"\xfe\x01\n" +
 	"\vExplanation\x12\x1b\n" +
 	"\twaits_for\x18\x01 \x01(\tR\bwaitsFor\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
 	"\acommand\x18\x03 \x01(\tR\acommand\x12!\n" +
 	"\fneeds_person\x18\x04 \x01(\bR\vneedsPerson\x120\n" +
-	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1e\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12,\n" +
+	"\x05moves\x18\x06 \x03(\v2\x16.felloe.v1.OfferedMoveR\x05moves\x12\x1d\n" +
 	"\n" +
-	"operations\x18\x06 \x03(\tR\n" +
-	"operations\x12\x1d\n" +
-	"\n" +
-	"for_others\x18\a \x01(\bR\tforOthers\"j\n" +
+	"for_others\x18\a \x01(\bR\tforOthers\"]\n" +
+	"\vOfferedMove\x12\x1c\n" +
+	"\toperation\x18\x01 \x01(\tR\toperation\x12\x16\n" +
+	"\x06effect\x18\x02 \x01(\tR\x06effect\x12\x18\n" +
+	"\aagainst\x18\x03 \x01(\bR\aagainst\"j\n" +
 	"\aOutlook\x12\x18\n" +
 	"\astalled\x18\x01 \x01(\bR\astalled\x121\n" +
 	"\tobstacles\x18\x02 \x03(\v2\x13.felloe.v1.ObstacleR\tobstacles\x12\x12\n" +
@@ -1962,7 +2028,7 @@ func file_felloe_v1_task_proto_rawDescGZIP() []byte {
 	return file_felloe_v1_task_proto_rawDescData
 }
 
-var file_felloe_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_felloe_v1_task_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_felloe_v1_task_proto_goTypes = []any{
 	(*Task)(nil),                  // 0: felloe.v1.Task
 	(*LandedPart)(nil),            // 1: felloe.v1.LandedPart
@@ -1975,73 +2041,75 @@ var file_felloe_v1_task_proto_goTypes = []any{
 	(*FileChange)(nil),            // 8: felloe.v1.FileChange
 	(*StageResult)(nil),           // 9: felloe.v1.StageResult
 	(*Explanation)(nil),           // 10: felloe.v1.Explanation
-	(*Outlook)(nil),               // 11: felloe.v1.Outlook
-	(*Obstacle)(nil),              // 12: felloe.v1.Obstacle
-	(*Question)(nil),              // 13: felloe.v1.Question
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 15: felloe.v1.Usage
-	(*Author)(nil),                // 16: felloe.v1.Author
-	(*Alarm)(nil),                 // 17: felloe.v1.Alarm
-	(*Finding)(nil),               // 18: felloe.v1.Finding
-	(*Doubt)(nil),                 // 19: felloe.v1.Doubt
-	(*Edge)(nil),                  // 20: felloe.v1.Edge
-	(*PlanTask)(nil),              // 21: felloe.v1.PlanTask
-	(*Fence)(nil),                 // 22: felloe.v1.Fence
-	(*Report)(nil),                // 23: felloe.v1.Report
-	(*CheckRun)(nil),              // 24: felloe.v1.CheckRun
-	(*Detected)(nil),              // 25: felloe.v1.Detected
-	(*Conversation)(nil),          // 26: felloe.v1.Conversation
-	(*LeftOut)(nil),               // 27: felloe.v1.LeftOut
-	(*StepNotDone)(nil),           // 28: felloe.v1.StepNotDone
-	(*Evidence)(nil),              // 29: felloe.v1.Evidence
+	(*OfferedMove)(nil),           // 11: felloe.v1.OfferedMove
+	(*Outlook)(nil),               // 12: felloe.v1.Outlook
+	(*Obstacle)(nil),              // 13: felloe.v1.Obstacle
+	(*Question)(nil),              // 14: felloe.v1.Question
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 16: felloe.v1.Usage
+	(*Author)(nil),                // 17: felloe.v1.Author
+	(*Alarm)(nil),                 // 18: felloe.v1.Alarm
+	(*Finding)(nil),               // 19: felloe.v1.Finding
+	(*Doubt)(nil),                 // 20: felloe.v1.Doubt
+	(*Edge)(nil),                  // 21: felloe.v1.Edge
+	(*PlanTask)(nil),              // 22: felloe.v1.PlanTask
+	(*Fence)(nil),                 // 23: felloe.v1.Fence
+	(*Report)(nil),                // 24: felloe.v1.Report
+	(*CheckRun)(nil),              // 25: felloe.v1.CheckRun
+	(*Detected)(nil),              // 26: felloe.v1.Detected
+	(*Conversation)(nil),          // 27: felloe.v1.Conversation
+	(*LeftOut)(nil),               // 28: felloe.v1.LeftOut
+	(*StepNotDone)(nil),           // 29: felloe.v1.StepNotDone
+	(*Evidence)(nil),              // 30: felloe.v1.Evidence
 }
 var file_felloe_v1_task_proto_depIdxs = []int32{
-	13, // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
-	14, // 1: felloe.v1.Task.created_at:type_name -> google.protobuf.Timestamp
-	14, // 2: felloe.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
+	14, // 0: felloe.v1.Task.questions:type_name -> felloe.v1.Question
+	15, // 1: felloe.v1.Task.created_at:type_name -> google.protobuf.Timestamp
+	15, // 2: felloe.v1.Task.updated_at:type_name -> google.protobuf.Timestamp
 	9,  // 3: felloe.v1.Task.deliverables:type_name -> felloe.v1.StageResult
 	5,  // 4: felloe.v1.Task.placement:type_name -> felloe.v1.Placement
 	6,  // 5: felloe.v1.Task.cycle:type_name -> felloe.v1.Cycle
-	15, // 6: felloe.v1.Task.usage:type_name -> felloe.v1.Usage
+	16, // 6: felloe.v1.Task.usage:type_name -> felloe.v1.Usage
 	1,  // 7: felloe.v1.Task.earlier_parts:type_name -> felloe.v1.LandedPart
 	2,  // 8: felloe.v1.Task.purpose:type_name -> felloe.v1.Purpose
 	8,  // 9: felloe.v1.LandedPart.changes:type_name -> felloe.v1.FileChange
-	16, // 10: felloe.v1.LandedPart.co_authors:type_name -> felloe.v1.Author
-	17, // 11: felloe.v1.LandedPart.alarms:type_name -> felloe.v1.Alarm
-	18, // 12: felloe.v1.Purpose.mends:type_name -> felloe.v1.Finding
-	19, // 13: felloe.v1.Purpose.mended:type_name -> felloe.v1.Doubt
+	17, // 10: felloe.v1.LandedPart.co_authors:type_name -> felloe.v1.Author
+	18, // 11: felloe.v1.LandedPart.alarms:type_name -> felloe.v1.Alarm
+	19, // 12: felloe.v1.Purpose.mends:type_name -> felloe.v1.Finding
+	20, // 13: felloe.v1.Purpose.mended:type_name -> felloe.v1.Doubt
 	3,  // 14: felloe.v1.Purpose.feedback:type_name -> felloe.v1.Feedback
 	4,  // 15: felloe.v1.Feedback.remarks:type_name -> felloe.v1.Remark
-	20, // 16: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
-	21, // 17: felloe.v1.Placement.removed:type_name -> felloe.v1.PlanTask
-	22, // 18: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
-	23, // 19: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
+	21, // 16: felloe.v1.Placement.edges:type_name -> felloe.v1.Edge
+	22, // 17: felloe.v1.Placement.removed:type_name -> felloe.v1.PlanTask
+	23, // 18: felloe.v1.Cycle.writer:type_name -> felloe.v1.Fence
+	24, // 19: felloe.v1.Cycle.report:type_name -> felloe.v1.Report
 	8,  // 20: felloe.v1.Cycle.changes:type_name -> felloe.v1.FileChange
-	24, // 21: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
-	18, // 22: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
-	18, // 23: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
-	18, // 24: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
-	25, // 25: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
-	26, // 26: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
+	25, // 21: felloe.v1.Cycle.checks:type_name -> felloe.v1.CheckRun
+	19, // 22: felloe.v1.Cycle.open:type_name -> felloe.v1.Finding
+	19, // 23: felloe.v1.Cycle.parked:type_name -> felloe.v1.Finding
+	19, // 24: felloe.v1.Cycle.deferred:type_name -> felloe.v1.Finding
+	26, // 25: felloe.v1.Cycle.detected:type_name -> felloe.v1.Detected
+	27, // 26: felloe.v1.Cycle.conversation:type_name -> felloe.v1.Conversation
 	8,  // 27: felloe.v1.Cycle.stage_changes:type_name -> felloe.v1.FileChange
-	16, // 28: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
-	27, // 29: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
-	27, // 30: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
-	27, // 31: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
-	28, // 32: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
-	18, // 33: felloe.v1.Cycle.mistaken:type_name -> felloe.v1.Finding
-	17, // 34: felloe.v1.Cycle.alarms:type_name -> felloe.v1.Alarm
-	29, // 35: felloe.v1.Cycle.evidence:type_name -> felloe.v1.Evidence
+	17, // 28: felloe.v1.Cycle.co_authors:type_name -> felloe.v1.Author
+	28, // 29: felloe.v1.Cycle.left_out:type_name -> felloe.v1.LeftOut
+	28, // 30: felloe.v1.Cycle.left_out_since:type_name -> felloe.v1.LeftOut
+	28, // 31: felloe.v1.Cycle.ever_left_out:type_name -> felloe.v1.LeftOut
+	29, // 32: felloe.v1.Cycle.steps_not_done:type_name -> felloe.v1.StepNotDone
+	19, // 33: felloe.v1.Cycle.mistaken:type_name -> felloe.v1.Finding
+	18, // 34: felloe.v1.Cycle.alarms:type_name -> felloe.v1.Alarm
+	30, // 35: felloe.v1.Cycle.evidence:type_name -> felloe.v1.Evidence
 	7,  // 36: felloe.v1.Cycle.ahead:type_name -> felloe.v1.Ahead
 	8,  // 37: felloe.v1.StageResult.changes:type_name -> felloe.v1.FileChange
-	14, // 38: felloe.v1.Explanation.until:type_name -> google.protobuf.Timestamp
-	12, // 39: felloe.v1.Outlook.obstacles:type_name -> felloe.v1.Obstacle
-	10, // 40: felloe.v1.Obstacle.explanation:type_name -> felloe.v1.Explanation
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	15, // 38: felloe.v1.Explanation.until:type_name -> google.protobuf.Timestamp
+	11, // 39: felloe.v1.Explanation.moves:type_name -> felloe.v1.OfferedMove
+	13, // 40: felloe.v1.Outlook.obstacles:type_name -> felloe.v1.Obstacle
+	10, // 41: felloe.v1.Obstacle.explanation:type_name -> felloe.v1.Explanation
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_felloe_v1_task_proto_init() }
@@ -2060,7 +2128,7 @@ func file_felloe_v1_task_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_felloe_v1_task_proto_rawDesc), len(file_felloe_v1_task_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

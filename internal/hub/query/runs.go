@@ -125,7 +125,10 @@ func (v *Views) GetResult(_ context.Context, req *pb.GetResultRequest) (*pb.GetR
 func (v *Views) Account(ctx context.Context, runID string) (account report.Account, plan *pb.Plan, err error) {
 	err = v.viewRun(runID, func(tx *store.Tx, run *pb.Run) {
 		account, plan = accountOf(tx, run), tx.Plan(runID)
-		account.Outlook = outlookOf(tx, v.surroundings(ctx, tx, run), v.jobsOf(tx, run))
+		// A report is passed on, so it reads the same whoever asks.
+		surroundings := v.surroundings(ctx, tx, run)
+		surroundings.Caller = nil
+		account.Outlook = outlookOf(tx, surroundings, v.jobsOf(tx, run))
 	})
 	return account, plan, err
 }

@@ -125,9 +125,9 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", (event) => event.target.closest(".overtaken") && showLatest());
 
-// Ctrl-Enter sends a form that has one button. A choice between two is never made for the person.
+// Ctrl-Enter sends a form that has one button. A choice between two, or a verdict on work, is never made for the person.
 document.addEventListener("keydown", (event) => {
-	const buttons = event.target.form?.querySelectorAll("button");
+	const buttons = event.target.form?.querySelectorAll(":scope:not([data-decides]) button");
 	if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && buttons?.length === 1) buttons[0].click();
 });
 
