@@ -23,19 +23,34 @@ func AlarmsOf(task *pb.Task) (alarms []*pb.Alarm) {
 	return append(alarms, task.GetCycle().GetAlarms()...)
 }
 
-// landedAlarms returns the alarms of all work on the branch, also of tasks that have left the plan.
-func (s *step) landedAlarms(run *pb.Run, tasks []*pb.Task) (alarms []*pb.Alarm) {
-	tasks = slices.Clone(tasks)
-	for _, id := range run.GetRemovedTaskIds() {
-		tasks = append(tasks, s.records.Task(id))
-	}
+type landedAlarm struct {
+	*pb.Alarm
+	task *pb.Task
+}
+
+// landedAlarms returns the alarms of all work on the branch, also of tasks that have left the plan. A change to one is stored.
+func (s *step) landedAlarms(run *pb.Run, tasks []*pb.Task) (alarms []landedAlarm) {
+	var ids []string
 	for _, task := range tasks {
-		for _, part := range OnBranch(task) {
+		if len(AlarmsOf(task)) > 0 {
+			ids = append(ids, task.GetId())
+		}
+	}
+	for _, id := range append(ids, run.GetRemovedTaskIds()...) {
+		for _, part := range OnBranch(s.task(id)) {
 			for _, alarm := range part.GetAlarms() {
-				alarm = proto.CloneOf(alarm)
-				alarm.TaskId, alarms = task.GetPlacement().GetPlanId(), append(alarms, alarm)
+				alarms = append(alarms, landedAlarm{alarm, s.task(id)})
 			}
 		}
+	}
+	return alarms
+}
+
+// alarmsForFinal are the landed alarms as a final review is given them.
+func (s *step) alarmsForFinal(run *pb.Run, tasks []*pb.Task) (alarms []*pb.Alarm) {
+	for _, found := range s.landedAlarms(run, tasks) {
+		alarm := proto.CloneOf(found.Alarm)
+		alarm.TaskId, alarms = found.task.GetPlacement().GetPlanId(), append(alarms, alarm)
 	}
 	return alarms
 }
@@ -166,11 +181,24 @@ func afterAnswer(task *pb.Task, gate *pb.Question) consequence {
 	return d
 }
 
-// overturn fails a final review for each landed alarm that it rejects. One that it leaves out keeps its ruling.
-func overturn(final *pb.FinalReview, alarms []*pb.Alarm) {
-	for _, alarm := range alarms {
-		if ruling := rulingFor(final.GetRulings(), alarm.GetId(), true); job.Rejects(ruling) && !alarm.GetMended() && alarm.GetRuledBy() == "" {
-			final.Findings = append(final.Findings, alarmFinding(alarm, "the final review", ruling.GetReason()))
+// overturn records a final review's word on the landed alarms, and fails it for each that then stands rejected.
+// One that it leaves out keeps its ruling, so a rejection holds until a later final review accepts the alarm.
+func (s *step) overturn(run *pb.Run, tasks []*pb.Task, final *pb.FinalReview) {
+	for _, found := range s.landedAlarms(run, tasks) {
+		alarm := found.Alarm
+		if alarm.GetMended() || alarm.GetRuledBy() != "" {
+			continue
+		}
+		var d consequence
+		switch ruling := rulingFor(final.GetRulings(), alarm.GetId(), true); {
+		case job.Rejects(ruling):
+			alarm.ByFinalReview = true
+			d.rule(alarm, vocab.Rejected, ruling.GetReason())
+		case ruling != nil && rejected(alarm):
+			d.rule(alarm, vocab.Accepted, ruling.GetReason())
+		}
+		if s.carryOut(run, found.task, d); rejected(alarm) {
+			final.Findings = append(final.Findings, alarmFinding(alarm, "the final review", alarm.GetReason()))
 		}
 	}
 }

@@ -86,7 +86,7 @@ func (s *step) assignment(run *pb.Run, task *pb.Task, j *pb.Job) *pb.Assignment 
 		tasks := s.records.TasksOf(run.GetId())
 		a.Brief, a.Criteria = s.finalBriefOf(run, tasks), Criteria(run, o.plan)
 		a.Findings, a.CannotVerify = leftOver(tasks)
-		a.Doubts, a.Checks, a.Alarms = Doubts(run, tasks), tipChecks(run), s.landedAlarms(run, tasks)
+		a.Doubts, a.Checks, a.Alarms = Doubts(run, tasks), tipChecks(run), s.alarmsForFinal(run, tasks)
 	default:
 		a.Brief, a.Findings, a.Answers = s.briefOf(run, task), progress.GetOpen(), task.GetQuestions()
 		a.Background, a.FindingDecisions = o.background, decisionsBehind(task, decisionsOf(task, s.records.Decisions(run.GetId())))

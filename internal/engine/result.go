@@ -128,7 +128,7 @@ func (s *step) finish(j *pb.Job, in Result) {
 		tasks := s.records.TasksOf(run.GetId())
 		sortOutVerdicts(final, criteria)
 		weigh(final, run, s.planOf(run).plan, tasks)
-		overturn(final, s.landedAlarms(run, tasks))
+		s.overturn(run, tasks, final)
 	}
 	if report := outcome.GetReport(); report != nil {
 		nameSteps(report, s.planOf(run).plan, task)

@@ -199,8 +199,23 @@ func TestTheFinalReviewMayOverturnAnAcceptance(t *testing.T) {
 		w.rule(ruled("A1", false, "it was not"))
 		w.toProbe("fix r1.final-fix").raise("two")
 		w.review("review r1.final-fix", ruled("A2", true, "so be it"))
+		w.mentions(w.report(), "**rejected by the final review: it was not**")
+		w.rule(ruled("A1", true, "the test is back"))
 		w.doAll()
 		w.same("success task final-fix: alarm A2 (tests_lost): two (accepted by the reviewer: so be it)", w.run().GetState(), w.account().GetWarnings()[1])
+		w.mentions(w.report(), "**accepted by the final review: the test is back**")
+	})
+}
+
+func TestAnAlarmThatAFinalReviewRejectedStandsUntilOneAcceptsIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		w.toProbe("implement r1-1").raise("one")
+		w.review("review r1-1", ruled("A1", true, "asked for"))
+		w.rule(ruled("A1", false, "it was not"))
+		w.doAllUnruled()
+		w.same("error rejected", w.run().GetState(), w.account().GetTasks()[0].GetAlarms()[0].GetRuling())
+		w.mentions(w.report(), "- Final review: failed, 1 of 1 criteria met; alarm A1: one (the final review rejected it: it was not)")
 	})
 }
 

@@ -16,6 +16,10 @@ func (w *world) account() *pb.RunResult {
 	return expect.Must(w.GetResult(w.ctx, &pb.GetResultRequest{RunId: "r1"})).GetResult()
 }
 
+func (w *world) report() string {
+	return expect.Must(w.GetReport(w.ctx, &pb.GetReportRequest{RunId: "r1"})).GetMarkdown()
+}
+
 func (w *world) todo() (texts []string) {
 	for _, entry := range w.account().GetTodo() {
 		texts = append(texts, entry.GetTaskId()+" "+entry.GetText())
@@ -137,7 +141,7 @@ func TestTheCriterionOfATaskThatDidNotLandIsNotMet(t *testing.T) {
 		w.job("implement r1-2").finish(w.job("implement r1-2").report("blocked", nil))
 		w.do("final r1")
 		w.same("partial false", w.run().GetState(), w.account().GetSelfReview().GetPassed())
-		w.mentions(w.closing(req), "| **not met** | task 2 did not land |", "\n- Final review: failed, 1 of 2 criteria met\n")
+		w.mentions(w.closing(req), "| **not met** | task 2 did not land |", "\n- Final review: failed, 1 of 2 criteria met; criterion task-2 is not met")
 
 		req = proto.CloneOf(req)
 		req.Plan.Tasks[1].Done = true

@@ -43,7 +43,11 @@ func (a TaskAlarm) Found() string {
 func (a TaskAlarm) Fate() string {
 	var ruling string
 	if vocab.Ruling(a.GetRuling()) != vocab.Unruled {
-		ruling = joined(": ", a.GetRuling()+" by "+cmp.Or(a.GetRuledBy(), "the reviewer"), a.GetReason())
+		by := cmp.Or(a.GetRuledBy(), "the reviewer")
+		if a.GetByFinalReview() {
+			by = "the final review"
+		}
+		ruling = joined(": ", a.GetRuling()+" by "+by, a.GetReason())
 	}
 	if a.GetMended() {
 		return joined("; it was ", mended, ruling)

@@ -172,9 +172,10 @@ func Cost(usage *pb.Usage) string {
 	return fmt.Sprintf("$%.2f", usage.GetCostUsd())
 }
 
-// currentFinal returns the final review, unless it judged another commit than the tip.
+// currentFinal returns the final review, unless it judged another commit than the tip, or a task has been taken up again since.
+// A run that ended as partial has had none taken up, whatever its record counts.
 func currentFinal(run *pb.Run) *pb.FinalReview {
-	if run.GetFinalCommit() != run.GetTip() {
+	if run.GetFinalCommit() != run.GetTip() || engine.Missing(run) > run.GetFinalMissing() && vocab.RunState(run.GetState()) != vocab.RunPartial {
 		return nil
 	}
 	return run.GetFinalReview()
@@ -249,7 +250,7 @@ func Standing(run *pb.Run, task *pb.Task) string {
 		return "not started"
 	case placement.GetDoneBy() != "" && placement.GetSkipReason() != "":
 		return "not run: " + placement.GetSkipReason()
-	case ClosedUnlanded(task):
+	case closedUnlanded(task):
 		return "closed, not landed"
 	case placement.GetDoneBy() != "":
 		return "done, by the " + placement.GetDoneBy()

@@ -135,8 +135,8 @@ func remains(a Account) (left []Leftover) {
 	}
 	for _, task := range a.everyTask() {
 		switch title := Clip(task.GetTitle(), titleWidth); {
-		case ClosedUnlanded(task) && !leftPlan(task):
-			open(task, title+": a person closed it, so it counts as completed, but its work did not land")
+		case closedUnlanded(task) && !leftPlan(task):
+			open(task, joined(": ", title+" counts as completed, but a person closed it without landing it", task.GetReason()))
 		case len(engine.OnBranch(task)) == 0:
 		case reverted(task):
 			open(task, title+": it is to be reverted, but the revert has not landed, so its code is still on the branch")
@@ -221,8 +221,10 @@ func notDoneYet(a Account) (items []string) {
 		}
 	}
 	items = append(items, grouped("Not done", a, func(task *pb.Task) bool { return undone[task.GetId()] })...)
-	if final, passed := Final(a.Run); ended && final != nil && !passed {
-		items = append(items, "Final review: "+finalVerdict(a.Run))
+	if final, passed := Final(a.Run); ended && !passed && a.Run.GetTip() != a.Run.GetBase() {
+		// The rest are under the criteria.
+		first := cmp.Or(engine.Shortfalls(final, nil)...)
+		items = append(items, joined("; ", "Final review: "+finalVerdict(a.Run), Clip(first.GetDescription(), lineWidth)))
 	}
 	return items
 }

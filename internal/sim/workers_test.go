@@ -270,6 +270,9 @@ func verdict(a *attempt, rejects, loadBearing bool) *pb.Outcome {
 	for _, criterion := range a.GetCriteria() {
 		final.Criteria = append(final.Criteria, &pb.CriterionVerdict{Id: criterion.GetId(), Met: yes})
 	}
+	for _, alarm := range a.GetAlarms() {
+		final.Rulings = append(final.Rulings, &pb.Ruling{Id: alarm.GetId(), Accepted: proto.Bool(!rejects), Reason: "so it seems"})
+	}
 	for _, doubt := range a.GetDoubts() {
 		final.Rulings = append(final.Rulings, &pb.Ruling{Id: doubt.GetId(), Accepted: yes, Reason: "it is fine"})
 	}

@@ -1588,7 +1588,9 @@ type Alarm struct {
 	// Set by the hub: the task's latest probes no longer raise it. Any other alarm is current.
 	Mended bool `protobuf:"varint,7,opt,name=mended,proto3" json:"mended,omitempty"`
 	// Set by the hub for the final review: the plan's id of its task.
-	TaskId        string `protobuf:"bytes,8,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	TaskId string `protobuf:"bytes,8,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	// Set by the hub: the ruling is that of a final review.
+	ByFinalReview bool `protobuf:"varint,9,opt,name=by_final_review,json=byFinalReview,proto3" json:"by_final_review,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1677,6 +1679,13 @@ func (x *Alarm) GetTaskId() string {
 		return x.TaskId
 	}
 	return ""
+}
+
+func (x *Alarm) GetByFinalReview() bool {
+	if x != nil {
+		return x.ByFinalReview
+	}
+	return false
 }
 
 // FailedTest is one test that a check ran and that did not pass.
@@ -2177,7 +2186,7 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\askipped\x18\x03 \x03(\tR\askipped\x12\x1f\n" +
 	"\vadded_tests\x18\x04 \x03(\tR\n" +
 	"addedTests\x125\n" +
-	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xbb\x01\n" +
+	"\bduration\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xe3\x01\n" +
 	"\x05Alarm\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -2186,7 +2195,8 @@ const file_felloe_v1_outcome_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x19\n" +
 	"\bruled_by\x18\x06 \x01(\tR\aruledBy\x12\x16\n" +
 	"\x06mended\x18\a \x01(\bR\x06mended\x12\x17\n" +
-	"\atask_id\x18\b \x01(\tR\x06taskId\":\n" +
+	"\atask_id\x18\b \x01(\tR\x06taskId\x12&\n" +
+	"\x0fby_final_review\x18\t \x01(\bR\rbyFinalReview\":\n" +
 	"\n" +
 	"FailedTest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
