@@ -100,3 +100,16 @@ func TestBrowserReadsAWholeRunAtItsFinishGateOnAPhone(t *testing.T) {
 	b.sees("#newer:not([hidden])", "changed")
 	wantText(t, w.last("fix").saw("prompt"), "task-2.txt:1 at ", "Too sad", "> implement 2 round 0")
 }
+
+func TestBrowserNamesTheUnmetCriteriaAboveARunsChanges(t *testing.T) {
+	w := newWorld(t)
+	hub, site := w.serveDashboard()
+	w.plan("Greet")
+	w.agent(`final:) result "{\"criteria\": [$(each "$FELLOE_CRITERIA" '"met": false, "evidence": "It mumbles"')]}" ;;`)
+	w.worker("one")
+	w.run().exit(1)
+	b := newTab(t)
+	b.logIn(site+"/runs/r1/changes", hub.token)
+	b.sees("#final", "final review failed")
+	wantText(t, b.all("#final li", "e.textContent"), "not met", "It mumbles")
+}

@@ -88,7 +88,7 @@ func TestBrowserSaysThatATaskWasClosedWithoutItsWork(t *testing.T) {
 	b.click(`#review [value^="drop"]`)
 	b.sees("h1", "closed, not landed")
 	b.followLink("#heading p a")
-	b.sees("#left-r1", "its work did not land")
-	wantText(t, w.hub("why", "1").ok(), "did not land: Out of scope")
-	wantText(t, w.hub("report").ok(), "## Left for you\n\n- Task 1, Greet: a person closed it", "| closed, not landed |")
+	b.sees("#left-r1", "closed it without landing it")
+	wantText(t, w.hub("why", "1").ok(), "without landing it: Out of scope")
+	wantText(t, w.hub("report").ok(), "## Left for you\n\n- Task 1, Greet counts as completed", "| closed, not landed |")
 }

@@ -229,3 +229,11 @@ func TestSteeringWhyLeadsFromASkippedTaskToTheRevertedOneThatItNeeds(t *testing.
 	w.hub("task", "retry", "1").ok()
 	w.runPlan(plan).exit(0)
 }
+
+func TestSteeringAWithdrawnRevisionLeavesNothingToDo(t *testing.T) {
+	w := newWorld(t)
+	w.plan("Hello")
+	w.run().exit(0)
+	w.hub("revise", "Say it twice.").ok()
+	wantText(t, w.hub("revert", "revise").exit(0).says("nothing more to do").ok(), "is withdrawn")
+}

@@ -252,13 +252,16 @@ func blockedError(task *pb.Task) *pb.RunError {
 	id, cause, reason := task.GetPlacement().GetPlanId(), workflow.Cause(task.GetCause()), oneLine(task.GetReason())
 	failure := Stopped(vocab.CodeBlocked, fmt.Sprintf("task %s is blocked: %s", id, reason))
 	failure.TaskId = id
-	switch cause {
-	case workflow.Exhausted:
+	origin := vocab.Origin(task.GetPlacement().GetOrigin())
+	switch {
+	case cause == workflow.Exhausted:
 		failure.Code = string(vocab.CodeRetriesExhausted)
-	case workflow.Infeasible:
+	case cause == workflow.Infeasible && origin == vocab.FromPlan:
 		failure.Suggestion = proto.String(fmt.Sprintf("Revise task %s (%s) in the plan: %s", id, task.GetTitle(), reason))
 	}
-	switch own := vocab.ShellWord(task.GetId()); vocab.Origin(task.GetPlacement().GetOrigin()) {
+	switch own := vocab.ShellWord(task.GetId()); origin {
+	case vocab.FromFinal:
+		failure.Suggestion = proto.String(fmt.Sprintf(`Try it again with "hub task retry %s --reason ADVICE".`, own))
 	case vocab.FromRevise:
 		failure.Suggestion = proto.String(fmt.Sprintf(`Advise its agent with "hub tell --task %s", or withdraw it with "hub revert %[1]s".`, own))
 	case vocab.FromUpdate:

@@ -1,7 +1,6 @@
 package hub_test
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -71,17 +70,51 @@ func TestWhateverTakesUpARunTakesUpTheTasksThatItsEndStopped(t *testing.T) {
 func TestTheReportOfAnUnfinishedRunIsWholeAndTheSameForEveryReader(t *testing.T) {
 	inWorld(t, func(w *world) {
 		reader := access.WithCaller(w.ctx, &pb.Identity{Name: "olga", Roles: []string{"owner.reader"}})
-		closing := func(ctx context.Context) string {
-			return expect.Must(w.GetReport(ctx, &pb.GetReportRequest{RunId: "r1"})).GetMarkdown()
-		}
 		w.begin(1, w.request("", "1", "2"))
 		w.prove("implement r1-1", nil)
 		expect.Must(w.PauseRun(w.ctx, &pb.PauseRunRequest{RunId: "r1"}))
-		w.mentions(closing(w.ctx), "- Run r1 is paused.\n")
-		w.same(strings.TrimSpace(closing(w.ctx)), closing(reader))
+		w.mentions(w.report(), "- Run r1 is paused.\n")
+		w.same(strings.TrimSpace(w.report()), expect.Must(w.GetReport(reader, &pb.GetReportRequest{RunId: "r1"})).GetMarkdown())
 
 		expect.Must(w.CancelRun(w.ctx, &pb.CancelRunRequest{RunId: "r1"}))
-		w.mentions(closing(w.ctx), "- Not done (cancelled): task 2\n- Not done (not started): task 3\n")
+		w.mentions(w.report(), "- Not done (cancelled): task 2\n- Not done (not started): task 3\n- Final review: not done\n")
+	})
+}
+
+func TestATaskThatAPersonClosesIsLeftForThemEvenWithNoWork(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request("", "1"))
+		w.ok(w.move("r1-2", "set-state completed"))
+		w.doAll()
+		w.ended("success", "1 README")
+		w.mentions(strings.Join(w.todo(), "\n"), "2 Task 2 counts as completed, but a person closed it without landing it")
+
+		// The review that passed the branch says nothing of a task that is taken up again.
+		w.ok(w.move("r1-2", "set-state submitted"))
+		w.mentions(w.report(), "Final review: not done.")
+	})
+}
+
+func TestARevertThatAPersonClosesLeavesTheCodeAndSaysSo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		w.doAll()
+		revert := expect.Must(w.RevertTask(w.ctx, &pb.RevertTaskRequest{TaskId: "r1-1"})).GetRevert()
+		w.ok(w.move(revert.GetId(), "set-state completed"))
+		w.mentions(expect.Must(w.ExplainTask(w.ctx, &pb.ExplainTaskRequest{TaskId: "r1-1"})).GetExplanation().GetReason(), "its code is still on")
+	})
+}
+
+func TestABlockedFinalFixIsNotSoughtInThePlan(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.begin(1, w.request(""))
+		w.prove("implement r1-1", nil)
+		w.job("final r1").finish(w.job("final r1").verdict(flaw()))
+		w.job("fix r1.final-fix").finish(w.job("fix r1.final-fix").report("blocked", nil))
+		w.mentions(w.run().GetError().GetSuggestion(), "hub task retry r1.final-fix")
+		w.ok(w.move("r1.final-fix", "retry"))
+		w.doAll()
+		w.same("success", w.run().GetState())
 	})
 }
 

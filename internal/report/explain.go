@@ -55,8 +55,8 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 		return s.explainReverted(task)
 	case state == workflow.Completed && task.GetCycle().GetLandedCommit() != "":
 		return byItself(vocab.ForNothing, "hub fetch "+run.GetId(), "It is completed, and landed on %s as %s.", run.GetBranch(), short(task.GetCycle().GetLandedCommit()))
-	case ClosedUnlanded(task):
-		return byItself(vocab.ForNothing, "hub diff "+id, "%s", joined(": ", "It was closed, and its work did not land", task.GetReason()))
+	case closedUnlanded(task):
+		return byItself(vocab.ForNothing, "hub task show "+id, "%s", joined(": ", "A person closed it without landing it", task.GetReason()))
 	case state == workflow.Completed:
 		return byItself(vocab.ForNothing, "hub task show "+id, "%s", joined(": ", "It is completed", task.GetReason()))
 	case task.GetPlacement().GetPosition() < 0 && vocab.Origin(task.GetPlacement().GetOrigin()) != vocab.FromPlan:
@@ -66,7 +66,11 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	case engine.Excluded(task):
 		return s.byOperator(vocab.ForResume, s.runAgain(), "The run was told with --tasks to leave it out. Give the run's command again without that flag.")
 	case task.GetCycle().GetTakenBy() != "":
-		return s.byOperator(vocab.ForPerson, "hub hand-back "+id, "%s has taken it from its agents. It goes on when it is handed back, from the folder that has its work.", task.GetCycle().GetTakenBy())
+		var first string
+		if s.footingIsToLand(task) {
+			first = fmt.Sprintf(" It is built on task %s, which must land first.", s.footingOf(task))
+		}
+		return s.byOperator(vocab.ForPerson, "hub hand-back "+id, "%s has taken it from its agents. It goes on when it is handed back, from the folder that has its work.%s", task.GetCycle().GetTakenBy(), first)
 	case question != nil:
 		return s.explainQuestion(task, question)
 	case state == workflow.Failed && !s.stoppedWithRun(task):
@@ -82,7 +86,7 @@ func Explain(task *pb.Task, s Surroundings) *pb.Explanation {
 	case task.GetJobId() != "":
 		j := s.Job(task.GetJobId())
 		explanation := s.explainJob(task, j)
-		if engine.IsAhead(task) {
+		if s.footingIsToLand(task) {
 			explanation.Reason = fmt.Sprintf("It runs ahead, on the green commit of task %s, and lands only after that. %s", s.footingOf(task), explanation.GetReason())
 		}
 		if job.KindOf(j) == job.Commit {
@@ -156,6 +160,10 @@ func (s Surroundings) stoppedWithRun(task *pb.Task) bool {
 	return engine.Cancelled(task) && vocab.RunState(s.Run.GetState()).Ended()
 }
 
+func (s Surroundings) footingIsToLand(task *pb.Task) bool {
+	return engine.IsAhead(task) && s.Task(task.GetCycle().GetAhead().GetTaskId()).GetCycle().GetLandedCommit() == ""
+}
+
 func (s Surroundings) footingOf(task *pb.Task) string {
 	return s.Task(task.GetCycle().GetAhead().GetTaskId()).GetPlacement().GetKey()
 }
@@ -167,6 +175,9 @@ func (s Surroundings) explainReverted(task *pb.Task) *pb.Explanation {
 		if purpose := other.GetPurpose(); purpose.GetReverts() != "" && purpose.GetTaskId() == task.GetId() && workflow.StateOf(other) != workflow.Completed {
 			return s.behind(other, vocab.ForTasks, "It is being reverted by")
 		}
+	}
+	if len(engine.OnBranch(task)) > 0 {
+		return byItself(vocab.ForNothing, "hub status "+s.Run.GetId(), "Its revert was closed without landing, so its code is still on %s.", s.Run.GetBranch())
 	}
 	if task.GetPlacement().GetPosition() < 0 {
 		return byItself(vocab.ForNothing, "hub task show "+vocab.ShellWord(task.GetId()), "It has left the plan, and was reverted: %s", task.GetReason())

@@ -25,11 +25,12 @@ func reverted(task *pb.Task) bool {
 	return engine.Excluded(task) && vocab.Exclusion(task.GetPlacement().GetExcluded()) == vocab.Reverted
 }
 
-// ClosedUnlanded reports whether a task was called completed although its agents' work has not landed.
-func ClosedUnlanded(task *pb.Task) bool {
+// closedUnlanded reports whether a person has called a task completed, although nothing of it has landed, or not its latest work.
+func closedUnlanded(task *pb.Task) bool {
 	placement, c := task.GetPlacement(), task.GetCycle()
 	// The hub itself closes an update that a rewrite of the branch has overtaken.
-	return placement.GetDoneBy() == engine.DoneByPerson && vocab.Origin(placement.GetOrigin()) != vocab.FromUpdate && engine.HasWork(c) && c.GetLandedCommit() == ""
+	return placement.GetDoneBy() == engine.DoneByPerson && vocab.Origin(placement.GetOrigin()) != vocab.FromUpdate &&
+		c.GetLandedCommit() == "" && (engine.HasWork(c) || len(engine.OnBranch(task)) == 0)
 }
 
 // nameOf gives the title too, since a task that left the plan may share its id with another.

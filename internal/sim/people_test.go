@@ -189,6 +189,9 @@ func (w *world) help(p *project) {
 		case task.GetCycle().GetTakenBy() != "" && engine.IsAhead(task) && run.GetError().GetTaskId() != "":
 			// It cannot be handed back until the task under it lands, which may wait for its budget.
 			continue
+		case task.GetCycle().GetTakenBy() != "" && engine.IsAhead(task) && engine.Excluded(w.records.task(task.GetCycle().GetAhead().GetTaskId())):
+			// Nor while the task under it is reverted.
+			w.move(w.records.task(task.GetCycle().GetAhead().GetTaskId()), "retry")
 		case task.GetCycle().GetTakenBy() != "":
 			w.handBack(p, task, added)
 		case workflow.OpenQuestion(task) != nil:

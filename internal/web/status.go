@@ -86,7 +86,7 @@ func badgeOf(run *pb.Run, task *pb.Task) badge {
 		return badge{stateTone(task), task.GetState()}
 	}
 	word := report.Standing(run, task)
-	if position < 0 || engine.Excluded(task) || report.ClosedUnlanded(task) {
+	if position < 0 || engine.Excluded(task) {
 		return badge{out, word}
 	}
 	if task.GetCycle().GetTakenBy() != "" {
@@ -151,6 +151,9 @@ func progressOf(run *pb.Run) progress {
 	}
 	return p
 }
+
+// Begun counts the tasks that are neither done nor yet to start.
+func (p progress) Begun() int { return p.Active + p.Waiting + p.Failed }
 
 // stretch is a coloured part of a bar, in percent of its length.
 type stretch struct {
