@@ -187,8 +187,8 @@ func (s Surroundings) explainReverted(task *pb.Task) *pb.Explanation {
 }
 
 func (s Surroundings) explainFailure(task *pb.Task) *pb.Explanation {
-	own := slices.DeleteFunc(s.legalMoves(task), func(move *pb.OfferedMove) bool { return !operationOf(move).Added() })
-	moves := append([]*pb.OfferedMove{retry()}, own...)
+	own := slices.DeleteFunc(s.Machine(task).Onward(task), func(op workflow.Operation) bool { return !op.Added() })
+	moves := append([]*pb.OfferedMove{retry()}, s.legalMoves(task, own)...)
 	advised := s.advised(task, moves)
 	explanation := byPerson(vocab.ForRetry, moveCommand(advised, task), "%s", joined("\n", joined(": ", "It has failed", task.GetReason()), suggestionFor(s.Run, task)))
 	if engine.HasWork(task.GetCycle()) && s.operates() {

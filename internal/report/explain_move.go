@@ -16,7 +16,7 @@ import (
 
 // explainMove names the moves that the hub would take, the one that leads on first.
 func (s Surroundings) explainMove(task *pb.Task) *pb.Explanation {
-	moves := s.legalMoves(task)
+	moves := s.legalMoves(task, s.Machine(task).Onward(task))
 	// Any task can be failed, so that is worth naming only as the last way out.
 	if i := slices.IndexFunc(moves, func(move *pb.OfferedMove) bool { return operationOf(move) == workflow.Fail }); i > 0 {
 		moves = slices.Delete(moves, i, i+1)
@@ -36,10 +36,10 @@ func (s Surroundings) explainMove(task *pb.Task) *pb.Explanation {
 	return s.offering(explanation, task, moves...)
 }
 
-// legalMoves are those that both the workflow and the engine would take, in the order of Machine.Onward.
-func (s Surroundings) legalMoves(task *pb.Task) (moves []*pb.OfferedMove) {
+// legalMoves are those of some operations, all legal in the workflow, that the engine would take too.
+func (s Surroundings) legalMoves(task *pb.Task, ops []workflow.Operation) (moves []*pb.OfferedMove) {
 	machine := s.Machine(task)
-	for _, op := range machine.Onward(task) {
+	for _, op := range ops {
 		move := workflow.Move{Op: op}
 		to, _ := machine.Target(task, move) // It is legal.
 		if s.Run == nil || engine.ByHand(proto.CloneOf(task), move, to, s.Run, machine) == nil {

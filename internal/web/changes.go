@@ -139,8 +139,11 @@ func (v *visit) changes(ctx context.Context, w work, title, page string) (*chang
 
 // choose takes the first kind of steering that is on offer.
 func (shown *changesView) choose(offers []offer, kinds ...vocab.Steering) {
+	if shown.Reject {
+		return
+	}
 	for _, kind := range kinds {
-		if i := slices.IndexFunc(offers, func(o offer) bool { return o.Kind == kind }); i >= 0 && !shown.Reject {
+		if i := slices.IndexFunc(offers, func(o offer) bool { return o.Kind == kind }); i >= 0 {
 			shown.Offer = cmp.Or(shown.Offer, &offers[i])
 		}
 	}

@@ -149,7 +149,7 @@ func (c *connection) sayWhatFollows(ctx context.Context, run *pb.Run) {
 	switch now, _ := c.GetRun(ctx, &pb.GetRunRequest{RunId: runID}); {
 	case vocab.RunState(now.GetRun().GetState()) == vocab.RunSuccess:
 		cli.Say("Run %s has nothing more to do.", runID)
-	case c.warnIfUnattended(ctx, runID):
+	case warnIfNobodyServes(now):
 	case c.Local != nil:
 		cli.Say(`The "hub run" that is at work carries it out.`)
 	default:

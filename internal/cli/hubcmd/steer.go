@@ -67,9 +67,14 @@ func dismissCommand() *cobra.Command {
 		})
 }
 
-func (c *connection) warnIfUnattended(ctx context.Context, runID string) (warned bool) {
-	res, err := c.GetRun(ctx, &pb.GetRunRequest{RunId: runID})
-	if warned = err == nil && res.GetOutlook().GetStalled() && (res.GetUnserved() != "" || vocab.RunState(res.GetRun().GetState()) == vocab.RunPaused); warned {
+func (c *connection) warnIfUnattended(ctx context.Context, runID string) {
+	if res, err := c.GetRun(ctx, &pb.GetRunRequest{RunId: runID}); err == nil {
+		warnIfNobodyServes(res)
+	}
+}
+
+func warnIfNobodyServes(res *pb.GetRunResponse) (warned bool) {
+	if warned = res.GetOutlook().GetStalled() && (res.GetUnserved() != "" || vocab.RunState(res.GetRun().GetState()) == vocab.RunPaused); warned {
 		cli.Say("%s", advise(res.GetOutlook().GetObstacles()[0].GetExplanation(), ""))
 	}
 	return warned
