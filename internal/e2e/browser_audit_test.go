@@ -73,7 +73,7 @@ func TestBrowserAuditCreditsAPersonWithHerDecisionsAndTheHubWithWhatFollows(t *t
 func TestBrowserAuditHasEveryFailedLoginAndNoTabThatWasLeftOpen(t *testing.T) {
 	w := newWorld(t)
 	hub, site := w.serveDashboard()
-	token := w.hub("token", "create", "--name", "leaver", "--role", "owner.reader").ok()
+	token := w.tokenOf("leaver", "owner.reader")
 	live := newTab(t)
 	live.logIn(site+"/audit", token)
 	idle := newVisitor(t, site).logIn(token)

@@ -72,7 +72,7 @@ func TestBrowserRefusesAWorkersTokenAtTheLogin(t *testing.T) {
 	w := newWorld(t)
 	_, site := w.serveDashboard()
 	b := newTab(t)
-	b.tryToken(site, w.hub("token", "create", "--name", "fleet", "--role", "worker").ok())
+	b.tryToken(site, w.tokenOf("fleet", "worker"))
 	wantEqual(t, "the page", b.eval("location.pathname"), "/login")
 	wantText(t, b.all("main:has(#token) .refusal", "e.textContent"), "it is a worker's", "ask for one with owner.reader")
 }
@@ -80,7 +80,7 @@ func TestBrowserRefusesAWorkersTokenAtTheLogin(t *testing.T) {
 func TestBrowserKeepsADraftForItsPersonAndSaysWhyItAsksForALogin(t *testing.T) {
 	w := newWorld(t)
 	hub, site := w.serveDashboard()
-	other := w.hub("token", "create", "--name", "bo", "--role", "owner.superuser").ok()
+	other := w.tokenOf("bo", "owner.superuser")
 	w.askByHand("Which colour?")
 	w.askByHand("Which size?")
 	b := newTab(t)
@@ -121,7 +121,7 @@ func TestBrowserHeaderFitsALongName(t *testing.T) {
 	_, site := w.serveDashboard()
 	b := newTab(t)
 	long := strings.Repeat("Wilhelmina", 6)
-	token := w.hub("token", "create", "--name", long, "--role", "owner.operator").ok()
+	token := w.tokenOf(long, "owner.operator")
 	w.Write(files{long + ".md": "## Task 1: Greet\n\nDo it.\n"})
 	w.with("FELLOE_TOKEN="+token).runPlan(long+".md", "--detach").exit(0)
 	b.logIn(site+"/runs/r1", token)

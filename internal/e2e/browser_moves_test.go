@@ -37,10 +37,6 @@ workflow:
 	return site + "/tasks/r1-1"
 }
 
-func (w *world) tokenOf(name, role string) string {
-	return w.hub("token", "create", "--name", name, "--role", role).ok()
-}
-
 func TestBrowserOffersAWorkflowsOwnMovesToThoseWhoMayMakeThem(t *testing.T) {
 	w := newWorld(t)
 	page, b := w.inAudit(), newTab(t)

@@ -187,7 +187,7 @@ func TestBrowserOffersOnlyWhatAPersonMayDo(t *testing.T) {
 	w.runPlan(w.independent(3), "--allow-partial").exit(4)
 	b := newTab(t)
 	for role, want := range map[string]string{"owner.reader": "", "agent.develop": "", "agent.main_agent": "Answer", "owner.operator": "Answer Retry"} {
-		b.logIn(site+"/login", w.hub("token", "create", "--name", role, "--role", role).ok())
+		b.logIn(site+"/login", w.tokenOf(role, role))
 		b.sees("#figure-needs dd", "3")
 		b.sees("#needs-r1:has(#question-q1) h2", "cannot move")
 		wantEqual(t, "what "+role+" is offered", b.eval(`[...document.querySelectorAll("main button")].map((e) => e.textContent).join(" ")`), want)

@@ -16,7 +16,7 @@ func TestChangesAreApprovedWithNoScriptAndOnlyAsTheyWereSeen(t *testing.T) {
 	w.worker("one")
 	w.run().exit(4)
 	const page = "/tasks/r1-1/changes"
-	reader := newVisitor(t, site).logIn(w.hub("token", "create", "--name", "rita", "--role", "owner.reader").ok())
+	reader := newVisitor(t, site).logIn(w.tokenOf("rita", "owner.reader"))
 	wantText(t, reader.page(page), "implement 1 round 0")
 	wantNoText(t, reader.page(page), "formaction")
 

@@ -181,13 +181,13 @@ func TestDashboardGuards(t *testing.T) {
 	})
 
 	t.Run("a person has their token's rights and name", func(t *testing.T) {
-		reader := newVisitor(t, site).logIn(w.hub("token", "create", "--name", "watcher", "--role", "owner.reader").ok())
+		reader := newVisitor(t, site).logIn(w.tokenOf("watcher", "owner.reader"))
 		wantNoText(t, reader.page("/runs/r1"), "Pause")
 		wantText(t, reader.ask("/runs/r1/cancel", url.Values{"text": {"my long reason"}}, http.StatusForbidden).text(), "watcher", "my long reason")
 		wantRunning(t)
 		wantText(t, admin.page("/audit?refused=on"), "watcher")
 
-		operator := newVisitor(t, site).logIn(w.hub("token", "create", "--name", "steerer", "--role", "owner.operator").ok())
+		operator := newVisitor(t, site).logIn(w.tokenOf("steerer", "owner.operator"))
 		for _, operation := range []string{"pause", "resume"} {
 			operator.ask("/runs/r1/"+operation, url.Values{"back": {"/runs/r1"}}, http.StatusSeeOther)
 		}
@@ -201,7 +201,7 @@ func TestDashboardGuards(t *testing.T) {
 	})
 
 	t.Run("revoking a token or logging out ends the session", func(t *testing.T) {
-		token := w.hub("token", "create", "--name", "leaver", "--role", "owner.reader").ok()
+		token := w.tokenOf("leaver", "owner.reader")
 		for _, end := range []func(*visitor){
 			func(v *visitor) { v.ask("/logout", url.Values{}, http.StatusSeeOther) },
 			func(*visitor) { w.hub("token", "revoke", "leaver").ok() },

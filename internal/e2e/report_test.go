@@ -46,7 +46,7 @@ func TestDashboardTellsRevisesAndReverts(t *testing.T) {
 	worker := w.worker("one")
 	w.run("--detach").exit(0)
 	as := func(role string) *visitor {
-		return newVisitor(t, site).logIn(w.hub("token", "create", "--name", role, "--role", "owner."+role).ok())
+		return newVisitor(t, site).logIn(w.tokenOf(role, "owner."+role))
 	}
 	admin, operator, reader := newVisitor(t, site).logIn(hub.token), as("operator"), as("reader")
 	offered := func(path string, want ...string) {

@@ -86,7 +86,7 @@ func TestSecretsNeverLeaveTheWorker(t *testing.T) {
 	fix:1) rm -f "$E2E/red"; behave ;;
 	review:1) reject F1 "it logs $MODEL_KEY" ;;`)
 	hub := w.serve()
-	token := w.hub("token", "create", "--name", "fleet", "--role", "worker").ok()
+	token := w.tokenOf("fleet", "worker")
 	expect.OK(t, os.WriteFile(filepath.Join(w.scratch, "token"), []byte(token), 0o600))
 	file := w.workerFile("env: [E2E, API_KEY]\nagents:\n  - {name: mine, driver: command, command: '" + agentCmd + "', env: {MODEL_KEY: " + inAgent + "}}")
 	worker := w.with("API_KEY="+inEnviron).start("worker", "run", "--token", token, "--config", file, "--agent", "mine")

@@ -175,10 +175,16 @@ func (w *world) serve(flags ...string) *server {
 	return s
 }
 
+// tokenOf makes a new token of the served hub.
+func (w *world) tokenOf(name, role string) string {
+	w.t.Helper()
+	return w.hub("token", "create", "--name", name, "--role", role).ok()
+}
+
 // as returns the same world with a new token of the served hub.
 func (w *world) as(name, role string) *world {
 	w.t.Helper()
-	return w.with("FELLOE_TOKEN=" + w.hub("token", "create", "--name", name, "--role", role).ok())
+	return w.with("FELLOE_TOKEN=" + w.tokenOf(name, role))
 }
 
 // worker joins a worker with the scripted agent to the served hub. Its name decides its data folder.

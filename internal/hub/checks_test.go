@@ -45,10 +45,6 @@ func detecting(w *world, needs ...string) *pb.StartRunRequest {
 	return req
 }
 
-func (w *world) closing(req *pb.StartRunRequest) string {
-	return report.Closing(report.Account{Run: w.run(), Tasks: []*pb.Task{w.task("r1-1")}}, req.GetPlan(), report.Readers{})
-}
-
 func TestASuiteThatLandsIsRunFromThenOn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		req := detecting(w, "", "1")
@@ -77,7 +73,7 @@ func TestASuiteThatLandsIsRunFromThenOn(t *testing.T) {
 		w.check("check r1.update", finding("theirs"))
 		w.same("[test web theirs]", commandsOf(w.run().GetDetected().GetChecks()))
 		w.same("[warning: check `lint` is not run, since it fails on the base: exit status 2]", w.told("is not run"))
-		for _, text := range []string{w.closing(req), report.Summary(report.Account{Run: w.run(), Tasks: []*pb.Task{w.task("r1-1")}})} {
+		for _, text := range []string{w.report(), report.Summary(report.Account{Run: w.run(), Tasks: []*pb.Task{w.task("r1-1")}})} {
 			w.mentions(text, "lint fails on the base: exit status 2", "api: nothing in backend changed (skipped for task 1)")
 		}
 	})
@@ -186,7 +182,7 @@ func TestNothingThatIsLeftOutVanishes(t *testing.T) {
 		w.do("rereview r1-1")
 		w.mentions(w.job("final r1").GetBrief(), "lib/a.c could not be committed")
 		w.same("1 1 0", len(w.told("warning: link")), len(w.told("warning: lib/a.c")), len(w.told("dist/")))
-		w.mentions(w.closing(req), "Task 1: `link` was left out", "Task 1: `lib/a.c` could not be committed")
+		w.mentions(w.report(), "Task 1: `link` was left out", "Task 1: `lib/a.c` could not be committed")
 	})
 }
 

@@ -112,7 +112,7 @@ func TestANewCheckIsRunOnARunThatSucceeded(t *testing.T) {
 		w.failTip()
 		w.ended("error red_base", "1 README")
 		w.mentions(w.run().GetError().GetMessage(), "on the work that has landed")
-		w.mentions(w.closing(req), "the branch has not passed them")
+		w.mentions(w.report(), "the branch has not passed them")
 
 		w.again(req, func(s *pb.RunSettings) { withLint(s); s.AllowRedBase = true })
 		w.failTip()

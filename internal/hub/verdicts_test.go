@@ -98,7 +98,7 @@ func TestTheFinalReviewRulesOnWhatIsInDoubt(t *testing.T) {
 				w.same("2 1/F1 "+speed, len(asked), asked[0].GetId(), asked[1].GetId())
 				w.rule(c.rulings...)
 				w.same(c.state+" "+c.todo, w.run().GetState(), w.todo())
-				w.mentions(w.closing(req), "not verified: its speed")
+				w.mentions(w.report(), "not verified: its speed")
 				if c.state != "success" {
 					w.expect("fix r1.final-fix")
 				}
@@ -141,7 +141,7 @@ func TestTheCriterionOfATaskThatDidNotLandIsNotMet(t *testing.T) {
 		w.job("implement r1-2").finish(w.job("implement r1-2").report("blocked", nil))
 		w.do("final r1")
 		w.same("partial false", w.run().GetState(), w.account().GetSelfReview().GetPassed())
-		w.mentions(w.closing(req), "| **not met** | task 2 did not land |", "\n- Final review: failed, 1 of 2 criteria met; criterion task-2 is not met")
+		w.mentions(w.report(), "| **not met** | task 2 did not land |", "\n- Final review: failed, 1 of 2 criteria met; criterion task-2 is not met")
 
 		req = proto.CloneOf(req)
 		req.Plan.Tasks[1].Done = true
@@ -170,7 +170,7 @@ func TestEachCriterionKeepsOneVerdictWhateverElseTheReviewerJudges(t *testing.T)
 				outcome := a.verdict()
 				outcome.GetFinal().Criteria = append([]*pb.CriterionVerdict{c.extra}, outcome.GetFinal().GetCriteria()...)
 				a.finish(outcome)
-				w.mentions(w.closing(req), c.want...)
+				w.mentions(w.report(), c.want...)
 			})
 		})
 	}
@@ -200,7 +200,7 @@ func TestStepsLeftToAPersonStayOpenThroughAFix(t *testing.T) {
 				leave("fix r1-1", &pb.StepNotDone{Id: "1.3", Done: true})
 				w.doAll()
 				w.same("success true "+c.todo, w.run().GetState(), w.tree(w.run().GetTip())["tasks.md"] == c.want, w.todo())
-				w.mentions(w.closing(req), "## Left for you\n\n- Task 1, not done: "+c.id)
+				w.mentions(w.report(), "## Left for you\n\n- Task 1, not done: "+c.id)
 			})
 		})
 	}

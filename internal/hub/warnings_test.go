@@ -28,7 +28,7 @@ func TestAWorkersWarningIsToldOnceAndStaysInTheResult(t *testing.T) {
 		}
 		result := expect.Must(w.GetResult(w.ctx, &pb.GetResultRequest{RunId: "r1"})).GetResult()
 		w.same("success 1 ["+warning+"]", result.GetStatus(), told, result.GetWarnings())
-		w.mentions(w.closing(req), "## Warnings\n\n- "+warning)
+		w.mentions(w.report(), "## Warnings\n\n- "+warning)
 		w.mentions(report.Summary(report.Account{Run: w.run(), Tasks: []*pb.Task{w.task("r1-1")}}), "- Warnings: 1\n  - "+warning)
 	})
 }
@@ -45,6 +45,6 @@ func TestADollarBudgetThatCannotCountAnAgentSaysSo(t *testing.T) {
 			outcome.Usage = &pb.Usage{InputTokens: 1000}
 			a.finish(outcome)
 		}
-		w.mentions(w.closing(req), "reports no cost")
+		w.mentions(w.report(), "reports no cost")
 	})
 }
